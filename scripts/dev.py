@@ -4,6 +4,7 @@ demo              take a simulated farm from harvester logs to a prediction
 test              ruff, mypy, the import rules, and pytest in the backend and in QGIS
 run COMMAND...    run yieldsat, python, qgis, qgis_process, qgis-python or any other command
 bench [NAME...]   run benchmarks; exits 1 when one misses its target
+windows [ARG...]  the tutorial and the backend's tests under Wine; with arguments, only pytest
 package           build the plugin ZIP in dist/
 """
 
@@ -13,6 +14,7 @@ import sys
 from pathlib import Path
 
 import environments
+import windows as wine
 from environments import DEV, ROOT
 
 CHECKS = [
@@ -34,10 +36,7 @@ def run(*command: str | Path, folder: Path | None = None) -> int:
 
 
 def test() -> int:
-    failed = [" ".join(check) for check in CHECKS if run(*check, folder=ROOT)]
-    for check in failed:
-        print(f"Failed: {check}", file=sys.stderr)
-    return int(bool(failed))
+    return _report([" ".join(check) for check in CHECKS if run(*check, folder=ROOT)])
 
 
 def demo() -> int:
@@ -48,12 +47,27 @@ def bench(*names: str) -> int:
     return run("python", "-m", "benchmarks", *names, folder=ROOT)
 
 
+def windows(*arguments: str) -> int:
+    wine.check_machine()
+    wine.build()
+    if arguments:
+        return wine.run_pytest(arguments)
+    statuses = {"the tutorial": wine.run_tutorial(), "pytest": wine.run_pytest([])}
+    return _report([name for name, status in statuses.items() if status])
+
+
 def package() -> int:
     return run("python", ROOT / "scripts" / "package.py")
 
 
+def _report(failed: list[str]) -> int:
+    for check in failed:
+        print(f"Failed: {check}", file=sys.stderr)
+    return int(bool(failed))
+
+
 def main(arguments: list[str]) -> int:
-    tasks = {task.__name__: task for task in (demo, test, run, bench, package)}
+    tasks = {task.__name__: task for task in (demo, test, run, bench, windows, package)}
     if not arguments or arguments[0] not in tasks or arguments == ["run"]:
         sys.exit(__doc__)
     environments.build_backend()

@@ -42,9 +42,14 @@ automatically-check-for-updates=false
 """
 
 
+def requirements() -> list[str]:
+    """The project's dependencies and its development tools."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    return project["dependencies"] + project["optional-dependencies"]["dev"]
+
+
 def build_backend() -> None:
     """Install the project, editable, with its development tools."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
     def install() -> None:
         if not BACKEND_PYTHON.exists():
@@ -53,7 +58,7 @@ def build_backend() -> None:
         pip = [BACKEND_PYTHON, "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}[dev]"]
         subprocess.run(pip, check=True)
 
-    _once(BACKEND, repr([project["dependencies"], project["optional-dependencies"]]), install)
+    once(BACKEND, repr(requirements()), install)
 
 
 def build_qgis() -> None:
@@ -63,7 +68,7 @@ def build_qgis() -> None:
         installer = Path(__file__).with_name("install_qgis.py")
         subprocess.run([BACKEND_PYTHON, installer, QGIS, LAUNCHERS, *QGIS_PACKAGES], check=True)
 
-    _once(QGIS, repr(QGIS_PACKAGES), install)
+    once(QGIS, repr(QGIS_PACKAGES), install)
     _link_root(make_profile(PROFILES) / "python" / "plugins")
 
 
@@ -90,7 +95,8 @@ def variables() -> dict[str, str]:
     }
 
 
-def _once(folder: Path, recipe: str, install: Callable[[], None]) -> None:
+def once(folder: Path, recipe: str, install: Callable[[], None]) -> None:
+    """Install into the folder, unless it was built from this recipe already."""
     stamp = folder / "built-from.txt"
     if not stamp.exists() or stamp.read_text("utf-8") != recipe:
         print(f"Building {folder.relative_to(ROOT)} ...", file=sys.stderr, flush=True)
