@@ -1,7 +1,6 @@
 """Opening and creating a farm. Safe to import in QGIS."""
 
 import os
-import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,6 +9,8 @@ from pathlib import Path
 
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
+from ..common.paths import sorted_paths
+from ..common.publishing import SCRATCH_PREFIX, settle
 from .season import METADATA_FILE, Season, load_season
 
 FORMAT = 1
@@ -57,18 +58,18 @@ class Farm:
 
     def season_folders(self) -> list[Path]:
         found = self.folder.glob(f"*/{METADATA_FILE}")
-        return sorted(path.parent for path in found if not path.parent.name.startswith("."))
+        return sorted_paths(path.parent for path in found if not path.parent.name.startswith("."))
 
     def seasons(self) -> list[Season]:
         return [load_season(folder) for folder in self.season_folders()]
 
     def sweep(self) -> None:
         """Remove the unfinished files of tools that were killed long ago."""
-        for pattern in (".partial-*", "*/.partial-*"):
+        for pattern in (f"{SCRATCH_PREFIX}*", f"*/{SCRATCH_PREFIX}*"):
             for folder in self.folder.glob(pattern):
                 with suppress(OSError):  # its writer has just finished
                     if time.time() - folder.stat().st_mtime > ABANDONED_AFTER_SECONDS:
-                        shutil.rmtree(folder)
+                        settle(folder)
 
 
 def belongs_to_a_farm(path: Path, planned: Collection[Path] = ()) -> bool:

@@ -15,6 +15,7 @@ from defusedxml import ElementTree
 
 from ...common import progress
 from ...common.errors import InputError
+from ...common.paths import sorted_paths
 from ...common.scenes import BANDS, REFLECTANCE_SCALE
 from ...gis.rasters import open_raster
 from ..periods import local_day
@@ -109,7 +110,7 @@ def _other_imagery(entry: _Entry) -> str | None:
 
 
 def _entries(source: Path) -> Iterator[_Entry]:
-    for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+    for path in sorted_paths(source.rglob("*")) if source.is_dir() else [source]:
         name = path.relative_to(source.parent)
         if any(part.startswith((".", "__MACOSX")) for part in name.parts[1:]):
             continue

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
+from ...common.paths import sorted_paths
 from ...farm.store import FARM_FILE
 from ...gis.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from .vocabulary import VOCABULARY
@@ -35,7 +36,8 @@ def sibling(path: Path, name: str) -> Path | None:
     """The file of this name, in any case, beside a path."""
     if (exact := path.with_name(name)).is_file():
         return exact
-    return next((each for each in path.parent.iterdir() if each.name.lower() == name.lower()), None)
+    matches = (each for each in path.parent.iterdir() if each.name.lower() == name.lower())
+    return next(iter(sorted_paths(matches)), None)
 
 
 def closed_format(path: Path) -> str | None:
@@ -48,7 +50,9 @@ def closed_format(path: Path) -> str | None:
 
 def _walk(folder: Path) -> Iterator[Path]:
     try:
-        entries = sorted(each for each in folder.iterdir() if not each.name.startswith(_CLUTTER))
+        entries = sorted_paths(
+            each for each in folder.iterdir() if not each.name.startswith(_CLUTTER)
+        )
     except OSError:
         yield folder  # reading it says why not
         return

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...common.errors import InputError
+from ...common.paths import sorted_paths
 from .overrides import Overrides
 from .source import NotALog, Source, check_size, typical
 from .timelog import decode
@@ -52,7 +53,7 @@ class _TaskSet:
         # Names from the XML are only ever looked up here, so none can lead out of the folder.
         self.files = {
             each.name.casefold(): each
-            for each in path.parent.iterdir()
+            for each in sorted_paths(path.parent.iterdir())
             if each.is_file() and not each.is_symlink()
         }
         self.xml_bytes = 0

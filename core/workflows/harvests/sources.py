@@ -12,6 +12,7 @@ from pathlib import Path
 from ...common.errors import InputError
 from ...common.files import fingerprint
 from ...common.parallel import map_tasks
+from ...common.paths import sorted_paths
 from ...farm.logbook import Part
 from ...harvest.reading import find_logs
 from ...harvest.reading.archives import Allowance, unpack
@@ -122,7 +123,7 @@ def _members(path: Path) -> list[Path]:
     if path.name.casefold() == "taskdata.xml":
         path = path.parent
     if path.is_dir():
-        return sorted(each for each in path.rglob("*") if each.is_file())
+        return sorted_paths(each for each in path.rglob("*") if each.is_file())
     if path.suffix.casefold() != ".shp":
         return [path]
     spellings = (
