@@ -1,10 +1,12 @@
 """Connections to a service, direct or through the proxy that the environment names."""
 
+import os
 import ssl
 import urllib.request
 
 import aiohttp
 import aiohttp_socks
+import truststore
 from yarl import URL
 
 _SOCKS_FAULTS = (
@@ -20,9 +22,11 @@ def open_session(origin: URL, seconds: float) -> aiohttp.ClientSession:
     proxy = _proxy_for(origin)
     if proxy and proxy.scheme.startswith("socks"):
         address, proxy = str(proxy.with_scheme(proxy.scheme.rstrip("ha"))), None
-        connector: aiohttp.TCPConnector = aiohttp_socks.ProxyConnector.from_url(address, limit=0)
+        connector: aiohttp.TCPConnector = aiohttp_socks.ProxyConnector.from_url(
+            address, limit=0, ssl=_tls_context()
+        )
     else:
-        connector = aiohttp.TCPConnector(limit=0)
+        connector = aiohttp.TCPConnector(limit=0, ssl=_tls_context())
     return aiohttp.ClientSession(
         connector=connector,
         proxy=proxy,
@@ -51,6 +55,17 @@ def in_words(fault: Exception, seconds: float) -> str:
     if isinstance(fault, _SOCKS_FAULTS):
         return f"cannot be reached through the proxy: {fault}"
     return f"broke off its answer ({type(fault).__name__})"
+
+
+def _tls_context() -> ssl.SSLContext:
+    """Trust the certificates that the user names, or else those that the system trusts.
+
+    Python alone may find no root certificates. truststore asks the system, but ignores these two
+    variables on Windows and macOS.
+    """
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return ssl.create_default_context()
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _proxy_for(origin: URL) -> URL | None:

@@ -50,8 +50,8 @@ class Services:
     "truncated", "garbled", "stall", or the bytes of a file to serve in ranges.
     """
 
-    def __init__(self, scenes=(), latency=0.0):
-        self.scenes, self.latency = list(scenes), latency
+    def __init__(self, scenes=(), latency=0.0, tls=None):
+        self.scenes, self.latency, self.tls = list(scenes), latency, tls
         self.asset = asset
         self.fault = lambda request: None
         self.unpublished = lambda day: day > date.today() - timedelta(days=5)
@@ -71,9 +71,10 @@ class Services:
         )
         self._loop.run_until_complete(self._runner.setup())
         self._loop.run_until_complete(
-            web.TCPSite(self._runner, "127.0.0.1", 0, backlog=512).start()
+            web.TCPSite(self._runner, "127.0.0.1", 0, backlog=512, ssl_context=self.tls).start()
         )
-        self.address = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        scheme = "https" if self.tls else "http"
+        self.address = f"{scheme}://127.0.0.1:{self._runner.addresses[0][1]}"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         return self
