@@ -174,6 +174,11 @@ def test_a_server_that_ignores_ranges_is_named(services, farm):
         download(add_seasons(farm)[0], "terrain")
 
 
+def proxy_every_host(monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):  # On Windows these are one variable.
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.mark.parametrize("kind", ["http", "socks5"])
 def test_requests_go_through_the_proxy(services, no_live_services, farm, monkeypatch, kind):
     monkeypatch.setenv("YIELDSAT_NASA_POWER_URL", f"{no_live_services}/power")
@@ -181,16 +186,14 @@ def test_requests_go_through_the_proxy(services, no_live_services, farm, monkeyp
     [season] = add_seasons(farm)
     with pytest.raises(ServiceError, match="cannot be reached"):
         download(season, "weather")
-    monkeypatch.delenv("no_proxy")
-    monkeypatch.delenv("NO_PROXY")
+    proxy_every_host(monkeypatch)
     assert download(season, "weather")["complete"]
 
 
 @pytest.mark.parametrize("kind", ["http", "socks5", "gopher"])
 def test_a_dead_proxy_does_not_give_away_its_password(no_live_services, farm, monkeypatch, kind):
     monkeypatch.setenv("http_proxy", no_live_services.replace("http://", f"{kind}://me:secret@"))
-    monkeypatch.delenv("no_proxy")
-    monkeypatch.delenv("NO_PROXY")
+    proxy_every_host(monkeypatch)
     with pytest.raises(ServiceError, match="cannot be reached") as caught:
         download(add_seasons(farm)[0], "weather")
     assert "secret" not in str(caught.value)
