@@ -46,8 +46,9 @@ def in_desktop(
     with tempfile.TemporaryDirectory(prefix="profile é ") as name:
         folder = Path(name)
         profile = environments.make_profile(folder)
-        with (profile / "QGIS" / "QGIS3.ini").open("a", encoding="utf-8") as settings:
-            settings.write(f"\n[UI]\nUITheme={theme}\n")
+        for path in profile.glob("QGIS/QGIS?.ini"):
+            with path.open("a", encoding="utf-8") as settings:
+                settings.write(f"\n[UI]\nUITheme={theme}\n")
         starter = STARTER.format(
             scripts=str(Path(__file__).parent),
             file=function.__code__.co_filename,
@@ -58,6 +59,7 @@ def in_desktop(
         (folder / "start.py").write_text(starter, "utf-8")
         variables = environments.variables() | {
             "QGIS_CUSTOM_CONFIG_PATH": name,
+            "YIELDSAT_DATA_HOME": name,
             "QGIS_PLUGINPATH": str(environments.DEV / "link"),
             "QT_QPA_PLATFORM": "",
             "PYTHONDONTWRITEBYTECODE": "",

@@ -75,10 +75,10 @@ def build_qgis() -> None:
 def make_profile(profiles: Path) -> Path:
     """The default profile under this QGIS_CUSTOM_CONFIG_PATH, made if it is missing."""
     profile = profiles / "profiles" / "default"
-    settings = profile / "QGIS" / "QGIS3.ini"
-    if not settings.exists():
-        settings.parent.mkdir(parents=True, exist_ok=True)
-        settings.write_text(PROFILE_SETTINGS, "utf-8")
+    for settings in (profile / "QGIS" / "QGIS3.ini", profile / "QGIS" / "QGIS4.ini"):
+        if not settings.exists():
+            settings.parent.mkdir(parents=True, exist_ok=True)
+            settings.write_text(PROFILE_SETTINGS, "utf-8")
     return profile
 
 
@@ -91,6 +91,7 @@ def variables() -> dict[str, str]:
         "QGIS_CUSTOM_CONFIG_PATH": str(PROFILES),
         "YIELDSAT_PYTHON": str(BACKEND_PYTHON),
         **os.environ,
+        "YIELDSAT_DATA_HOME": str(PROFILES),  # never the user's own backends
         "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
     }
 

@@ -19,6 +19,7 @@ PROFILES = tempfile.TemporaryDirectory(prefix="yieldsat-profiles-", ignore_clean
 environments = runpy.run_path(str(ROOT / "scripts" / "environments.py"))
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 os.environ["QGIS_CUSTOM_CONFIG_PATH"] = PROFILES.name
+os.environ["YIELDSAT_DATA_HOME"] = PROFILES.name
 os.environ.setdefault("YIELDSAT_PYTHON", str(environments["BACKEND_PYTHON"]))
 BACKEND_PYTHON = os.environ["YIELDSAT_PYTHON"]
 
@@ -29,12 +30,12 @@ spec.loader.exec_module(sys.modules["yieldsat"])
 
 @pytest.fixture(scope="session", autouse=True)
 def qgis_app():
-    from qgis.core import QgsApplication
+    from qgis.core import Qgis, QgsApplication
     from qgis.PyQt.QtCore import QSettings
 
     profile = environments["make_profile"](Path(PROFILES.name))
     QgsApplication.setOrganizationName("QGIS")
-    QgsApplication.setApplicationName("QGIS3")
+    QgsApplication.setApplicationName(f"QGIS{Qgis.versionInt() // 10000}")
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     app = QgsApplication([], True, str(profile))
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(profile))
