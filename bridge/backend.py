@@ -1,55 +1,73 @@
 """Where the backend is, and which installation of it is live."""
 
+import ast
 import importlib.util
 import os
+import re
 import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from qgis.core import QgsApplication
 
-from ..core.common.errors import InputError
+from ..core.common.errors import InputError, OutputError
 from ..core.common.files import fingerprint, read_json, write_json
+from . import storage
 from .errors import BackendError
 
 PLUGIN = Path(__file__).parents[1]
 PROJECT_FILE = PLUGIN / "pyproject.toml"
 PINS_FILE = PLUGIN / "constraints.txt"  # The packaged plugin has it.
 PYTHON_VARIABLE = "YIELDSAT_PYTHON"
+PYTHON_VERSION = "3.11"
+PLOT_PACKAGES = ("pyqtgraph==0.14.0", "colorama==0.4.6")
 
 HOW_TO_INSTALL = (
     "Choose Plugins > YieldSAT > Set up backend, or run 'qgis_process run "
     "yieldsat:install_backend'."
 )
 
+_plot_leases: dict[str, storage.Lease] = {}
+
 
 @dataclass(frozen=True)
 class Installation:
     python: str
-    folder: str  # ours alone: the environment, unless the user brought one, and pyqtgraph
-    requirements: str
+    plots: str  # the folder with pyqtgraph, if there is one
+    uses: list[str]  # the paths that tidying must spare
     report: dict[str, str]  # of the self-test
 
     def go_live(self) -> None:
-        write_json(home() / "backend.json", asdict(self))
+        storage.claim(PLUGIN, requirements())
+        write_json(storage.record_file(requirements()), asdict(self))
 
 
 def home() -> Path:
-    """Outside the plugin's folder, which an upgrade replaces."""
+    """Ours in the QGIS profile, outside the plugin's folder, which an upgrade replaces."""
     return Path(QgsApplication.qgisSettingsDirPath()).absolute() / "yieldsat"
 
 
 def live_installation() -> Installation | None:
     try:
-        return Installation(**read_json(home() / "backend.json"))
+        return Installation(**read_json(storage.record_file(requirements())))
     except (OSError, InputError, TypeError):
         return None
 
 
+def dependencies() -> list[str]:
+    """Read without tomllib, which a QGIS on Python 3.10 lacks."""
+    (listed,) = re.findall(r"(?ms)^dependencies = (\[.*?^\])", PROJECT_FILE.read_text("utf-8"))
+    return sorted(ast.literal_eval(listed))
+
+
+def pins() -> list[str]:
+    return sorted(PINS_FILE.read_text("utf-8").splitlines()) if PINS_FILE.exists() else []
+
+
 def requirements() -> str:
-    """Changes when a release of the plugin needs other packages."""
-    files = (PROJECT_FILE, PINS_FILE)
-    return fingerprint([path.read_text("utf-8") for path in files if path.exists()])
+    """Changes when a release of the plugin needs other packages, and only then."""
+    return fingerprint(PYTHON_VERSION, dependencies(), pins(), PLOT_PACKAGES)
 
 
 def find_python() -> Path:
@@ -60,12 +78,25 @@ def find_python() -> Path:
         return Path(named).absolute()
     installation = live_installation()
     if installation is None:
+        if any(storage.root().glob("live/*.json")) or (home() / "backend.json").exists():
+            raise BackendError(f"This release of YieldSAT needs a new backend. {HOW_TO_INSTALL}")
         raise BackendError(f"YieldSAT's backend is not installed. {HOW_TO_INSTALL}")
     if not Path(installation.python).is_file():
         raise BackendError(f"The backend's {installation.python} has gone. {HOW_TO_INSTALL}")
-    if installation.requirements != requirements():
-        raise BackendError(f"This release of YieldSAT needs a newer backend. {HOW_TO_INSTALL}")
     return Path(installation.python)
+
+
+def lease_python() -> tuple[Path, storage.Lease]:
+    """The backend's interpreter, which no repair removes until the lease is released."""
+    if live_installation():
+        with suppress(OutputError, OSError):  # Another profile may have set it up.
+            storage.claim(PLUGIN, requirements())
+    while True:
+        python = find_python()
+        lease = storage.Lease(python)
+        if find_python() == python:  # No repair has come in between.
+            return python, lease
+        lease.release()
 
 
 def is_ready() -> bool:
@@ -81,18 +112,16 @@ def command(python: Path, module: str) -> list[str | Path]:
     return [python, "-I", "-X", "utf8", PLUGIN / "core" / "launcher.py", module]
 
 
-def plots_folder(folder: Path) -> Path:
-    return folder / "plots"
-
-
 def qgis_has_pyqtgraph() -> bool:
     spec = importlib.util.find_spec("pyqtgraph")
-    return spec is not None and not Path(spec.origin or "").is_relative_to(home())
+    ours = (storage.root(), home())
+    return spec is not None and not any(map(Path(spec.origin or "").is_relative_to, ours))
 
 
 def expose_pyqtgraph() -> None:
     """Let QGIS import the copy that the installer brought. Its own packages still come first."""
-    if installation := live_installation():
-        folder = plots_folder(Path(installation.folder))
-        if folder.is_dir() and str(folder) not in sys.path:
-            sys.path.append(str(folder))
+    installation = live_installation()
+    if installation and installation.plots and installation.plots not in _plot_leases:
+        # For good, as pyqtgraph loads some of its files late.
+        _plot_leases[installation.plots] = storage.Lease(Path(installation.plots))
+        sys.path.append(installation.plots)

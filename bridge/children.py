@@ -50,7 +50,7 @@ def clean_environment() -> dict[str, str]:
     folders = _qgis_folders()
     for name in variables.keys() & PATH_LISTS:
         entries = variables.pop(name).split(os.pathsep)
-        if kept := [each for each in entries if not any(map(Path(each).is_relative_to, folders))]:
+        if kept := [path for path in entries if not any(map(Path(path).is_relative_to, folders))]:
             variables[name] = os.pathsep.join(kept)
     return variables
 
@@ -97,15 +97,22 @@ class Child:
         with suppress(OSError):  # It has died, which `lines` will show.
             print(line, file=self._input, flush=True)
 
-    def lines(self, cancelled: Callable[[], bool]) -> Iterator[str]:
-        """What the process prints, until it ends."""
+    def lines(
+        self, cancelled: Callable[[], bool], waiting: Callable[[], None] | None = None
+    ) -> Iterator[str]:
+        """What the process prints, until it ends.
+
+        A long silence is an error, unless there is a `waiting` to call during it.
+        """
         silent_polls = 0  # Not the clock, which runs on while a laptop sleeps.
         while not cancelled():
             try:
                 line = self._lines.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 silent_polls += 1
-                if silent_polls * POLL_SECONDS > SILENCE_SECONDS:
+                if waiting:
+                    waiting()
+                elif silent_polls * POLL_SECONDS > SILENCE_SECONDS:
                     raise BackendError(
                         f"The backend was silent for {SILENCE_SECONDS / 60:g} minutes."
                     ) from None

@@ -6,7 +6,8 @@ DOWNLOADS = (
     "Set-up downloads the installer uv and Python 3.11 from Astral's releases (about 60 MB), and "
     "packages from the Python package index and the PyTorch project: about 0.6 GB, or up to 4 GB "
     "for an NVIDIA graphics card. Allow three times that on disk. Everything goes into the folder "
-    "'yieldsat' of your QGIS profile; nothing is installed into QGIS's Python."
+    "'yieldsat' among your local application data, which all your QGIS profiles share; nothing is "
+    "installed into QGIS's Python."
 )
 
 WHEELS = Parameter(
@@ -32,8 +33,8 @@ TORCH = Parameter(
     "torch",
     Kind.CHOICE,
     "PyTorch build",
-    "auto takes the build for this machine's graphics card, and the processor's if that fails "
-    "its test. cpu is the smallest download.",
+    "auto takes the build for an NVIDIA graphics card if there is one, and the processor's "
+    "otherwise or if that build fails. cpu is the smallest download.",
     choices=("auto", "cpu"),
     default="auto",
 )

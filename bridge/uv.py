@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import platform
 import sys
 import tarfile
 import zipfile
@@ -15,6 +14,7 @@ from qgis.PyQt.QtNetwork import QNetworkRequest
 from ..core.common.errors import InputError
 from ..core.common.files import atomic
 from .errors import BackendError, CancelledError
+from .systems import this_system
 
 VERSION = "0.12.9"
 RELEASES = "https://github.com/astral-sh/uv/releases/download"
@@ -56,17 +56,9 @@ def _wheel(wheels: Path) -> bytes:
     raise InputError(f"`wheels` holds no wheel of uv: {wheels}")
 
 
-def this_system() -> tuple[str, str]:
-    # An Intel build of QGIS on Apple silicon reports an Intel machine; the kernel does not.
-    return platform.system(), "arm64" if "ARM64" in platform.version() else platform.machine()
-
-
 def _download(feedback: QgsFeedback) -> bytes:
     if this_system() not in ARCHIVES:
-        raise BackendError(
-            f"PyTorch has no build for {' on '.join(this_system())}. If you have a Python with "
-            "all dependencies, such as a conda environment, name it as `python`."
-        )
+        raise BackendError("Set-up has no uv for this system. Give its wheel in `wheels`.")
     name, checksum = ARCHIVES[this_system()]
     address = f"{RELEASES}/{VERSION}/{name}"
     request = QgsBlockingNetworkRequest()

@@ -26,11 +26,11 @@ class Call:
 
 
 class Worker:
-    def __init__(self, python: Path) -> None:
-        self.python = python
+    def __init__(self) -> None:
+        self.python, self._lease = backend.lease_python()
         # A file, because a pipe that nobody drains would hang the worker.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._child = Child(backend.command(python, "worker"), log=self._log)
+        self._child = Child(backend.command(self.python, "worker"), log=self._log)
         self._stopped = False
 
     @property
@@ -58,6 +58,7 @@ class Worker:
         self._stopped = True
         self._child.kill()
         self._log.close()
+        self._lease.release()
 
     def _follow(self, reporter: Reporter) -> dict[str, Any]:
         for line in self._child.lines(reporter.cancelled):
@@ -73,6 +74,8 @@ class Worker:
                     reporter.info(reply["text"])
                 case "warning":
                     reporter.warn(reply["text"])
+                case "blocked":
+                    reporter.on_blocked(reply["path"])
                 case "result" | "error":
                     return reply
         raise CancelledError() if self._stopped else self._death()
@@ -132,7 +135,7 @@ class Workers:
             if worker and (worker.python != python or not worker.alive):
                 worker.stop()
                 worker = None
-            worker = worker or Worker(python)
+            worker = worker or Worker()
             self._busy.add(worker)
             return worker
 

@@ -75,6 +75,7 @@ def as_a_new_user(iface: Any, archive: str) -> float:
     assert not any(map(importlib.util.find_spec, ("yieldsat", "pyqtgraph", *BACKEND_ONLY)))
     pyplugin_installer.instance().installFromZipFile(archive)
     _set_up(iface.mainWindow())
+    assert any(Path(os.environ["YIELDSAT_DATA_HOME"]).glob("yieldsat/b-*/pyvenv.cfg"))
     farm = _open_demo(iface)
     assert not sys.modules.keys() & BACKEND_ONLY
     _reload_and_unload(iface.mainWindow(), farm)
@@ -103,7 +104,7 @@ def _open_demo(iface: Any) -> Path:
     while QgsApplication.taskManager().countActiveTasks():  # Each step starts the next.
         pause(2)
     demo = Path(QgsApplication.qgisSettingsDirPath(), "yieldsat", "demo")
-    assert (demo / "forecast.tif").exists(), [each.text() for each in iface.messageBar().items()]
+    assert (demo / "forecast.tif").exists(), [item.text() for item in iface.messageBar().items()]
     assert [dock.isVisible() for dock in _docks(window)] == [True, True]
     pause(2)
     window.grab().save(str(FOLDER / "desktop.png"))

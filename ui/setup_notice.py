@@ -7,12 +7,13 @@ from qgis.gui import QgisInterface
 from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QPushButton
 
-from ..bridge import backend, settings
+from ..bridge import backend, cleanup, settings
 
 
 def offer_setup(iface: QgisInterface, show_setup: Callable[[], None]) -> Callable[[], None]:
     """Returns what takes the offer away again."""
     if backend.is_ready():
+        cleanup.tidy_in_background()  # Another profile may have set it up.
         return lambda: None
     bar = iface.messageBar()
     notice = bar.createMessage("YieldSAT", "The tools need their backend, which takes one click.")
