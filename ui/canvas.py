@@ -20,7 +20,7 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas, QgsMapCanvasItem, QgsRubberBand
 from qgis.PyQt.QtCore import QObject, QRectF, Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
-from qgis.PyQt.QtWidgets import QAction, QStackedWidget
+from qgis.PyQt.QtWidgets import QAction, QStackedWidget, QWidget
 
 from .farm.open_farm import OpenFarm
 from .farm.places import LON_LAT, geometry_of, seasons_near
@@ -108,12 +108,15 @@ class SeasonMap(QObject):
         self.overlay.update()
 
     def _leave_welcome_page(self) -> None:
-        # QGIS does so only when a layer is added.
+        # QGIS does so only when a layer is added. In QGIS 3 it is a page of a stack.
         page = self.canvas
         while parent := page.parentWidget():
             if isinstance(parent, QStackedWidget):
                 parent.setCurrentWidget(page)
             page = parent
+        for widget in self.canvas.window().findChildren(QWidget):
+            if widget.inherits("QgsWelcomeScreen"):  # QGIS 4 lays it over the map.
+                widget.hide()
 
     def _outline_neighbours(self) -> None:
         self._neighbours.reset(Qgis.GeometryType.Polygon)
@@ -127,7 +130,9 @@ class SeasonMap(QObject):
         seasons = (entry.season for entry in self._farm.entries.values())
         fields = {season.ground: season for season in seasons_near(seasons, view)}.values()
         if 0 < len(fields) <= MAX_NEIGHBOURS:
-            outlines = QgsGeometry.collectGeometry([geometry_of(each.boundary) for each in fields])
+            outlines = QgsGeometry.collectGeometry(
+                [geometry_of(field.boundary) for field in fields]
+            )
             self._neighbours.setToGeometry(outlines, QgsCoordinateReferenceSystem(LON_LAT))
 
 
