@@ -45,8 +45,11 @@ VARIABLES = {
 }
 
 # Only the command sees its mounts, so deleting `.dev` can never reach the checkout or /dev. Every
-# process that it starts, Wine's server too, ends with it.
-UNSHARE = ["unshare", "--mount", "--propagation=private", "--pid", "--fork", "--kill-child"]
+# process that it starts, Wine's server too, ends when the command or this script does.
+UNSHARE = [
+    *["setpriv", "--pdeathsig=KILL"],
+    *["unshare", "--mount", "--propagation=private", "--pid", "--fork", "--kill-child"],
+]
 
 # Arguments: Debian's folder, the checkout, where to mount it, the folder to start in, the command.
 # Wine's server keeps its socket in /run, so commands that run at once each have their own.
@@ -76,6 +79,13 @@ wineserver --kill --wait
 exit $status
 """
 
+# Windows's clock ticks 64 times a second. Dask waits for five equal readings, which Wine's finer
+# clock never gives.
+SITE_CUSTOMIZE = """\
+import functools, time
+time.time = functools.partial(lambda fine: int(fine() * 64) / 64, time.time)
+"""
+
 
 def check_machine() -> None:
     if sys.platform != "linux" or platform.machine() != "x86_64":
@@ -89,7 +99,7 @@ def build() -> None:
     once(DEBIAN, DEBIAN_RELEASE, _install_debian)
     once(DRIVE_C, DEBIAN_RELEASE, _install_wine)
     once(PYTHON, PYTHON_VERSION, _install_python)
-    once(VENV, repr([PYTHON_VERSION, requirements()]), _install_backend)
+    once(VENV, repr([PYTHON_VERSION, SITE_CUSTOMIZE, requirements()]), _install_backend)
 
 
 def run_tutorial() -> int:
@@ -159,6 +169,7 @@ def _install_backend() -> None:
     """Install the versions that the packaged plugin pins, and the project as editable."""
     if not (VENV / "Scripts" / "pip.exe").exists():
         _wine(r"C:\python\python.exe", "-m", "venv", r"C:\env").check_returncode()
+    (SITE_PACKAGES / "sitecustomize.py").write_text(SITE_CUSTOMIZE, "utf-8")
     pins = HOME / "constraints.txt"
     ask = [BACKEND_PYTHON, "-c", "import package; print(package.pins())"]
     pins.write_bytes(subprocess.check_output(ask, cwd=ROOT / "scripts"))

@@ -5,15 +5,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import release
+from support import mishaps, release
 
 import yieldsat
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.workflows.release_export import export_yieldsat
 from yieldsat.core.workflows.release_import import import_yieldsat
-
-mishaps = pytest.importorskip("support.mishaps", reason="needs POSIX processes")
 
 NEW = "Germany_DUP3_farm1_field7_wheat_2020"
 
@@ -35,7 +33,11 @@ def root(tmp_path_factory):
     ("mishap", "outcome"),
     [
         *((partial(mishaps.kill_at_step, step), "killed") for step in (9, 55, 70)),
-        (partial(mishaps.fill_disk, 4000), "OutputError: Cannot write"),
+        pytest.param(
+            partial(mishaps.fill_disk, 4000),
+            "OutputError: Cannot write",
+            marks=mishaps.needs_size_limit,
+        ),
     ],
 )
 def test_an_import(root, tmp_path, mishap, outcome):
@@ -49,6 +51,7 @@ def test_an_import(root, tmp_path, mishap, outcome):
     assert (new.id, changed.record("yield")["mean"], changed.review.label) == (NEW, 5, "bad")
 
 
+@mishaps.needs_size_limit
 @pytest.mark.parametrize(
     ("format", "room"), [("fields", 2000), ("steps", 2000), ("steps", 500_000)]
 )

@@ -1,9 +1,9 @@
 import os
-import signal
 import sys
 
 import pytest
 from support.harvests import add, contents, drive, save
+from support.mishaps import SIGKILL
 
 from yieldsat import InputError
 
@@ -27,7 +27,7 @@ def test_a_cluster_gives_the_local_result_although_workers_are_killed(stick, far
                         token.unlink()
                     except FileNotFoundError:
                         return
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    os.kill(os.getpid(), SIGKILL)
 
         sys.addaudithook(watch)
 

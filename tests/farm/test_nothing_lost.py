@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import geopandas as gpd
 import pytest
+from support import mishaps
 from support.harvests import (
     add,
     contents,
@@ -28,8 +29,6 @@ import yieldsat
 from yieldsat import InputError
 from yieldsat.core.common.errors import OutputError
 from yieldsat.core.farm.season import Review, save_review
-
-mishaps = pytest.importorskip("support.mishaps", reason="needs POSIX processes")
 
 STEPS = 30  # of the run below, at least
 
@@ -69,6 +68,7 @@ def test_a_kill(farm, harvest, step):
     assert_whole_and_completable(farm, harvest)
 
 
+@mishaps.needs_size_limit
 @pytest.mark.parametrize("size", [100, 5000, 150_000])
 def test_a_full_disk(farm, harvest, size):
     full = partial(mishaps.fill_disk, size)
@@ -84,6 +84,7 @@ def test_two_writers(farm, harvest):
     assert contents(farm) == harvest.after
 
 
+@pytest.mark.skipif(mishaps.WINDOWS, reason="chmod does not protect a folder on Windows")
 def test_a_read_only_farm(harvest):
     # Not under pytest's folder, which only its owner may enter.
     with tempfile.TemporaryDirectory() as name:

@@ -2,19 +2,23 @@
 
 import multiprocessing
 import os
-import resource
-import signal
 import sys
 from itertools import count
 
+import pytest
 from support.harvests import add
 
 from yieldsat import YieldSatError
 
 NOBODY = 65534
+WINDOWS = sys.platform == "win32"
+# Windows has no such signal, and ends the process with this exit code.
+SIGKILL = 9
 
-# Each process is a copy of one that has done the slow imports.
-_context = multiprocessing.get_context("forkserver")
+needs_size_limit = pytest.mark.skipif(WINDOWS, reason="Windows cannot limit the size of a file")
+
+# Where the system can, each process is a copy of one that has done the slow imports.
+_context = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
 _context.set_forkserver_preload(
     [
         "yieldsat.core.tools.catalogue",
@@ -32,7 +36,7 @@ def start(mishap, *arguments, tool=add, **parameters):
 
     def outcome():
         process.join()
-        if process.exitcode == -signal.SIGKILL:
+        if process.exitcode in (-SIGKILL, SIGKILL):
             return "killed"
         assert process.exitcode == 0
         return receiver.recv()
@@ -57,13 +61,15 @@ def kill_at_step(step):
 
     def watch(event, _):
         if event in ("os.rename", "os.remove") and next(steps) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), SIGKILL)
 
     sys.addaudithook(watch)
 
 
 def fill_disk(size):
     """Let the system refuse to write beyond this many bytes of any file."""
+    import resource
+
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
