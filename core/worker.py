@@ -1,7 +1,8 @@
 """Serves tool calls for QGIS, one at a time, as lines of JSON on standard input and output.
 
 A request holds `tool`, `parameters` and the environment `variables` for that call. Each reply
-has a `type`: any number of `alive`, `progress`, `info` and `warning`, then `result` or `error`.
+has a `type`: any number of `alive`, `progress`, `info`, `warning` and `blocked`, then `result` or
+`error`. `blocked` names a file that cannot be replaced while it is open, which QGIS may close.
 """
 
 import json
@@ -20,6 +21,7 @@ from typing import Any, TextIO
 from .common import progress
 from .common.errors import YieldSatError
 from .common.files import JOURNAL_VARIABLE, remove_unfinished, to_json
+from .common.publishing import blocked_file_listeners
 from .tools.catalogue import TOOLS
 
 HEARTBEAT_SECONDS = 5
@@ -29,6 +31,7 @@ PROGRESS_SECONDS = 0.1
 def main() -> None:
     incoming, outgoing = _private_streams()
     replies = _Replies(outgoing)
+    blocked_file_listeners.append(lambda path: replies.send(type="blocked", path=path))
     waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, waiting), daemon=True).start()
     threading.Thread(target=replies.beat, daemon=True).start()

@@ -6,28 +6,39 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import shapely
+
 from ..common.errors import OutputError
 from ..common.files import atomic_folder, fingerprint, read_json, safe_name, write_json
 
 
 @contextmanager
-def handover_folder(folder: Path, tool: str, subject: str, others: str) -> Iterator[Path]:
+def handover_folder(
+    folder: Path,
+    tool: str,
+    subject: str,
+    fields: Iterable[tuple[str, shapely.Geometry]],
+    others: str,
+) -> Iterator[Path]:
     """Give a folder to fill, which replaces what `tool` last wrote to `folder` on `subject`.
 
-    `others` says in a refusal what the folder holds, if that is on another subject.
+    Two farms can have the same names, or none. So the earlier output must also share one of
+    `fields`, each a name and a lon/lat boundary. `others` says in a refusal what the folder holds.
     """
-    record = folder / f".{tool}.json"
+    record, digest = folder / f".{tool}.json", fingerprint(subject)
+    keys = {fingerprint(name, f"{at.centroid.x:.3f} {at.centroid.y:.3f}") for name, at in fields}
 
     def earlier_files() -> dict[str, list[str]]:
-        match read_json(record) if record.exists() else None:
-            case {"subject": earlier} if earlier != fingerprint(subject):
-                raise OutputError(f"{folder} holds {others}. Choose another `output`.")
-            case {"files": dict(files)}:
-                return files
-        return {}
+        found = read_json(record) if record.exists() else None
+        earlier = found if isinstance(found, dict) else {}
+        is_same_subject = earlier.get("subject", digest) == digest
+        if not is_same_subject or keys.isdisjoint(earlier.get("fields", keys)):
+            raise OutputError(f"{folder} holds {others}. Choose another `output`.")
+        return files if isinstance(files := earlier.get("files"), dict) else {}
 
     earlier_files()
-    with atomic_folder(folder) as temporary:
+    obsolete: list[str] = []
+    with atomic_folder(folder, obsolete) as temporary:
         try:
             yield temporary
         except OutputError as error:
@@ -38,23 +49,19 @@ def handover_folder(folder: Path, tool: str, subject: str, others: str) -> Itera
             for path in temporary.rglob("*")
             if path.is_file()
         }
-        # Either version of a file is ours, should a kill leave the folder half replaced.
-        ours = {
-            name: earlier.get(name, []) + written.get(name, [])
-            for name in earlier | written
-            if (folder / name).resolve().is_relative_to(folder.resolve())
-        }
-        for name, versions in ours.items():
+        for name, digests in (written | earlier).items():
+            path = folder / name
+            if not (path.exists() and path.resolve().is_relative_to(folder.resolve())):
+                continue
             # A terminal logs its work into TASKDATA, and people edit spreadsheets and projects.
-            if (folder / name).exists() and fingerprint(folder / name) not in versions:
+            if fingerprint(path) not in digests:
                 raise OutputError(
-                    f"{folder / name} was written or changed by another program, and would be "
-                    "lost. Move it away, or choose another `output`."
+                    f"{path} was written or changed by another program, and would be lost. "
+                    "Move it away, or choose another `output`."
                 )
-        write_json(record, {"subject": fingerprint(subject), "files": ours})
-        for name in ours.keys() - written.keys():
-            (folder / name).unlink(missing_ok=True)
-    write_json(record, {"subject": fingerprint(subject), "files": written})
+            obsolete.append(name)
+        contents = {"subject": digest, "fields": sorted(keys), "files": written}
+        write_json(temporary / record.name, contents)
 
 
 def file_stems(names: Iterable[str]) -> list[str]:

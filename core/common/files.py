@@ -4,15 +4,15 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import unicodedata
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError, OutputError
+from .publishing import SCRATCH_PREFIX, STAGED, publish, settle, settle_abandoned, wait_until_free
 
 # Names a file that lists each unfinished path, so that whoever kills us can remove them.
 JOURNAL_VARIABLE = "YIELDSAT_JOURNAL"
@@ -21,21 +21,32 @@ JOURNAL_VARIABLE = "YIELDSAT_JOURNAL"
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a temporary path to write, which becomes `path` once the block has succeeded."""
-    with unfinished(path) as folder:
-        yield folder / path.name
+    with unfinished(path) as scratch:
+        if path.is_dir():
+            raise OutputError(f"Cannot write {path}: it is a folder.")
+        (scratch / STAGED).mkdir()
+        yield scratch / STAGED / path.name
         check_writable(path)
-        _publish(folder, path.parent)
+        publish(scratch)
 
 
 @contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Give a temporary folder, whose files move into `path` once the block has succeeded."""
-    with unfinished(path) as folder:
+def atomic_folder(path: Path, obsolete: Collection[str] = ()) -> Iterator[Path]:
+    """Give a temporary folder, whose files all move into `path` once the block has succeeded.
+
+    The files named in `obsolete`, which the block may add to, go unless it writes them anew.
+    """
+    path = path.absolute()
+    settle_abandoned(path)
+    with unfinished(path) as scratch:
+        folder = scratch / STAGED / path.relative_to(scratch.parent)
+        folder.mkdir(parents=True)
         yield folder
         if path.exists():
-            for entry in folder.rglob("*"):
-                check_writable(path / entry.relative_to(folder))
-        _publish(folder, path)
+            staged = [str(entry.relative_to(folder)) for entry in folder.rglob("*")]
+            for name in {*obsolete, *staged}:
+                check_writable(path / name)
+        publish(scratch, [path / name for name in obsolete])
 
 
 def check_writable(path: Path) -> None:
@@ -48,9 +59,8 @@ def check_writable(path: Path) -> None:
     # The superuser may write anything, so the permissions themselves are asked too.
     if not (os.access(nearest, os.W_OK) and (nearest.is_dir() or nearest.stat().st_mode & 0o222)):
         raise OutputError(f"Cannot write {path}: {nearest.name or nearest} is read-only.")
-    # Renaming over a GeoPackage in edit mode corrupts it.
-    if os.path.exists(f"{path}-wal"):  # noqa: PTH110
-        raise OutputError(f"{path} is being edited. Stop editing it, or write elsewhere.")
+    if nearest.is_file():
+        wait_until_free(path)
 
 
 @contextmanager
@@ -59,7 +69,7 @@ def unfinished(path: Path) -> Iterator[Path]:
     # A folder, not a file, because some formats write sidecars.
     # Inside an existing one, which may be a drive's root or lie in a read-only parent.
     home = path.absolute() if os.path.isdir(path) else path.absolute().parent  # noqa: PTH112
-    folder = home / f".partial-{uuid.uuid4().hex[:8]}"
+    folder = home / f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}"
     if journal := os.environ.get(JOURNAL_VARIABLE):
         with Path(journal).open("a", encoding="utf-8") as lines:
             lines.write(f"{folder}\n")
@@ -69,39 +79,19 @@ def unfinished(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno is None:
             raise
-        # That is also Windows's error for a file that another program has open.
-        advice = " Is it open elsewhere?" if isinstance(error, PermissionError) else ""
-        raise OutputError(f"Cannot write {path}: {error.strerror}.{advice}") from error
+        raise OutputError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        if os.path.isdir(folder):  # noqa: PTH112
+            settle(folder)
 
 
 def remove_unfinished(journal: Path) -> None:
     """Remove what the process that kept this journal was still writing."""
     for line in journal.read_text("utf-8").splitlines() if journal.exists() else []:
         # A line that the kill cut short may name a parent folder.
-        if Path(line).name.startswith(".partial-"):
-            shutil.rmtree(line, ignore_errors=True)
-
-
-def _publish(source: Path, target: Path) -> None:
-    if not target.exists():
-        source.rename(target)
-        return
-    for entry in list(source.iterdir()):
-        if entry.is_dir():
-            _publish(entry, target / entry.name)
-        else:
-            entry.replace(target / entry.name)
-            for stale in _made_from(target / entry.name):
-                stale.unlink(missing_ok=True)
-
-
-def _made_from(path: Path) -> list[Path]:
-    """What a GIS keeps beside a file, and would go on showing in place of its new content."""
-    if path.suffix.lower() == ".shp":
-        return [path.with_suffix(index) for index in (".qix", ".sbn", ".sbx")]
-    return [path.with_name(path.name + ending) for ending in (".aux.xml", ".ovr")]
+        if Path(line).name.startswith(SCRATCH_PREFIX):
+            with suppress(OutputError, OSError):  # The next write to that folder tries again.
+                settle(Path(line))
 
 
 def read_json(path: Path) -> Any:

@@ -14,6 +14,9 @@ ONE_FILE_DRIVERS = {
 }
 LAYER_SUFFIXES = (".gpkg", ".shp", ".parquet", *ONE_FILE_DRIVERS, *SPREADSHEET_SUFFIXES)
 
+# The columns that hold the positions of points in a spreadsheet, in WGS 84.
+LONGITUDE, LATITUDE = "longitude", "latitude"
+
 # A spreadsheet would run a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+@\t\r-]"
 

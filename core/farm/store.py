@@ -10,7 +10,7 @@ from pathlib import Path
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
 from ..common.paths import sorted_paths
-from ..common.publishing import SCRATCH_PREFIX, settle
+from ..common.publishing import SCRATCH_PREFIX, settle, settle_abandoned
 from .season import METADATA_FILE, Season, load_season
 
 FORMAT = 1
@@ -57,6 +57,7 @@ class Farm:
         return farm
 
     def season_folders(self) -> list[Path]:
+        settle_abandoned(self.folder, below="*/")
         found = self.folder.glob(f"*/{METADATA_FILE}")
         return sorted_paths(path.parent for path in found if not path.parent.name.startswith("."))
 

@@ -2,9 +2,11 @@
 
 import io
 import re
+import shutil
 import struct
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -20,8 +22,15 @@ from pyogrio.errors import DataLayerError, DataSourceError, FieldError, Geometry
 from shapely.errors import ShapelyError
 
 from ..common.errors import InputError, OutputError
-from ..common.files import atomic, write_bytes
-from ..common.formats import LAYER_SUFFIXES, ONE_FILE_DRIVERS, SPREADSHEET_SUFFIXES
+from ..common.files import atomic, check_writable, write_bytes
+from ..common.formats import (
+    LATITUDE,
+    LAYER_SUFFIXES,
+    LONGITUDE,
+    ONE_FILE_DRIVERS,
+    SPREADSHEET_SUFFIXES,
+)
+from ..common.geopackage import OUR_DESCRIPTION, output_layer
 from ..common.text import some
 from .point_tables import are_plain_points, write_plain_points
 from .spreadsheets import write_table
@@ -32,6 +41,7 @@ LON_LAT = "EPSG:4326"
 LAYER_ERRORS = (DataSourceError, DataLayerError, ShapelyError, pyarrow.ArrowException, ValueError)
 
 _FIRST_BYTES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3", ".fgb": b"fgb"}
+_MULTI_LAYER_SUFFIXES = (".gml", ".kml", ".sqlite")
 _LINKED_CRS = re.compile(rb'"type"\s*:\s*"(link|url)', re.IGNORECASE)
 
 # Of a shapefile, GDAL says the first for each number on a full disk, and the second for each name
@@ -110,7 +120,7 @@ def decoded(path: Path, read: Callable[[str | None], T]) -> T:
 def write_layer(path: Path, frame: gpd.GeoDataFrame) -> None:
     suffix = path.suffix.lower()
     if suffix in SPREADSHEET_SUFFIXES:
-        write_table(path, pd.DataFrame(frame.select_dtypes(exclude="geometry")))
+        write_table(path, _as_table(frame))
     elif suffix == ".parquet":
         with atomic(path) as temporary:
             if are_plain_points(frame):
@@ -120,6 +130,8 @@ def write_layer(path: Path, frame: gpd.GeoDataFrame) -> None:
     elif suffix in (".gpkg", ".shp"):
         _write_on_disk(path, _without_false_key(frame))
     elif suffix in ONE_FILE_DRIVERS:
+        if suffix in _MULTI_LAYER_SUFFIXES and path.exists():
+            _refuse_other_layers(path)
         # Made in memory, because GDAL does not report a failure of its last write.
         content, driver = io.BytesIO(), ONE_FILE_DRIVERS[suffix]
         pyogrio.write_dataframe(
@@ -136,16 +148,42 @@ def write_layer(path: Path, frame: gpd.GeoDataFrame) -> None:
 def _write_on_disk(path: Path, frame: gpd.GeoDataFrame) -> None:
     with atomic(path) as temporary:
         try:
-            if path.suffix.lower() == ".gpkg" and are_plain_points(frame):
-                write_plain_points(temporary, frame)
+            if path.suffix.lower() == ".gpkg":
+                layer = output_layer(path)
+                if layer.shares_file:
+                    check_writable(path)  # A copy would miss edits that are still in its log.
+                    shutil.copyfile(path, temporary)
+                options = {"layer": layer.name, "layer_options": {"DESCRIPTION": OUR_DESCRIPTION}}
+                if are_plain_points(frame):
+                    write_plain_points(temporary, frame, **options)
+                else:
+                    pyogrio.write_dataframe(frame, temporary, use_arrow=True, **options)
             else:
                 pyogrio.write_dataframe(frame, temporary, use_arrow=True)
-            if path.suffix.lower() == ".shp":
                 _check_shapefile(temporary, len(frame))
         except (FieldError, GeometryError) as error:
             raise OutputError(f"Cannot write {path}: {error}") from error
         except (DataSourceError, DataLayerError, struct.error) as error:
             raise OutputError(f"Cannot write {path}. Is the disk full?") from error
+
+
+def _as_table(frame: gpd.GeoDataFrame) -> pd.DataFrame:
+    """The attributes, and for points their longitude and latitude."""
+    table = pd.DataFrame(frame.select_dtypes(exclude="geometry"))
+    if set(frame.geom_type.dropna()) != {"Point"}:
+        return table
+    places = frame.geometry.to_crs(LON_LAT)
+    # Nine decimals are a tenth of a millimetre.
+    return table.assign(**{LONGITUDE: places.x.round(9), LATITUDE: places.y.round(9)})
+
+
+def _refuse_other_layers(path: Path) -> None:
+    with suppress(DataSourceError):
+        if len(names := pyogrio.list_layers(path)[:, 0]) > 1:
+            raise OutputError(
+                f"{path} holds the layers {some(list(names))}, which would be lost. "
+                "Write to a new file, or to a GeoPackage, which keeps its other layers."
+            )
 
 
 def _check_shapefile(path: Path, count: int) -> None:

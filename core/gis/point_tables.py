@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -29,7 +30,7 @@ def are_plain_points(frame: gpd.GeoDataFrame) -> bool:
     )
 
 
-def write_plain_points(path: Path, frame: gpd.GeoDataFrame) -> None:
+def write_plain_points(path: Path, frame: gpd.GeoDataFrame, **options: Any) -> None:
     """Write GeoParquet or a GeoPackage."""
     name, records = frame.geometry.name, np.ones(len(frame), _WKB_POINT)
     records["xy"] = shapely.get_coordinates(np.asarray(frame.geometry.array))
@@ -41,7 +42,9 @@ def write_plain_points(path: Path, frame: gpd.GeoDataFrame) -> None:
     table = table.add_column(frame.columns.get_loc(name), name, wkb.cast(pa.binary()))
     if path.suffix.lower() == ".gpkg":
         crs = f"EPSG:{code}" if (code := frame.crs.to_epsg()) else frame.crs.to_wkt("WKT1_GDAL")
-        pyogrio.write_arrow(table, path, geometry_name=name, geometry_type="Point", crs=crs)
+        pyogrio.write_arrow(
+            table, path, geometry_name=name, geometry_type="Point", crs=crs, **options
+        )
         return
     column = {"encoding": "WKB", "geometry_types": ["Point"], "crs": frame.crs.to_json_dict()}
     geo = {"version": "1.0.0", "primary_column": name, "columns": {name: column}}

@@ -2,15 +2,17 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
 
-from ..common.errors import InputError
+from ..common.errors import InputError, OutputError
 from ..common.files import atomic, write_bytes
 from ..common.formats import SPREADSHEET_SUFFIXES, guarded
+from ..common.text import some
 
 MAX_ROWS = 2**20  # of a sheet, with its header
 
@@ -31,6 +33,8 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         return
     if len(table) >= MAX_ROWS:
         raise InputError(f"{len(table):,} rows are too many for a workbook. Write a .csv file.")
+    if path.exists():
+        _refuse_other_sheets(path)
     with new_workbook(path) as book:
         sheet = add_sheet(book, "Sheet1")
         table.to_excel(book, index=False, freeze_panes=(1, 0))
@@ -51,6 +55,15 @@ def add_sheet(book: pd.ExcelWriter, name: str) -> Any:
     sheet = book.book.add_worksheet(name)
     sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
     return sheet
+
+
+def _refuse_other_sheets(path: Path) -> None:
+    with suppress(CalamineError), CalamineWorkbook.from_path(path) as book:
+        if len(book.sheet_names) > 1:
+            raise OutputError(
+                f"{path} holds the sheets {some(book.sheet_names)}, which would be lost. "
+                "Write to a new file."
+            )
 
 
 def _guarded_column(column: pd.Series) -> pd.Series:

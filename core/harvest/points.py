@@ -11,7 +11,9 @@ import pandas as pd
 import shapely
 
 from ..common.errors import InputError
+from ..common.formats import LATITUDE, LONGITUDE, SPREADSHEET_SUFFIXES
 from ..common.grid import utm_crs
+from ..gis import tables
 from ..gis.layers import LON_LAT, read_layer
 
 COLUMNS = {
@@ -53,7 +55,24 @@ def geometry_at(x: np.ndarray, y: np.ndarray, crs: Any) -> gpd.array.GeometryArr
 
 def read_points(path: Path) -> gpd.GeoDataFrame:
     """An imported layer, in a UTM zone. Columns that the user has added are kept."""
-    return as_points(read_layer(path).reset_index(drop=True), path)
+    is_table = path.suffix.lower() in SPREADSHEET_SUFFIXES
+    layer = _read_point_table(path) if is_table else read_layer(path)
+    return as_points(layer.reset_index(drop=True), path)
+
+
+def _read_point_table(path: Path) -> pd.DataFrame:
+    """Points that a tool wrote to a spreadsheet, where every cell comes back as text."""
+    table = tables.read_table(path)
+    if not {LONGITUDE, LATITUDE, "wet_yield"} <= set(table):
+        return table
+    lon, lat = tables.numbers(table, LONGITUDE), tables.numbers(table, LATITUDE)
+    for name in COLUMNS.keys() & set(table):
+        if COLUMNS[name] == "boolean":
+            table[name] = table[name].str.lower().map({"true": True, "false": False})
+        elif COLUMNS[name] in ("float64", "Int64"):
+            table[name] = tables.numbers(table, name)
+    attributes = table.drop(columns=[LONGITUDE, LATITUDE])
+    return gpd.GeoDataFrame(attributes, geometry=geometry_at(lon, lat, LON_LAT))
 
 
 def as_points(points: pd.DataFrame, path: Path) -> gpd.GeoDataFrame:

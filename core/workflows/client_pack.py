@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from shapely.geometry import shape
+
 from ..advice.any_map import YieldMap
 from ..advice.fields import Field, read_boundaries, shown_by, trace_fields, warn_of_unmapped
 from ..advice.handover import handover_folder
@@ -48,17 +50,20 @@ def field_report(
     raster = None
     if input:
         raster = YieldMap.open(input, unit=input_unit, crop=crop, moisture=input_moisture)
-    owner = ""
+    owner, owned = "", []
     with progress.stage(0.0, 0.15):
         if farm:
             seasons, owner = _of_one_client(Farm.open(farm).seasons(), client, filters)
+            owned = [(season.field, shape(season.boundary)) for season in seasons]
             sheets = _farm_sheets(seasons, raster, unit, filters)
         elif boundaries:
             polygons, owner = _of_one_client(read_boundaries(boundaries), client, filters)
+            owned = [(polygon.name, polygon.boundary) for polygon in polygons]
             chosen = select_seasons(polygons, fields=filters["fields"])
             sheets = [Sheet(Field.drawn(polygon), None) for polygon in chosen]
         elif raster and input:
             sheets = [Sheet(field, None) for field in trace_fields([raster], input.stem)]
+            owned = [("", sheet.field.boundary) for sheet in sheets]
     if raster:
         of_field = {id(sheet.field): sheet for sheet in sheets}
         sheets = [
@@ -68,7 +73,8 @@ def field_report(
     sheets.sort(key=lambda sheet: (_natural(sheet.field.name), sheet.year or 0))
 
     name, paper = client or owner, paper or ("letter" if unit.endswith("/ac") else "A4")
-    with handover_folder(output, "field_report", owner or name, "another client's pack") as folder:
+    others = "another client's pack"
+    with handover_folder(output, "field_report", owner or name, owned, others) as folder:
         with progress.stage(0.15, 0.25):
             write_project(folder / PROJECT_FILE, sheets, name)
         write_workbook(folder / WORKBOOK_FILE, sheets)

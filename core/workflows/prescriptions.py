@@ -93,7 +93,8 @@ def prescription(
     plans = prescribe(demands, unit, limits, total)
     subject = str([client, product, sorted(plan.field.name for plan in plans)])
     others = "the prescription for another client, product or set of fields"
-    with handover_folder(output, "prescription", subject, others) as folder:
+    fields_served = [(plan.field.name, plan.field.boundary) for plan in plans]
+    with handover_folder(output, "prescription", subject, fields_served, others) as folder:
         _write_layers(folder, plans, product)
         write_table(folder / TOTALS_FILE, _totals(plans, product))
         write_taskdata(

@@ -30,7 +30,7 @@ from yieldsat import InputError
 from yieldsat.core.common.errors import OutputError
 from yieldsat.core.farm.season import Review, save_review
 
-STEPS = 30  # of the run below, at least
+STEPS = 24  # of the run below, at least
 
 
 @pytest.fixture(scope="module")

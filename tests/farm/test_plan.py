@@ -7,6 +7,7 @@ import pytest
 from support.harvests import YIELD, add, contents, drive, save, seasons_of
 
 from yieldsat import InputError
+from yieldsat.core.common.errors import OutputError
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.gis.tables import read_table
 
@@ -120,3 +121,36 @@ def test_a_second_edit_separates_what_the_first_joined(stick, farm, tmp_path):
         ("A", 1),
         ("B", 1),
     ]
+
+
+@pytest.mark.parametrize("table", ["preview", "summary"])
+def test_an_edited_plan_is_never_replaced(preview, stick, farm, table):
+    edited = edit(preview, (2, "harvest_date", "2023-07-21")).read_bytes()
+    with pytest.raises(OutputError, match=r"plan\.csv has been edited"):
+        add(stick, farm, **{table: preview})
+    assert preview.read_bytes() == edited
+    assert not farm.exists()
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.xlsx"])
+@pytest.mark.parametrize("table", ["preview", "summary"])
+def test_an_unedited_table_is_renewed_even_among_the_logs(preview, stick, farm, table, name):
+    add(stick, farm, **{table: stick / name})
+    save(stick / "later.csv", drive(3000))
+    add(stick, farm, **{table: stick / name})
+    assert "later.csv" in set(read_table(stick / name)["file"])
+
+
+def test_a_summary_of_the_first_release_is_renewed(preview, stick, farm, tmp_path):
+    add(stick, farm, summary=(summary := tmp_path / "summary.csv"))
+    read_table(summary).drop(columns="checksum").to_csv(summary, index=False)
+    add(stick, farm, summary=summary)
+    assert "unchanged" in set(read_table(summary)["status"])
+
+
+@pytest.mark.parametrize("table", ["preview", "summary"])
+def test_no_table_replaces_a_log(preview, stick, farm, table):
+    log = (stick / "clock.csv").read_bytes()
+    with pytest.raises(OutputError, match=rf"clock\.csv, which is no {table}"):
+        add(stick, farm, **{table: stick / "clock.csv"})
+    assert (stick / "clock.csv").read_bytes() == log

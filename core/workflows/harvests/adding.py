@@ -20,7 +20,6 @@ from ...farm.registry import Registry, registry_of
 from ...farm.season import Season, with_corrections
 from ...farm.store import Farm
 from ...farm.weighings import Weighing, read_weighings
-from ...gis.spreadsheets import check_table_name
 from ...harvest.cleaning.settings import Settings
 from ...harvest.reading import Overrides
 from ..yield_maps import is_stale, rebuild
@@ -30,7 +29,7 @@ from .dating import checked_against_names
 from .intake import Job, explained, take_in
 from .pieces import Intake
 from .placing import place
-from .plan import read_plan, write_plan
+from .plan import check_replaceable, read_plan, write_plan
 from .sources import Triage, find_files, triage, unpacked
 from .storing import store
 from .summary import Run
@@ -55,7 +54,7 @@ def add_harvests(
     """`values` say how to read the logs, and how to clean and rasterise them."""
     target, tables = Farm.open_or_plan(farm), list(filter(None, (preview, summary)))
     for table in tables:
-        check_table_name(table)
+        check_replaceable(table, is_summary=table == summary)
     settings = {"rules": Settings.pick(values).rules} | _given(values, _MAP_SETTINGS)
     polygons = read_polygons(fields, field_columns) if fields else []
     loads = read_weighings(tickets) if tickets else []

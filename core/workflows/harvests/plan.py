@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ...common.crops import find_crop
-from ...common.errors import InputError
+from ...common.errors import InputError, OutputError
+from ...common.files import atomic, fingerprint
 from ...common.text import name_key, plain_words
 from ...gis import tables
+from ...gis.spreadsheets import check_table_name
 from ...harvest.reading.vocabulary import find_unit, units_of
 from .choices import Choices
 
@@ -21,6 +23,7 @@ COLUMNS = (
     *("file", "add", "region", "field", "crop", "harvest_date", "last_day", "yield_unit"),
     *("area_ha", "points", "season", "status", "note", "point"),
 )
+CHECKSUM = "checksum"
 TONNES = ("logged_tonnes", "mapped_tonnes", "weighed_tonnes", "logged_share")
 _YES = {"yes", "y", "true", "1", "x", "si", "sim", "ja", "oui", "wahr", "vrai", "verdadero"}
 _NO = {"no", "n", "false", "0", "nao", "nein", "non", "falsch", "faux", "falso"}
@@ -86,7 +89,40 @@ def write_plan(path: Path, rows: Sequence[dict[str, Any]], *, tonnes: bool) -> N
     mixed = table.groupby("file")["yield_unit"].transform("nunique") > 1
     table["yield_unit"] = table["yield_unit"].mask(mixed)
     table["note"] = table["note"].str.replace("`date`", "`harvest_date`").str.replace("`", "")
-    tables.write_table(path, table.round(2))
+    table = table.round(2)
+    with atomic(path) as temporary:
+        # The checksum is of the cells as they are read back, whatever the format makes of them.
+        tables.write_table(temporary, table)
+        checksum = pd.Series([_checksum(tables.read_table(temporary))])
+        tables.write_table(temporary, table.assign(**{CHECKSUM: checksum}))
+
+
+def check_replaceable(path: Path, *, is_summary: bool) -> None:
+    """Refuse to write over anything but a preview or summary that nobody has edited."""
+    check_table_name(path)
+    if not (path.exists() and path.stat().st_size):
+        return
+    name = "summary" if is_summary else "preview"
+    try:
+        table = tables.read_table(path)
+    except InputError:
+        table = pd.DataFrame()
+    if not {"file", "status"} <= set(table):
+        raise OutputError(f"`{name}` would replace {path}, which is no {name}. Choose a new name.")
+    if CHECKSUM in table:
+        is_unedited = _checksum(table.drop(columns=CHECKSUM)) in set(table[CHECKSUM].dropna())
+    else:  # Release 0.1.0 wrote no checksum, and scripts write over its summaries.
+        is_unedited = is_summary and set(TONNES) <= set(table)
+    if not is_unedited:
+        raise OutputError(
+            f"{path} has been edited, and `{name}` would replace it. To apply the edits, give it "
+            f"as `plan` and choose a new name for `{name}`. To discard them, delete it."
+        )
+
+
+def _checksum(table: pd.DataFrame) -> str:
+    # It starts with a letter, so that no spreadsheet takes it for a number.
+    return f"x{fingerprint(table.to_csv(index=False, lineterminator=';'))}"
 
 
 def read_plan(path: Path, files: Collection[str]) -> dict[str, Choices]:

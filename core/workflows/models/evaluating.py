@@ -73,13 +73,11 @@ def evaluate(
         "results": results,
         "differences": differences_of(runs, common.seed),
     }
-    with atomic_folder(output) as folder:
+    with atomic_folder(output, obsolete=[LAYER_FILE]) as folder:
         write_json(folder / "metrics.json", metrics)
         write_pixels(folder / "predictions.parquet", runs)
         has_layer = write_held_out_layer(folder / LAYER_FILE, runs[0])
         write_report(folder / "report.html", metrics, runs, by_id, drawn)
-    if not has_layer:
-        (output / LAYER_FILE).unlink(missing_ok=True)
     shutil.rmtree(output / FINISHED_FOLDS, ignore_errors=True)
     for result in results:
         progress.info(verdict(result, as_of))
