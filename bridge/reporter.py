@@ -1,5 +1,7 @@
 """A tool's messages in Processing's log."""
 
+from collections.abc import Callable
+
 from qgis.core import QgsProcessingFeedback
 
 from ..core.common import progress
@@ -15,6 +17,7 @@ def spelled(tool: Tool, text: str) -> str:
 class Reporter(progress.Listener):
     def __init__(self, tool: Tool, feedback: QgsProcessingFeedback) -> None:
         self.tool, self.feedback = tool, feedback
+        self.on_blocked: Callable[[str], None] = lambda path: None
         self._doing = ""
 
     def advance(self, fraction: float, text: str) -> None:

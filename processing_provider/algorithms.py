@@ -115,7 +115,7 @@ class BackendAlgorithm(ToolAlgorithm):
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
         if not isinstance(self._run, YieldSatError):
-            self._run.open_layers.reload_changed()
+            self._run.load_outputs(context)
         return {}
 
 

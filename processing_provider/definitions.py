@@ -1,8 +1,12 @@
 """A tool's parameters and results as Processing defines them."""
 
 import math
+import os
+import re
 from collections.abc import Iterator
 from html import escape
+from itertools import count, filterfalse
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -34,10 +38,13 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
     QgsProcessingUtils,
+    QgsProject,
 )
+from qgis.PyQt.QtCore import QStandardPaths
 
 from ..bridge.reporter import spelled
 from ..bridge.settings import PARAMETER_DEFAULTS
+from ..core.common.files import safe_name
 from ..core.tools.declaration import DESTINATIONS, Kind, Parameter, Tool
 
 Source = Qgis.ProcessingSourceType
@@ -105,7 +112,22 @@ def parameters_of(tool: Tool) -> Iterator[QgsProcessingParameterDefinition]:
             definition.setHelp(_markup(tool, parameter.help + choices))
             if parameter.advanced:
                 definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
+            if parameter.kind in {Kind.NEW_FILE, Kind.NEW_FOLDER} and parameter.required:
+                definition.setGuiDefaultValueOverride(str(_lasting_path(parameter)))
             yield definition
+
+
+def _lasting_path(parameter: Parameter) -> Path:
+    """A free name beside the project, or else among the user's documents.
+
+    QGIS deletes a temporary output when it closes, and warns only of layers.
+    """
+    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    folder = Path(QgsProject.instance().homePath() or Path(documents, "YieldSAT"))
+    stem = safe_name(re.sub(" (file|folder)$", "", parameter.label.lower()))
+    stems = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    paths = (folder / f"{name}{parameter.suffix}" for name in stems)
+    return next(filterfalse(os.path.exists, paths))
 
 
 def outputs_of(tool: Tool) -> Iterator[QgsProcessingOutputDefinition]:

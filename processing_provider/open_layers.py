@@ -1,12 +1,15 @@
 """Keeping the project's layers true to files that a tool replaces."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsProject, QgsProviderRegistry, QgsRasterLayer
-from qgis.PyQt.QtCore import QThread
+from qgis.core import QgsMapLayer, QgsMapLayerStyle, QgsProject, QgsProviderRegistry, QgsRasterLayer
+from qgis.PyQt.QtCore import QObject, QThread, QTimer, pyqtSignal
 
-from .styles import restyle
+from .styles import has_our_style, restyle
+
+REOPEN_AFTER_MS = 1000
 
 
 def file_of(layer: QgsMapLayer) -> Path | None:
@@ -15,22 +18,71 @@ def file_of(layer: QgsMapLayer) -> Path | None:
     return Path(path).absolute() if path and Path(path).is_file() else None
 
 
-class OpenLayers:
-    """The project's layers whose files are among these paths, or inside them."""
+def layers_showing(project: QgsProject, path: Path) -> list[QgsMapLayer]:
+    """The project's layers whose file is `path`, lies inside it, or is its shapefile."""
+    path = path.resolve()
+    files = ((layer, file_of(layer)) for layer in project.mapLayers().values())
+    return [
+        layer
+        for layer, file in files
+        if file
+        and (file.resolve().is_relative_to(path) or file.resolve() == path.with_suffix(".shp"))
+    ]
 
-    def __init__(self, project: QgsProject | None, paths: Collection[Path]) -> None:
-        self.project = project
-        self._versions: dict[str, tuple[int, int] | None] = {}
+
+@dataclass(frozen=True)
+class _ClosedLayer:
+    source: str
+    provider: str
+    style: QgsMapLayerStyle
+
+
+class OpenLayers(QObject):
+    """The project's layers during one run. Its signals may be emitted from any thread."""
+
+    blocked = pyqtSignal(str)  # Windows cannot replace this file while a layer has it open.
+    finished = pyqtSignal()
+
+    def __init__(self, project: QgsProject | None, outputs: Collection[Path]) -> None:
+        super().__init__()
         if project is None or project.thread() != QThread.currentThread():
             return
-        roots = [path.resolve() for path in paths]
-        for layer in project.mapLayers().values():
-            if (path := file_of(layer)) and any(map(path.resolve().is_relative_to, roots)):
-                self._versions[layer.id()] = _version(layer)
+        self.setParent(project)  # It must outlive an algorithm that fails.
+        self._project = project
+        self._versions = {
+            layer.id(): _version(layer)
+            for path in outputs
+            for layer in layers_showing(project, path)
+        }
+        self._closed: dict[str, _ClosedLayer] = {}
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._reopen_closed)
+        self.blocked.connect(self._close)
+        self.finished.connect(self._reload_changed)
 
-    def reload_changed(self) -> None:
+    def _close(self, path: str) -> None:
+        for layer in layers_showing(self._project, Path(path)):
+            if not layer.isEditable():
+                style = QgsMapLayerStyle()
+                style.readFromLayer(layer)
+                self._versions.setdefault(layer.id(), _version(layer))
+                self._closed[layer.id()] = _ClosedLayer(layer.source(), layer.providerType(), style)
+                layer.setDataSource("", layer.name(), layer.providerType())
+        self._timer.start(REOPEN_AFTER_MS)
+
+    def _reopen_closed(self) -> None:
+        for layer_id, closed in list(self._closed.items()):
+            if layer := self._project.mapLayer(layer_id):
+                layer.setDataSource(closed.source, layer.name(), closed.provider)
+                closed.style.writeToLayer(layer)
+                if layer.isValid():  # Else its file is just being swapped.
+                    del self._closed[layer_id]
+
+    def _reload_changed(self) -> None:
+        self._reopen_closed()
         for layer_id, version in self._versions.items():
-            layer = self.project and self.project.mapLayer(layer_id)
+            layer = self._project.mapLayer(layer_id)
             if layer is None or _version(layer) == version:
                 continue
             if isinstance(layer, QgsRasterLayer):
@@ -39,8 +91,10 @@ class OpenLayers:
                 layer.reload()
                 layer.updateFields()
                 layer.updateExtents(True)
-            restyle(layer)
+            if has_our_style(layer):
+                restyle(layer)
             layer.triggerRepaint()
+        self.deleteLater()
 
 
 def _reopen(layer: QgsRasterLayer) -> None:

@@ -1,4 +1,4 @@
-"""Where a tool's outputs go, and how they come into the project."""
+"""Where a tool's outputs go."""
 
 import re
 from collections.abc import Callable
@@ -10,23 +10,18 @@ from qgis.core import (
     QgsDataProvider,
     QgsDataSourceUri,
     QgsFeatureSink,
-    QgsMapLayer,
     QgsProcessing,
     QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
     QgsProcessingParameters,
     QgsProperty,
     QgsProviderRegistry,
 )
-from qgis.PyQt import sip
 
 from ..core.common.errors import InputError, OutputError
 from ..core.tools.declaration import Kind, Parameter
 from .features import copy_features
-from .styles import apply_style
 from .values import plain
 
 # Such as memory: or postgres://, but not a drive letter.
@@ -39,6 +34,7 @@ class Sink:
 
     definition: QgsProcessingParameterDefinition
     value: QgsProcessingOutputLayerDefinition
+    file: Path | None  # that holds the table
 
     def fill(self, path: Path, context: QgsProcessingContext, cancelled: Callable[[], bool]) -> str:
         source = QgsProviderRegistry.instance().createProvider(
@@ -79,8 +75,9 @@ def destination(
             raise InputError(f"`{parameter.name}` must be a path, not '{target}'.")
         if file := _file_behind(target):
             parameter.protect_farms(Path(file).absolute())
-        return Sink(definition, value)
+        return Sink(definition, value, Path(file) if file else None)
     if parameter.kind in {Kind.NEW_LAYER, Kind.NEW_RASTER}:
+        value.destinationProject = None  # `loading` asks for that once the file is there.
         return Path(QgsProcessingParameters.parameterAsOutputLayer(definition, value, context))
     return Path(QgsProcessingParameters.parameterAsFileOutput(definition, value, context))
 
@@ -102,22 +99,3 @@ def _file_behind(sink: str) -> str:
     if sink.startswith("ogr:"):
         return QgsDataSourceUri(sink.removeprefix("ogr:")).database()
     return "" if PROVIDER_PREFIX.match(sink) else sink
-
-
-def style_on_loading(source: str, style: str, context: QgsProcessingContext) -> None:
-    if style and context.willLoadLayerOnCompletion(source):
-        styler = _Styler(style)
-        context.layerToLoadOnCompletionDetails(source).setPostProcessor(styler)
-        # As its own owner, its Python half lives until the context deletes it.
-        sip.transferto(styler, styler)
-
-
-class _Styler(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, style: str) -> None:
-        super().__init__()
-        self.style = style
-
-    def postProcessLayer(
-        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        apply_style(layer, self.style)

@@ -5,17 +5,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingContext, QgsProcessingUtils
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+)
 
 from ..bridge.errors import BackendError
 from ..bridge.reporter import Reporter
 from ..bridge.services import variables_for
 from ..bridge.workers import Call, Workers
 from ..core.common.errors import InputError
-from ..core.tools.declaration import DESTINATIONS, Kind, Parameter, Tool
+from ..core.tools.declaration import DESTINATIONS, WRITABLE, Kind, Parameter, Tool
 from .inputs import LAYER_KINDS, LayerCopy, resolve
+from .loading import layer_source, load_on_completion
 from .open_layers import OpenLayers
-from .outputs import Sink, destination, style_on_loading
+from .outputs import Sink, destination
 from .values import listed, value_of
 
 
@@ -34,6 +40,8 @@ class Run:
         self.values: dict[str, Any] = {}
         self.layers: dict[Parameter, list[Path | LayerCopy]] = {}
         self.sinks: dict[str, Sink] = {}
+        self.requests: dict[str, QgsProcessingOutputLayerDefinition] = {}  # to open an output
+        self.results: dict[str, Any] = {}
         for parameter in tool.parameters:
             name, value = parameter.name, value_of(parameter, given, context)
             if parameter.kind in LAYER_KINDS and value is not None:
@@ -41,7 +49,10 @@ class Run:
                 continue
             if parameter.kind in DESTINATIONS:
                 definition = algorithm.parameterDefinition(name.upper())
-                value = destination(parameter, definition, given.get(name.upper()), context)
+                wanted = given.get(name.upper())
+                value = destination(parameter, definition, wanted, context)
+                if parameter.kind in WRITABLE and getattr(wanted, "destinationProject", None):
+                    self.requests[name] = QgsProcessingOutputLayerDefinition(wanted)
             elif parameter.kind is Kind.FARM and value == "TEMPORARY_OUTPUT":
                 value = QgsProcessingUtils.generateTempFilename("farm", context)
             if isinstance(value, Sink):
@@ -49,9 +60,23 @@ class Run:
             else:
                 self.values[name] = parameter.parse(value)
         self._protect_origins()
-        self.open_layers = OpenLayers(context.project(), self._written().values())
+        files = [*self._written().values(), *(sink.file for sink in self.sinks.values())]
+        self.open_layers = OpenLayers(context.project(), list(filter(None, files)))
 
     def execute(
+        self, workers: Workers, context: QgsProcessingContext, reporter: Reporter
+    ) -> dict[str, Any]:
+        try:
+            results = self._call(workers, context, reporter)
+        finally:
+            self.open_layers.finished.emit()
+        for parameter in self.tool.parameters:
+            if parameter.kind is Kind.NEW_LAYER and (path := self.values.get(parameter.name)):
+                results[parameter.name] = layer_source(path)
+        self.results = results
+        return {name.upper(): value for name, value in results.items() if not _is_table(value)}
+
+    def _call(
         self, workers: Workers, context: QgsProcessingContext, reporter: Reporter
     ) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(
@@ -61,14 +86,14 @@ class Run:
             inputs, copies = self._save_layers(scratch, reporter)
             staged = {name: scratch / f"{name}.gpkg" for name in self.sinks}
             call = Call(self.tool.id, self.values | inputs | staged, self.variables, scratch)
+            reporter.on_blocked = self.open_layers.blocked.emit
             try:
                 results = workers.run(call, reporter)
             except BackendError as error:
                 raise BackendError(_renamed(str(error), copies), error.details) from error
             for name, sink in self.sinks.items():
                 results[name] = sink.fill(staged[name], context, reporter.cancelled)
-        self._load(results, context)
-        return {name.upper(): value for name, value in results.items() if not _is_table(value)}
+        return results
 
     def _written(self) -> dict[str, Path]:
         return {
@@ -103,17 +128,21 @@ class Run:
             inputs[parameter.name] = paths if parameter.multiple else paths[0]
         return inputs, copies
 
-    def _load(self, results: Mapping[str, Any], context: QgsProcessingContext) -> None:
-        """Style the outputs that Processing will load, and have it load styled results too."""
+    def load_outputs(self, context: QgsProcessingContext) -> None:
+        """Have Processing load and style what the user asked to open, and the styled results."""
+        for parameter in self.tool.parameters:
+            request = self.requests.get(parameter.name)
+            if request and (source := self.results.get(parameter.name)):
+                name = request.destinationName or parameter.label
+                details = context.LayerDetails(
+                    name, request.destinationProject, parameter.name.upper()
+                )
+                load_on_completion(source, details, parameter.style, context)
         for result in self.tool.results:
-            if result.style and (source := results.get(result.name)) and context.project():
+            if result.style and (source := self.results.get(result.name)) and context.project():
                 details = context.LayerDetails(result.label, context.project(), result.name.upper())
                 details.forceName = True
-                context.addLayerToLoadOnCompletion(source, details)
-                style_on_loading(source, result.style, context)
-        for parameter in self.tool.parameters:
-            if parameter.kind in DESTINATIONS and (source := results.get(parameter.name)):
-                style_on_loading(source, parameter.style, context)
+                load_on_completion(source, details, result.style, context)
 
 
 def _resolve_all(

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsPalettedRasterRenderer,
     QgsRasterLayer,
     QgsRasterShader,
+    QgsRenderContext,
     QgsRendererCategory,
     QgsRendererRange,
     QgsSingleBandPseudoColorRenderer,
@@ -29,6 +30,8 @@ from qgis.core import (
     QgsVectorLayerUtils,
 )
 from qgis.PyQt.QtGui import QColor
+
+from ..core.common.files import fingerprint
 
 # ColorBrewer's RdYlGn and YlGnBu.
 LOW_TO_HIGH = ("#d73027", "#fc8d59", "#fee08b", "#ffffbf", "#d9ef8b", "#91cf60", "#1a9850")
@@ -63,21 +66,45 @@ IMPOSSIBLE_COLOUR = "#8c564b"  # for positions, times and readings that cannot b
 CLASSES = 7
 SAMPLE_SIDE = 1000
 STYLE_PROPERTY = "yieldsat/style"
+SYMBOLOGY_PROPERTY = "yieldsat/symbology"
 
 
 def apply_style(layer: QgsMapLayer, style: str) -> None:
+    if not layer.isSpatial():  # such as a field table written to a spreadsheet
+        return
     _STYLES[style](layer)
     layer.setCustomProperty(STYLE_PROPERTY, style)
+    layer.setCustomProperty(SYMBOLOGY_PROPERTY, _symbology_digest(layer))
     layer.emitStyleChanged()
     layer.triggerRepaint()
 
 
+def has_our_style(layer: QgsMapLayer) -> bool:
+    """Whether a layer is still drawn as `apply_style` left it, apart from its opacity."""
+    is_ours = layer.customProperty(STYLE_PROPERTY) in _STYLES and layer.renderer() is not None
+    return is_ours and layer.customProperty(SYMBOLOGY_PROPERTY) == _symbology_digest(layer)
+
+
 def restyle(layer: QgsMapLayer) -> None:
-    """Fit a style of ours to the layer's new values."""
-    if (style := layer.customProperty(STYLE_PROPERTY)) in _STYLES:
-        opacity = layer.opacity()
-        apply_style(layer, style)
-        layer.setOpacity(opacity)
+    """Fit our style to the layer's new values."""
+    opacity = layer.opacity()
+    apply_style(layer, layer.customProperty(STYLE_PROPERTY))
+    layer.setOpacity(opacity)
+
+
+def _symbology_digest(layer: QgsMapLayer) -> str:
+    """Not of the style's XML, which changes when a project is saved and opened."""
+    renderer = layer.renderer()
+    if isinstance(layer, QgsRasterLayer):
+        legend = [(label, colour.rgba()) for label, colour in renderer.legendSymbologyItems()]
+        shader = hasattr(renderer, "shader") and renderer.shader()
+        blending = shader and shader.rasterShaderFunction().colorRampTypeAsQString()
+        return fingerprint(renderer.type(), renderer.usesBands(), legend, blending)
+    symbols = [
+        [symbol.opacity(), *(part.properties() for part in symbol.symbolLayers())]
+        for symbol in renderer.symbols(QgsRenderContext())
+    ]
+    return fingerprint(renderer.dump(), symbols)
 
 
 def reason_colour(reason: str) -> str:

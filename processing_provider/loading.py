@@ -1,0 +1,78 @@
+"""Bringing a tool's outputs into the project, named and styled."""
+
+from pathlib import Path
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProject,
+)
+from qgis.PyQt import sip
+
+from ..core.common.formats import LATITUDE, LONGITUDE
+from ..core.common.geopackage import output_layer
+from .open_layers import layers_showing
+from .outputs import PROVIDER_PREFIX
+from .styles import apply_style
+
+# Without these, QGIS opens the points of a CSV file as a table of text.
+CSV_OPTIONS = (
+    f"|option:X_POSSIBLE_NAMES={LONGITUDE}|option:Y_POSSIBLE_NAMES={LATITUDE}"
+    "|option:AUTODETECT_TYPE=YES"
+)
+
+
+def layer_source(path: Path) -> str:
+    """How QGIS addresses the layer that a tool wrote, perhaps among others in the same file."""
+    if path.suffix.lower() == ".gpkg" and (layer := output_layer(path)).shares_file:
+        return f"{path}|layername={layer.name}"
+    return str(path)
+
+
+def load_on_completion(
+    source: str,
+    details: QgsProcessingContext.LayerDetails,
+    style: str,
+    context: QgsProcessingContext,
+) -> None:
+    """Call this after the run: a background task replaces the list of layers that it found."""
+    pending = context.layersToLoadOnCompletion()
+    if _is_shown(source, details.project):
+        # That layer has been reloaded, and keeps the name and symbology that the user gave it.
+        pending.pop(source, None)
+        context.setLayersToLoadOnCompletion(pending)
+        return
+    if source.lower().endswith(".csv"):
+        source += CSV_OPTIONS
+    context.addLayerToLoadOnCompletion(source, details)
+    styler = _Styler(style)
+    context.layerToLoadOnCompletionDetails(source).setPostProcessor(styler)
+    # As its own owner, its Python half lives until the context deletes it.
+    sip.transferto(styler, styler)
+
+
+def _is_shown(source: str, project: QgsProject) -> bool:
+    path, _, table = source.partition("|layername=")
+    if PROVIDER_PREFIX.match(source) or not Path(path).is_absolute():
+        return False
+    return any(
+        not table or f"layername={table}" in layer.source().split("|")
+        for layer in layers_showing(project, Path(path))
+    )
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, style: str) -> None:
+        super().__init__()
+        self.style = style
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        if CSV_OPTIONS in layer.source() and layer.isSpatial():
+            layer.setCrs(QgsCoordinateReferenceSystem("EPSG:4326"))
+        if self.style:
+            apply_style(layer, self.style)
