@@ -18,7 +18,7 @@ def main() -> None:
         for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
             importlib.import_module(module.name)
         _write_and_read()
-        _train_a_step("cpu")
+        _train_a_step()
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
     versions = {name: importlib.metadata.version(name) for name in REPORTED}
@@ -43,26 +43,17 @@ def _write_and_read() -> None:
         np.testing.assert_equal(read_raster(Path(name, "test.tif")).first, 1)
 
 
+def _train_a_step() -> None:
+    import torch
+
+    torch.nn.LSTM(2, 2)(torch.ones(3, 2))[0].sum().backward()
+
+
 def _accelerator() -> dict[str, str]:
-    """A driver may announce a GPU that this build of torch cannot use, so use it."""
-    import torch
+    """What `device=auto` will take, and why if that is not the GPU."""
+    from .learning.devices import find_gpu, gpu_fault
 
-    if torch.cuda.is_available():
-        device = "cuda"
-    elif torch.backends.mps.is_available():
-        device = "mps"
-    else:
-        return {"device": "cpu"}
-    try:
-        _train_a_step(device)
-    except RuntimeError as error:
-        return {"device": "cpu", "gpu_fault": str(error)}
-    return {"device": device}
-
-
-def _train_a_step(device: str) -> None:
-    import torch
-
-    loss = torch.nn.LSTM(2, 2).to(device)(torch.ones(3, 2, device=device))[0].sum()
-    loss.backward()
-    loss.item()  # waits for the device
+    gpu = find_gpu()
+    if gpu and (fault := gpu_fault(gpu)):
+        return {"device": "cpu", "gpu_fault": fault}
+    return {"device": gpu or "cpu"}

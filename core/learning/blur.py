@@ -18,25 +18,19 @@ def blurred(planes: Tensor, width: float) -> Tensor:
     """Over the last two axes, with zeros beyond them."""
     height, breadth = planes.shape[-2:]
     rows = planes.reshape(-1, breadth)
-    across = torch.empty_like(rows)
-    for source, target, weights in _strips(breadth, width, planes.device):
-        torch.mm(rows[:, source], weights.T, out=across[:, target])
-    across = across.view(-1, height, breadth)
-    down = [
-        weights @ across[:, source] for source, _, weights in _strips(height, width, planes.device)
-    ]
+    # Joined afterwards, because Apple's GPU mis-writes a product into a strided `out=`.
+    parts = [rows[:, span] @ weights.T for span, weights in _strips(breadth, width, planes.device)]
+    across = torch.cat(parts, 1).view(-1, height, breadth)
+    down = [weights @ across[:, span] for span, weights in _strips(height, width, planes.device)]
     return torch.cat(down, 1).view(planes.shape)
 
 
-def _strips(side: int, width: float, device: torch.device) -> Iterator[tuple[slice, slice, Tensor]]:
+def _strips(side: int, width: float, device: torch.device) -> Iterator[tuple[slice, Tensor]]:
     reach = int(REACH * width)
     size = math.ceil(side / max(round(side / STRIP), 1))
     for start in range(0, side, size):
-        source, target = (
-            slice(max(start - reach, 0), start + size + reach),
-            slice(start, start + size),
-        )
-        yield source, target, _gaussian(side, width, device)[target, source]
+        span = slice(max(start - reach, 0), start + size + reach)
+        yield span, _gaussian(side, width, device)[start : start + size, span]
 
 
 @lru_cache(maxsize=512)

@@ -1,7 +1,7 @@
 """Where torch computes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import torch
@@ -15,12 +15,37 @@ R = TypeVar("R")
 
 
 def find_device(name: str) -> torch.device:
-    usable = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
-    if name == "auto":
-        name = next(each for each in usable if usable[each])
-    if not usable[name]:
+    """A GPU is used only after it has given the processor's values."""
+    if name == "cpu":
+        return torch.device("cpu")
+    gpu = find_gpu()
+    if name != "auto" and name != gpu:
         raise InputError(f"This backend cannot use {name}. Set `device` to auto or cpu.")
-    return torch.device(name)
+    if gpu and (fault := gpu_fault(gpu)):
+        if name != "auto":
+            raise InputError(f"The GPU failed its check: {fault}. Set `device` to auto or cpu.")
+        progress.warn(f"The processor is used, because the GPU failed its check: {fault}.")
+        return torch.device("cpu")
+    return torch.device(gpu or "cpu")
+
+
+def find_gpu() -> str | None:
+    """The device name of the GPU that torch finds, whether or not it works."""
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.mps.is_available() else None
+
+
+@cache
+def gpu_fault(name: str) -> str:
+    """Why this GPU cannot be trusted, or "" if it can."""
+    from .device_check import find_fault  # it runs the models, which import this module
+
+    if name == "cuda":
+        # By default cuDNN rounds to TF32's three digits, and varies from run to run.
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.deterministic = True
+    return find_fault(torch.device(name))
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -76,7 +76,7 @@ class Signals:
             seen[some] = _at(clear, core)[:, 0]
             for target, (width, count) in zip(around, NEIGHBOURHOODS.values(), strict=True):
                 sums = _at(blurred(torch.cat([departure[:, :count], clear], 1), width), core)
-                torch.mul(sums[:, :-1], seen[some, None] / sums[:, -1:].clamp(min=1e-6), out=target)
+                target.copy_(sums[:, :-1]).mul_(seen[some, None] / sums[:, -1:].clamp(min=1e-6))
         return cls(curve, departures, seen)
 
     def select(self, pixels: Tensor | slice) -> "Signals":
@@ -100,11 +100,11 @@ def _channels(scenes: Scenes, device: torch.device) -> Tensor:
     reflectance = torch.from_numpy(scenes.reflectance).to(device)
     needed = {band for bands in CHANNELS.values() for band in bands}
     band = {name: reflectance[:, BANDS.index(name)].float().clamp_(min=1) for name in needed}
-    result = torch.empty(len(scenes.dates), len(CHANNELS), *scenes.scl.shape[1:], device=device)
-    for target, names in zip(result.unbind(1), CHANNELS.values(), strict=True):
+    channels = []
+    for names in CHANNELS.values():
         first, second = band[names[0]], band[names[-1]]
         if len(names) == 1:
-            torch.sqrt(first / REFLECTANCE_SCALE, out=target)
+            channels.append((first / REFLECTANCE_SCALE).sqrt_())
         else:
-            torch.div(first - second, first + second, out=target)
-    return result
+            channels.append((first - second).div_(first + second))
+    return torch.stack(channels, 1)

@@ -28,9 +28,11 @@ class Groups:
 
     def means(self, rows: Tensor) -> Tensor:
         """(row, pixel) to (row, group), passing over missing values."""
-        empty = rows.new_zeros(len(rows), self.count)
-        totals = empty.index_add(1, self.index, rows.nan_to_num())
-        return totals / empty.index_add(1, self.index, rows.isfinite().float())
+        # On the processor, because a GPU adds in another order each time.
+        values, index = rows.cpu(), self.index.cpu()
+        empty = values.new_zeros(len(rows), self.count)
+        totals = empty.index_add(1, index, values.nan_to_num())
+        return (totals / empty.index_add(1, index, values.isfinite().float())).to(rows.device)
 
     def centred(self, rows: Tensor) -> Tensor:
         return rows - self.means(rows)[:, self.index]

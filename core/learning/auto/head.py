@@ -75,7 +75,7 @@ def fit_head(lesson: Lesson, lead: int) -> tuple[Head, list[HeldOut], Counter[Fe
         head.ridges.append(ridge)
         head.columns.append(used)
         answers += [each[1:].split(sizes) for each in (by_trees, by_ridge)]
-        gains += gain.cpu()
+        gains += gain
 
     held_out: list[HeldOut] = []
     influence: Counter[Feature] = Counter()

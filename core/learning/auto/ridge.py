@@ -32,10 +32,11 @@ def fit_ridge(
     spread = (table[:, :MAX_ROWS] - centre[:, None]).square().nanmean(1).sqrt().nan_to_num()
     scale = torch.where(spread > 1e-5 * (1 + centre.abs()), 1 / spread, 0)
     design = torch.cat([_standard(table, centre, scale), torch.ones_like(target)[None]])
-    both = torch.cat([design[:, :MAX_ROWS], target[None, :MAX_ROWS]])
+    # On the processor: Apple's M1 and M2 get a product wrong that sums 32,767 terms or more.
+    both = torch.cat([design[:, :MAX_ROWS], target[None, :MAX_ROWS]]).cpu()
     whole = both @ both.T
-    left_out = (both[:, ~rows[:MAX_ROWS]] for rows in taught)
-    grams = torch.stack([whole - part @ part.T for part in left_out]).cpu().double()
+    left_out = (both[:, ~rows[:MAX_ROWS]] for rows in taught.cpu())
+    grams = torch.stack([whole - part @ part.T for part in left_out]).double()
     counts = grams[:, -2, -2, None, None].clamp(min=1)
     shrink = torch.eye(len(design), dtype=torch.float64)
     shrink[-1, -1] = 1e-6

@@ -87,7 +87,8 @@ def boost(
             elif index + 1 >= 2 * best[1] + 2 * CHECK_EVERY:
                 break
     features, thresholds, leaves, gains = map(torch.stack, zip(*grown[: best[1]], strict=True))
-    by_feature = table.new_zeros(len(table)).index_add_(0, features.ravel(), gains.ravel())
+    # On the processor, because a GPU adds in another order each time.
+    by_feature = torch.zeros(len(table)).index_add_(0, features.ravel().cpu(), gains.ravel().cpu())
     return Trees(features, thresholds, leaves), best[2], by_feature
 
 

@@ -1,7 +1,7 @@
 """Running trials, and keeping each outcome on disk so that a stopped evaluation can resume."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -43,11 +43,13 @@ def run_trials(trials: Sequence[Trial], folder: Path, scheduler: str | None) -> 
     model, split = trials[0].recipe.model, trials[0].split
     if done := len(trials) - len(missing):
         progress.info(f"Resuming: {done} of {len(trials)} {split} folds of {model} are done.")
+    # Each worker of a cluster finds its own device. Here it is found once for all folds.
+    device = find_device("cpu" if scheduler else trials[0].device)
     outcomes = map_on_cores(
         Trial.run,
-        [trial for trial, _ in missing],
+        [trial if scheduler else replace(trial, device=device.type) for trial, _ in missing],
         f"Evaluating {model} by {split}",
-        find_device("cpu" if scheduler else trials[0].device),
+        device,
         scheduler=scheduler,
         workers=min(map(_at_once, trials)),
     )

@@ -50,7 +50,7 @@ class Ensemble:
                 )
             members.append(network)
             epochs.append(best)
-        with seeded(0):
+        with seeded(0, lesson.device):
             batch, _ = next(next(checked.in_order()).batches(512, network.block, network.halo))
         ensemble = cls(encoder, members, importance_of(members[0], batch))
         held_out = ensemble._held_out(lesson, checked.samples, "field")

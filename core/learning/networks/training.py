@@ -32,10 +32,15 @@ def new_network(recipe: Recipe, modalities: tuple[str, ...]) -> Regressor:
     return module.Network(recipe, modalities)
 
 
+def new_optimiser(network: Regressor) -> torch.optim.Optimizer:
+    return torch.optim.Adam(network.parameters(), network.schedule.rate, fused=True)
+
+
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Torch's layers draw from one generator for the whole process, so they take turns."""
-    with _global_generator, torch.random.fork_rng(range(torch.cuda.device_count())):
+    # Saving a GPU's generator starts its driver, so leave alone any GPU that is not in use.
+    with _global_generator, torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         yield
 
@@ -45,10 +50,9 @@ def train_network(
 ) -> tuple[Regressor, int]:
     """The network of the epoch that did best on `checked`, or else the last; and that epoch."""
     lesson = taught.lesson
-    with seeded(seed):
+    with seeded(seed, lesson.device):
         network = new_network(lesson.recipe, lesson.modalities).to(lesson.device)
-        schedule = network.schedule
-        optimiser = torch.optim.Adam(network.parameters(), schedule.rate, fused=True)
+        schedule, optimiser = network.schedule, new_optimiser(network)
         plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, patience=3)
         best_loss, best_epoch, best_state = torch.inf, epochs, None
         for epoch in range(1, epochs + 1):

@@ -1,0 +1,133 @@
+"""Choosing a device, and every model on a simulated GPU."""
+
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from support.simulated_gpu import miswrites_strided_out, overreads_long_sums, simulated_gpu, sound
+
+from yieldsat import InputError
+from yieldsat.core import self_test
+from yieldsat.core.learning import device_check, devices
+from yieldsat.core.learning.auto.finish import taught_by
+from yieldsat.core.learning.auto.ridge import MAX_ROWS, fit_ridge
+from yieldsat.core.learning.devices import find_device
+from yieldsat.core.learning.fitting import fit_model
+from yieldsat.core.learning.model_file import load_model, save_model
+from yieldsat.core.learning.networks import training
+from yieldsat.core.learning.recipe import AUTO, SINGLE_NETWORKS, Recipe
+from yieldsat.core.learning.sources import examples_of
+from yieldsat.core.workflows.simulation import simulate_farm
+
+
+@pytest.fixture(autouse=True)
+def unchecked(monkeypatch):
+    """No verdict passes from one test to the next, or to a real GPU."""
+    monkeypatch.setattr(devices, "gpu_fault", cache(devices.gpu_fault.__wrapped__))
+
+
+@pytest.fixture
+def machine_with(monkeypatch):
+    @contextmanager
+    def machine(kernel):
+        with simulated_gpu(kernel) as device:
+            monkeypatch.setattr(devices, "find_gpu", lambda: device.type)
+            yield device
+
+    return machine
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    settings = {"fields": 4, "field_ha": 0.5, "years": (2022,), "revisit_days": 15}
+    return examples_of(simulate_farm(tmp_path_factory.mktemp("devices"), **settings).seasons())
+
+
+def bands_of(model, example):
+    field, _ = example.load(model.estimator.modalities)
+    (estimate,) = model.estimate(field, [None], 0.9)
+    return estimate.bands
+
+
+@pytest.mark.parametrize("name", [AUTO, *SINGLE_NETWORKS, "lstm-ensemble"])
+def test_a_model_trains_and_predicts_on_a_gpu(name, examples, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "MIN_BATCHES", 2)  # the simulation is slow
+    monkeypatch.setattr("yieldsat.core.learning.model_file.find_device", torch.device)
+    recipe, path = Recipe(model=name, epochs=1, members=2), tmp_path / "model.safetensors"
+    with simulated_gpu() as gpu:
+        model = fit_model(examples, recipe, gpu, leads=(0,))
+        save_model(path, model)
+        found = [bands_of(model, examples[0]), bands_of(load_model(path, gpu.type), examples[0])]
+    expected = bands_of(load_model(path, "cpu"), examples[0])
+    assert np.isfinite(expected["yield"]).all()
+    for bands in found:
+        assert bands["yield"] == pytest.approx(expected["yield"], abs=1e-3)
+        assert bands["novelty"] == pytest.approx(expected["novelty"], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda square: square + torch.ones(2, 2), "two devices"),
+        (lambda square: square.double(), "no float64"),
+        (lambda square: torch.mm(square, square, out=square.clone().T), "strided"),
+    ],
+)
+def test_the_simulated_gpu_finds_mistakes(mistake, message):
+    with simulated_gpu() as gpu, pytest.raises((RuntimeError, TypeError), match=message):
+        mistake(torch.ones(2, 2, device=gpu))
+
+
+def test_a_sound_gpu_is_taken(machine_with, caplog):
+    with machine_with(sound) as gpu:
+        assert find_device("auto") == gpu
+    # Outside the simulation a second check would fail.
+    assert find_device(gpu.type) == gpu
+    assert self_test._accelerator() == {"device": gpu.type}
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kernel", "work"),
+    [(miswrites_strided_out, "a matrix product"), (overreads_long_sums, "training")],
+)
+def test_a_gpu_with_a_silent_fault_is_rejected(kernel, work, machine_with, caplog):
+    with machine_with(kernel) as gpu:
+        assert find_device("auto").type == "cpu"
+    fault = f"its values differ from the processor's in {work}"
+    assert f"The processor is used, because the GPU failed its check: {fault}" in caplog.text
+    with pytest.raises(InputError, match=f"{fault}.*Set `device` to auto or cpu"):
+        find_device(gpu.type)
+    report = self_test._accelerator()
+    assert report["device"] == "cpu"
+    assert report["gpu_fault"].startswith(fault)
+
+
+def test_ridge_regression_is_right_on_a_gpu_that_gets_long_sums_wrong():
+    table = torch.randn(20, MAX_ROWS, generator=torch.Generator().manual_seed(0))
+    given = (table, table[0] - table[1], taught_by(torch.arange(MAX_ROWS) % 2))
+    with simulated_gpu(overreads_long_sums) as gpu:
+        found = fit_ridge(*(tensor.to(gpu) for tensor in given))[1].cpu()
+    torch.testing.assert_close(found, fit_ridge(*given)[1], atol=1e-4, rtol=0)
+
+
+def test_a_gpu_that_raises_is_rejected(machine_with, caplog):
+    def unsupported(operation, args, kwargs):
+        raise RuntimeError("no kernel image is available.\nAdvice for programmers")
+
+    with machine_with(unsupported):
+        assert find_device("auto").type == "cpu"
+    assert caplog.messages[0].endswith("RuntimeError: no kernel image is available.")
+
+
+def test_nothing_is_checked_unless_a_gpu_would_be_used(monkeypatch):
+    monkeypatch.setattr(device_check, "find_fault", lambda device: pytest.fail("It was checked."))
+    monkeypatch.setattr(devices, "find_gpu", lambda: None)
+    assert find_device("auto").type == "cpu"
+    assert self_test._accelerator() == {"device": "cpu"}
+    monkeypatch.setattr(devices, "find_gpu", lambda: "mps")
+    assert find_device("cpu").type == "cpu"
+    with pytest.raises(InputError, match="cannot use cuda"):
+        find_device("cuda")
