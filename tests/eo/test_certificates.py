@@ -19,8 +19,11 @@ def serve(monkeypatch, tmp_path):
     def start(host):
         authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert(host).configure_cert(tls)
+        # The server sends its root too, since Wine accepts any chain that lacks one.
+        authority.configure_trust(tls)
         for variable, address in stack.enter_context(Services(tls=tls)).variables.items():
-            monkeypatch.setenv(variable, address)
+            # By name, since Wine refuses every certificate for an IP address.
+            monkeypatch.setenv(variable, address.replace("127.0.0.1", "localhost"))
         authority.cert_pem.write_to_path(tmp_path / "issuer.pem")
         return str(tmp_path / "issuer.pem")
 
@@ -31,7 +34,7 @@ def serve(monkeypatch, tmp_path):
 
 
 def test_an_unknown_issuer_is_refused_until_the_user_names_it(serve, farm, monkeypatch):
-    issuer, [season] = serve("127.0.0.1"), add_seasons(farm)
+    issuer, [season] = serve("localhost"), add_seasons(farm)
     with pytest.raises(ServiceError, match=r"not trusted.*SSL_CERT_FILE"):
         download(season, "weather")
     monkeypatch.setenv("SSL_CERT_FILE", issuer)
@@ -48,5 +51,5 @@ def test_a_certificate_for_another_host_is_refused(serve, farm, monkeypatch):
 def test_the_system_s_roots_are_found_where_python_has_none(serve, farm, monkeypatch):
     nowhere = ssl.get_default_verify_paths()._replace(cafile=None, capath=None)
     monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: nowhere)
-    monkeypatch.setattr("truststore._openssl._CA_FILE_CANDIDATES", [serve("127.0.0.1")])
+    monkeypatch.setattr("truststore._openssl._CA_FILE_CANDIDATES", [serve("localhost")])
     assert download(add_seasons(farm)[0], "weather")["complete"]
