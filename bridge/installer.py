@@ -12,7 +12,7 @@ from . import backend, cleanup, storage, systems
 from .backend import Installation
 from .errors import BackendError
 from .reporter import Reporter
-from .steps import Step, StepError
+from .steps import NETWORK_FAULTS, Step, StepError
 from .uv import get_uv
 from .workers import Workers
 
@@ -100,6 +100,8 @@ class Installer:
                 return python, report
             fault = report["gpu_fault"]
         except StepError as error:
+            if any(sign in error.details for sign in NETWORK_FAULTS):
+                raise  # A dropped connection must not cost a working GPU backend.
             fault = error.cause
         self.reporter.warn(
             f"PyTorch's build for the graphics card failed ({fault}). Taking the processor's."

@@ -12,6 +12,7 @@ from .reporter import Reporter
 
 NEWS_SECONDS = 10
 
+NETWORK_FAULTS = ("Failed to fetch", "Failed to download", "error sending request")
 # What to tell the user when a failed step's output holds one of these signs.
 REMEDIES = {
     ("WinError 126", "WinError 1114", "DLL load failed"): "Install the Microsoft Visual C++ "
@@ -19,7 +20,7 @@ REMEDIES = {
     ("No space left", "not enough space"): "Free some disk space, and try again.",
     ("certificate",): "The network replaces certificates with ones that this system does not "
     "trust. Ask its administrator, or install offline from `wheels`.",
-    ("Failed to fetch", "Failed to download", "error sending request"): "Check the connection "
+    NETWORK_FAULTS: "Check the connection "
     "and the proxy in QGIS's network options, or install offline from `wheels`.",
     ("provided package locations",): "Add the missing wheel to `wheels`.",
 }

@@ -115,7 +115,8 @@ def remove(folder: Path) -> None:
 
 
 def _folder_name(path: Path) -> str | None:
-    return next((folder.name for folder in (path, *path.parents) if folder.parent == root()), None)
+    """By its form, since a link or a mapped drive gives the root another spelling."""
+    return next((folder.name for folder in (path, *path.parents) if folder.match("b-??????")), None)
 
 
 def _lock(path: Path) -> QLockFile:

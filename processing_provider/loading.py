@@ -39,6 +39,8 @@ def load_on_completion(
     context: QgsProcessingContext,
 ) -> None:
     """Call this after the run: a background task replaces the list of layers that it found."""
+    if source.lower().endswith(".gpkg"):  # A bare path would show whichever layer comes first.
+        source += f"|layername={output_layer(Path(source)).name}"
     pending = context.layersToLoadOnCompletion()
     if _is_shown(source, details.project):
         # That layer has been reloaded, and keeps the name and symbology that the user gave it.

@@ -4,7 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsMapLayerStyle, QgsProject, QgsProviderRegistry, QgsRasterLayer
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsMapLayer,
+    QgsMapLayerStyle,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+)
 from qgis.PyQt.QtCore import QObject, QThread, QTimer, pyqtSignal
 
 from .styles import has_our_style, restyle
@@ -34,6 +41,7 @@ def layers_showing(project: QgsProject, path: Path) -> list[QgsMapLayer]:
 class _ClosedLayer:
     source: str
     provider: str
+    crs: QgsCoordinateReferenceSystem
     style: QgsMapLayerStyle
 
 
@@ -67,7 +75,9 @@ class OpenLayers(QObject):
                 style = QgsMapLayerStyle()
                 style.readFromLayer(layer)
                 self._versions.setdefault(layer.id(), _version(layer))
-                self._closed[layer.id()] = _ClosedLayer(layer.source(), layer.providerType(), style)
+                self._closed[layer.id()] = _ClosedLayer(
+                    layer.source(), layer.providerType(), layer.crs(), style
+                )
                 layer.setDataSource("", layer.name(), layer.providerType())
         self._timer.start(REOPEN_AFTER_MS)
 
@@ -75,6 +85,7 @@ class OpenLayers(QObject):
         for layer_id, closed in list(self._closed.items()):
             if layer := self._project.mapLayer(layer_id):
                 layer.setDataSource(closed.source, layer.name(), closed.provider)
+                layer.setCrs(closed.crs)
                 closed.style.writeToLayer(layer)
                 if layer.isValid():  # Else its file is just being swapped.
                     del self._closed[layer_id]

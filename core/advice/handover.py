@@ -1,15 +1,21 @@
 """A folder that is passed on whole: nothing stale stays in it, and nobody's work is replaced."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import shapely
 
 from ..common.errors import OutputError
 from ..common.files import atomic_folder, fingerprint, read_json, safe_name, write_json
+
+# A redrawn boundary moves its field's centre by less than this, which is about 300 m.
+SAME_PLACE_DEGREES = 0.003
+
+Place = tuple[str, float, float]  # a field's name, longitude and latitude
 
 
 @contextmanager
@@ -26,13 +32,15 @@ def handover_folder(
     `fields`, each a name and a lon/lat boundary. `others` says in a refusal what the folder holds.
     """
     record, digest = folder / f".{tool}.json", fingerprint(subject)
-    keys = {fingerprint(name, f"{at.centroid.x:.3f} {at.centroid.y:.3f}") for name, at in fields}
+    places = sorted(
+        {(name, round(at.centroid.x, 3), round(at.centroid.y, 3)) for name, at in fields}
+    )
 
     def earlier_files() -> dict[str, list[str]]:
         found = read_json(record) if record.exists() else None
         earlier = found if isinstance(found, dict) else {}
         is_same_subject = earlier.get("subject", digest) == digest
-        if not is_same_subject or keys.isdisjoint(earlier.get("fields", keys)):
+        if not is_same_subject or not _share_a_field(places, earlier.get("fields", places)):
             raise OutputError(f"{folder} holds {others}. Choose another `output`.")
         return files if isinstance(files := earlier.get("files"), dict) else {}
 
@@ -60,8 +68,15 @@ def handover_folder(
                     "Move it away, or choose another `output`."
                 )
             obsolete.append(name)
-        contents = {"subject": digest, "fields": sorted(keys), "files": written}
+        contents = {"subject": digest, "fields": places, "files": written}
         write_json(temporary / record.name, contents)
+
+
+def _share_a_field(first: Sequence[Place], second: Sequence[Place]) -> bool:
+    return any(
+        one[0] == other[0] and math.dist(one[1:], other[1:]) < SAME_PLACE_DEGREES
+        for one, other in product(first, second)
+    )
 
 
 def file_stems(names: Iterable[str]) -> list[str]:

@@ -21,6 +21,8 @@ JOURNAL_VARIABLE = "YIELDSAT_JOURNAL"
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a temporary path to write, which becomes `path` once the block has succeeded."""
+    if path.suffix.lower() == ".shp":  # It is several files.
+        settle_abandoned(path.parent)
     with unfinished(path) as scratch:
         if path.is_dir():
             raise OutputError(f"Cannot write {path}: it is a folder.")

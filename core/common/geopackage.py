@@ -1,6 +1,7 @@
 """Which layer of a GeoPackage is a tool's output. The other layers are the user's."""
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
@@ -8,11 +9,8 @@ from pathlib import Path
 
 from .errors import OutputError
 
-# The description by which a rerun knows the layer that it may replace.
-OUR_DESCRIPTION = "Written by YieldSAT"
-
-_SYSTEM_TABLES = ("gpkg_", "rtree_", "sqlite_")
-_QGIS_TABLES = {"layer_styles", "qgis_projects"}
+_SYSTEM_TABLES = ("gpkg_", "rtree_", "sqlite_", "geometry_columns", "spatial_ref_sys")
+_KEY_AND_GEOMETRY = {"fid", "geom", "geometry"}
 
 
 @dataclass(frozen=True)
@@ -21,37 +19,54 @@ class OutputLayer:
     shares_file: bool  # with other layers, saved styles or a project
 
 
-def output_layer(path: Path) -> OutputLayer:
-    """The layer that an output to `path` has written, or will write.
+def our_description(layer: str) -> str:
+    """How a rerun knows its layer. One that the user has renamed or copied no longer matches."""
+    return f"Written by YieldSAT as {layer}"
 
-    It is named after the file, with a number where a layer of the user's has that name. A file
-    that holds nothing but a layer of its own name counts as an earlier output.
+
+def output_layer(path: Path, columns: Collection[str] = ()) -> OutputLayer:
+    """The layer that an output to `path` has written, or will write with these `columns`.
+
+    It is named after the file, with a number where a layer of the user's has that name.
     """
-    descriptions = _table_descriptions(path)
-    tables = {name.casefold() for name in descriptions}
-    ours = [name for name, text in descriptions.items() if text == OUR_DESCRIPTION]
-    if ours:
-        name = ours[0]
-    elif tables - _QGIS_TABLES <= {path.stem.casefold()}:
-        name = path.stem
-    else:
-        names = (f"{path.stem}_{number}" if number > 1 else path.stem for number in count(1))
-        name = next(name for name in names if name.casefold() not in tables)
-    return OutputLayer(name, shares_file=bool(tables - {name.casefold()}))
-
-
-def _table_descriptions(path: Path) -> dict[str, str | None]:
-    if not path.is_file():
-        return {}
-    query = (
-        "SELECT name, description FROM sqlite_master LEFT JOIN gpkg_contents ON table_name = name "
-        "WHERE type IN ('table', 'view')"
+    tables = tables_in(path)
+    names = (f"{path.stem}_{number}" if number > 1 else path.stem for number in count(1))
+    name = next(
+        name
+        for name in names
+        if name.casefold() not in tables
+        or tables[name.casefold()] == our_description(name)
+        # Release 0.1.0 wrote no description, and always a file of one layer.
+        or (len(tables) == 1 and _has_columns(path, name, columns))
     )
+    return OutputLayer(name, shares_file=bool(tables.keys() - {name.casefold()}))
+
+
+def tables_in(path: Path) -> dict[str, str | None]:
+    """The tables of a GeoPackage or other SQLite file, in lower case, with their descriptions."""
+    names = _query(path, "SELECT name, NULL FROM sqlite_master WHERE type IN ('table', 'view')")
+    tables = dict(names)
+    if "gpkg_contents" in tables:
+        tables |= _query(path, "SELECT table_name, description FROM gpkg_contents")
+    return {
+        name.casefold(): description
+        for name, description in tables.items()
+        if not name.startswith(_SYSTEM_TABLES)
+    }
+
+
+def _has_columns(path: Path, table: str, columns: Collection[str]) -> bool:
+    stored = {name for (name,) in _query(path, "SELECT name FROM pragma_table_info(?)", table)}
+    return bool(columns) and stored - _KEY_AND_GEOMETRY == set(columns) - _KEY_AND_GEOMETRY
+
+
+def _query(path: Path, query: str, *values: str) -> list[tuple]:
+    if not path.is_file():
+        return []
     try:
         with closing(sqlite3.connect(path)) as database:
-            rows = database.execute(query).fetchall()
+            return database.execute(query, values).fetchall()
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname == "SQLITE_NOTADB" or not path.stat().st_size:
-            return {}
-        raise OutputError(f"Cannot add a layer to {path}: {error}.") from error
-    return {name: text for name, text in rows if not name.startswith(_SYSTEM_TABLES)}
+        if error.sqlite_errorname == "SQLITE_NOTADB":
+            return []
+        raise OutputError(f"Cannot look into {path}: {error}.") from error

@@ -54,11 +54,16 @@ def publish(scratch: Path, obsolete: Collection[Path] = ()) -> None:
 
 def settle(scratch: Path) -> None:
     """Remove a scratch folder, after finishing or undoing a change that was cut short."""
-    home = scratch.parent
+    home, refusals = scratch.parent, []
     kept = scratch / (STAGED if (scratch / COMMITTED).exists() else DISPLACED)
     for path in list(_targets(kept, home)) if kept.is_dir() else []:
         if not path.exists():
-            _move(kept / path.relative_to(home), path, shown=path)
+            try:
+                _move(kept / path.relative_to(home), path, shown=path)
+            except OutputError as error:
+                refusals.append(error)
+    if refusals:
+        raise OutputError(f"{refusals[0]} {home} lacks that file until you run the tool again.")
     # The mark goes last: without it, what is left of the old files would be put back.
     shutil.rmtree(scratch / DISPLACED, ignore_errors=True)
     shutil.rmtree(scratch, ignore_errors=True)
@@ -122,4 +127,6 @@ def _sidecars(path: Path) -> list[Path]:
     """What a GIS keeps beside a file, and would go on showing in place of its new content."""
     if path.suffix.lower() == ".shp":
         return [path.with_suffix(index) for index in (".qix", ".sbn", ".sbx")]
+    if path.suffix.lower() == ".gml":
+        return [path.with_suffix(".gfs")]
     return [path.with_name(path.name + ending) for ending in (".aux.xml", ".ovr")]

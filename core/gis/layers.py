@@ -30,7 +30,7 @@ from ..common.formats import (
     ONE_FILE_DRIVERS,
     SPREADSHEET_SUFFIXES,
 )
-from ..common.geopackage import OUR_DESCRIPTION, output_layer
+from ..common.geopackage import our_description, output_layer, tables_in
 from ..common.text import some
 from .point_tables import are_plain_points, write_plain_points
 from .spreadsheets import write_table
@@ -51,16 +51,27 @@ warnings.filterwarnings(
 )
 
 
-def read_layer(path: Path) -> gpd.GeoDataFrame:
+def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     try:
         if path.suffix.lower() == ".parquet":
             return gpd.read_parquet(path)
         address = gdal_address(path)
-        layer = _only_layer(address) if path.suffix.lower() == ".gpkg" else None
+        if path.suffix.lower() == ".gpkg":
+            layer = layer or _only_layer(address)
         return decoded(path, partial(read_features, address, layer))
     except (*LAYER_ERRORS, OSError) as error:
         cause = str(error).partition("; It might help")[0]  # advice for programmers
         raise InputError(f"Cannot read the layer {path}: {cause}") from error
+
+
+def read_output(path: Path) -> gpd.GeoDataFrame:
+    """Like `read_layer`, but among a GeoPackage's layers it takes the one that a tool wrote."""
+    with suppress(OutputError):  # `read_layer` says what is wrong with a damaged file.
+        if path.suffix.lower() == ".gpkg" and (
+            name := output_layer(path).name
+        ).casefold() in tables_in(path):
+            return read_layer(path, name)
+    return read_layer(path)
 
 
 def _only_layer(address: str) -> str | None:
@@ -149,15 +160,7 @@ def _write_on_disk(path: Path, frame: gpd.GeoDataFrame) -> None:
     with atomic(path) as temporary:
         try:
             if path.suffix.lower() == ".gpkg":
-                layer = output_layer(path)
-                if layer.shares_file:
-                    check_writable(path)  # A copy would miss edits that are still in its log.
-                    shutil.copyfile(path, temporary)
-                options = {"layer": layer.name, "layer_options": {"DESCRIPTION": OUR_DESCRIPTION}}
-                if are_plain_points(frame):
-                    write_plain_points(temporary, frame, **options)
-                else:
-                    pyogrio.write_dataframe(frame, temporary, use_arrow=True, **options)
+                _write_geopackage(path, temporary, frame)
             else:
                 pyogrio.write_dataframe(frame, temporary, use_arrow=True)
                 _check_shapefile(temporary, len(frame))
@@ -167,23 +170,46 @@ def _write_on_disk(path: Path, frame: gpd.GeoDataFrame) -> None:
             raise OutputError(f"Cannot write {path}. Is the disk full?") from error
 
 
+def _write_geopackage(path: Path, temporary: Path, frame: gpd.GeoDataFrame) -> None:
+    """Write to `temporary` all that `path` holds, with `frame` as our layer."""
+    layer = output_layer(path, list(frame))
+    if layer.shares_file:
+        check_writable(path)  # A copy would miss edits that are still in the write-ahead log.
+        version = path.stat().st_mtime_ns
+        shutil.copy(path, temporary)
+    options = {"layer": layer.name, "layer_options": {"DESCRIPTION": our_description(layer.name)}}
+    if are_plain_points(frame):
+        write_plain_points(temporary, frame, **options)
+    else:
+        pyogrio.write_dataframe(frame, temporary, use_arrow=True, **options)
+    if layer.shares_file:
+        check_writable(path)
+        if path.stat().st_mtime_ns != version:
+            raise OutputError(f"Another program changed {path} meanwhile. Run the tool again.")
+
+
 def _as_table(frame: gpd.GeoDataFrame) -> pd.DataFrame:
     """The attributes, and for points their longitude and latitude."""
     table = pd.DataFrame(frame.select_dtypes(exclude="geometry"))
     if set(frame.geom_type.dropna()) != {"Point"}:
         return table
     places = frame.geometry.to_crs(LON_LAT)
+    table = table.rename(columns={name: f"{name}_original" for name in (LONGITUDE, LATITUDE)})
     # Nine decimals are a tenth of a millimetre.
     return table.assign(**{LONGITUDE: places.x.round(9), LATITUDE: places.y.round(9)})
 
 
 def _refuse_other_layers(path: Path) -> None:
+    names = list(tables_in(path))
     with suppress(DataSourceError):
-        if len(names := pyogrio.list_layers(path)[:, 0]) > 1:
-            raise OutputError(
-                f"{path} holds the layers {some(list(names))}, which would be lost. "
-                "Write to a new file, or to a GeoPackage, which keeps its other layers."
-            )
+        names = names or list(pyogrio.list_layers(path)[:, 0])
+    # Each format changes the characters of a layer's name that it cannot hold.
+    ours = re.sub("[^a-z]", "", path.stem.lower())
+    if len(names) > 1 or any(re.sub("[^a-z]", "", name.lower()) != ours for name in names):
+        raise OutputError(
+            f"{path} holds {some(names)}, which would be lost. "
+            "Write to a new file, or to a GeoPackage, which keeps its other layers."
+        )
 
 
 def _check_shapefile(path: Path, count: int) -> None:

@@ -14,7 +14,7 @@ from ..common.errors import InputError
 from ..common.formats import LATITUDE, LONGITUDE, SPREADSHEET_SUFFIXES
 from ..common.grid import utm_crs
 from ..gis import tables
-from ..gis.layers import LON_LAT, read_layer
+from ..gis.layers import LON_LAT, read_output
 
 COLUMNS = {
     "wet_yield": "float64",  # t/ha at `moisture`
@@ -56,7 +56,7 @@ def geometry_at(x: np.ndarray, y: np.ndarray, crs: Any) -> gpd.array.GeometryArr
 def read_points(path: Path) -> gpd.GeoDataFrame:
     """An imported layer, in a UTM zone. Columns that the user has added are kept."""
     is_table = path.suffix.lower() in SPREADSHEET_SUFFIXES
-    layer = _read_point_table(path) if is_table else read_layer(path)
+    layer = _read_point_table(path) if is_table else read_output(path)
     return as_points(layer.reset_index(drop=True), path)
 
 

@@ -7,6 +7,7 @@ import pytest
 from processing.gui.AlgorithmDialog import AlgorithmDialog
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
@@ -156,6 +157,19 @@ def test_our_layer_loads_from_among_the_users(inputs, press_run, project, tmp_pa
     assert project.count() == 3
 
 
+def test_a_shown_output_stays_itself_when_its_file_gains_a_layer(
+    inputs, press_run, project, tmp_path
+):
+    path = tmp_path / "out.gpkg"
+    for _ in range(2):
+        press_run("import_harvest", inputs["import_harvest"] | {"OUTPUT": str(path)})
+        address = f"ogr:dbname='{path}' table=\"roads\" (geom)"
+        press_run("list_seasons", inputs["list_seasons"] | {"OUTPUT": address})
+    sources = {layer.source() for layer in project.mapLayers().values()}
+    assert sources == {f"{path}|layername={table}" for table in ("out", "roads")}
+    assert project.count() == 2
+
+
 def test_points_in_a_csv_file_load_where_they_are(inputs, press_run, project, tmp_path):
     press_run("import_harvest", inputs["import_harvest"] | {"OUTPUT": str(tmp_path / "a.csv")})
     press_run("list_seasons", inputs["list_seasons"] | {"OUTPUT": str(tmp_path / "b.csv")})
@@ -202,6 +216,8 @@ def test_a_rerun_refits_our_symbology_and_keeps_the_users(system, press_run, pro
     shader = raster.renderer().shader().rasterShaderFunction()
     shader.setColorRampItemList([shader.ColorRampItem(5, QColor("blue"), "Mine")])
     raster.setName("Mine")
+    for layer in (raster, points):
+        layer.setCrs(QgsCoordinateReferenceSystem("EPSG:25832"))
     points.renderer().updateRangeLabel(0, "Poor")
     raster, points = run_on(12)
     assert (raster.name(), raster.renderer().legendSymbologyItems()) == (
@@ -209,6 +225,7 @@ def test_a_rerun_refits_our_symbology_and_keeps_the_users(system, press_run, pro
         [("Mine", QColor("blue"))],
     )
     assert points.renderer().ranges()[0].label() == "Poor"
+    assert raster.crs().authid() == points.crs().authid() == "EPSG:25832"
     assert raster.dataProvider().bandStatistics(1).maximumValue == pytest.approx(12 * 80 / 85)
     assert points.maximumValue(points.fields().indexOf("wet_yield")) == 12
 

@@ -201,6 +201,14 @@ def test_a_graphics_build_that_fails_gives_way_to_the_processors(step, fault, ca
     assert "Visual C++" not in run.feedback.textLog()
 
 
+def test_a_dropped_download_does_not_cost_the_graphics_build(source, run):
+    source.add_nvidia_smi()
+    source.set(pip="echo 'Failed to download torch'; exit 1")
+    with pytest.raises(QgsProcessingException, match="Check the connection"):
+        run("install_backend")
+    assert source.builds() == ["auto"]
+
+
 @pytest.fixture
 def pretend(source, monkeypatch):
     """Makes `platform` describe another system, for which the loopback server has uv too."""

@@ -28,7 +28,7 @@ def counts(path):
 
 
 @pytest.mark.parametrize(
-    ("layers", "ours"), [(["roads"], "farm"), (["Farm", "roads"], "farm_2"), (["farm"], "farm")]
+    ("layers", "ours"), [(["roads"], "farm"), (["Farm", "roads"], "farm_2"), (["farm"], "farm_2")]
 )
 def test_a_geopackage_keeps_its_other_layers_over_reruns(log, tmp_path, layers, ours):
     add_layers(path := tmp_path / "farm.gpkg", *layers)
@@ -36,6 +36,30 @@ def test_a_geopackage_keeps_its_other_layers_over_reruns(log, tmp_path, layers, 
     assert counts(path) == dict.fromkeys(layers, 1) | {ours: 300}
     yieldsat.import_harvest(write_plain_log(tmp_path / "more.csv", passes=8), output=path)
     assert counts(path) == dict.fromkeys(layers, 1) | {ours: 400}
+    assert len(read_points(path)) == 400
+
+
+def test_a_layer_that_was_copied_to_keep_it_stays(log, tmp_path):
+    path = yieldsat.import_harvest(log, output=tmp_path / "out.gpkg")["output"]
+    description = {"DESCRIPTION": pyogrio.read_info(path)["layer_metadata"]["DESCRIPTION"]}
+    gpd.read_file(path).to_file(tmp_path / "farm.gpkg", layer="farm", **description)
+    yieldsat.field_boundary(path, output=tmp_path / "farm.gpkg")
+    assert counts(tmp_path / "farm.gpkg") == {"farm": 300, "farm_2": 1}
+
+
+def test_an_output_of_the_first_release_is_replaced(log, tmp_path):
+    path = yieldsat.import_harvest(log, output=tmp_path / "out.gpkg")["output"]
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("UPDATE gpkg_contents SET description = ''")
+    yieldsat.import_harvest(write_plain_log(tmp_path / "more.csv", passes=8), output=path)
+    assert counts(path) == {"out": 400}
+
+
+@pytest.mark.parametrize("suffix", [".sqlite", ".kml", ".gml"])
+def test_other_formats_are_replaced_by_a_rerun(log, tmp_path, suffix):
+    path = yieldsat.import_harvest(log, output=tmp_path / f"1 Süd-West{suffix}")["output"]
+    yieldsat.import_harvest(write_plain_log(tmp_path / "more.csv", passes=8), output=path)
+    assert list(counts(path).values()) == [400]
 
 
 def test_what_was_added_to_an_output_survives_a_rerun(log, tmp_path):
@@ -51,7 +75,9 @@ def test_what_was_added_to_an_output_survives_a_rerun(log, tmp_path):
 
 
 def test_other_files_of_several_layers_or_sheets_are_refused(log, tmp_path):
-    add_layers(tmp_path / "farm.sqlite", "fields", "roads", driver="SQLite")
+    add_layers(tmp_path / "farm.sqlite", "fields", driver="SQLite")
+    with closing(sqlite3.connect(tmp_path / "farm.sqlite")) as database:
+        database.executescript("CREATE TABLE roads (name TEXT)")
     with pd.ExcelWriter(tmp_path / "farm.xlsx") as book:
         for name in ("fields", "roads"):
             pd.DataFrame({"a": [1]}).to_excel(book, sheet_name=name)
