@@ -50,7 +50,9 @@ def gpu_fault(name: str) -> str:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """On a GPU these small networks wait for Python, so lower precision would gain nothing."""
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    in_hardware = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    # ONEDNN_MAX_CPU_ISA can switch it off, and an LSTM in bfloat16 then fails.
+    return bool(in_hardware and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def map_on_cores(

@@ -25,9 +25,13 @@ def test_a_model_trains_saves_and_predicts(name, farm, run, tmp_path):
     result = run("predict", FARM=farm, MODEL=model["OUTPUT"], **outputs)
     raster = QgsRasterLayer(result["OUTPUT"])
     assert raster.bandCount() == (9 if name in FEATURE_FUSION else 4)
-    means = [feature["mean"] for feature in result["TABLE"].getFeatures()]
-    assert len(set(means)) == 8
-    assert all(2 < mean < 15 for mean in means)
+    means = {feature["season"]: feature["mean"] for feature in result["TABLE"].getFeatures()}
+    assert len(means) == 8
+    # After one epoch a network may give two fields the same mean, but never a flat map.
+    pixels = raster.dataProvider().bandStatistics(1)
+    low, high = (round(value, 4) for value in (pixels.minimumValue, pixels.maximumValue))
+    assert pixels.range > 0
+    assert all(low <= mean <= high and 2 < mean < 15 for mean in means.values())
 
 
 def test_held_out_predictions_are_a_layer(farm, run, tmp_path):

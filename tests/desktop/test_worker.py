@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -121,7 +120,7 @@ def test_an_idle_worker_retires(probes, run, wait_until, monkeypatch):
 
 
 @on_linux
-def test_a_busy_worker_follows_qgis_when_that_goes(tmp_path):
+def test_a_busy_worker_follows_qgis_when_that_goes(tmp_path, wait_until):
     worker = subprocess.Popen(
         [os.environ["YIELDSAT_PYTHON"], "-I", probe_tools.__file__],
         stdin=subprocess.PIPE,
@@ -138,8 +137,7 @@ def test_a_busy_worker_follows_qgis_when_that_goes(tmp_path):
     replies = map(json.loads, worker.stdout)
     child = next(each for each in replies if each["type"] == "warning")["text"].split()[-1]
     worker.communicate(timeout=10)  # closes its input, as QGIS's death does
-    time.sleep(0.05)
-    assert not running(child)
+    wait_until(lambda: not running(child))
     assert [path.name for path in tmp_path.iterdir()] == ["journal"]
 
 

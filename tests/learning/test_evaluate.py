@@ -201,13 +201,15 @@ def test_the_bootstrap_tells_a_real_gain_from_none():
     random = np.random.default_rng(0)
     truths = random.normal(7, 1, (30, 1)) + random.normal(0, 1, (30, 50))
 
-    def tallies(noise):
+    noise = random.normal(0, 0.5, truths.shape)
+
+    def tallies(errors):
         return [
-            Tally.of(str(n), str(n), each, each + random.normal(0, noise, 50))
-            for n, each in enumerate(truths)
+            Tally.of(str(n), str(n), truth, truth + errors[n]) for n, truth in enumerate(truths)
         ]
 
-    _, low, _ = paired_difference(tallies(0.5), tallies(0.7))["pixel_r2"]
+    _, low, _ = paired_difference(tallies(noise), tallies(1.4 * noise[::-1]))["pixel_r2"]
     assert low > 0
-    _, low, high = paired_difference(tallies(0.5), tallies(0.5))["pixel_r2"]
+    # The same errors in other fields. Fresh ones would differ significantly one time in twenty.
+    _, low, high = paired_difference(tallies(noise), tallies(noise[::-1]))["pixel_r2"]
     assert low < 0 < high

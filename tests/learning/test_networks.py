@@ -13,7 +13,7 @@ from yieldsat.core.learning.model_file import load_model, save_model
 from yieldsat.core.learning.networks import feed
 from yieldsat.core.learning.networks.encoding import Encoder
 from yieldsat.core.learning.networks.feed import Feed
-from yieldsat.core.learning.networks.training import new_network
+from yieldsat.core.learning.networks.training import new_network, seeded
 from yieldsat.core.learning.outlook import Outlook
 from yieldsat.core.learning.prediction import predict_season
 from yieldsat.core.learning.recipe import SINGLE_NETWORKS, Recipe
@@ -73,7 +73,8 @@ def test_a_pixel_gets_the_same_answer_in_a_batch_as_in_its_tile(name, farm, monk
     examples = examples_of([each for each in farm.seasons() if each.has("yield")][::4])
     lesson = prepare_lesson(examples, Recipe(model=name), CPU)
     encoder = Encoder.fit(lesson)
-    network = new_network(lesson.recipe, lesson.modalities).eval().requires_grad_(False)
+    with seeded(0, CPU):
+        network = new_network(lesson.recipe, lesson.modalities).eval().requires_grad_(False)
     (store,) = Feed(lesson.samples, lesson, encoder).in_order()
     ((inputs, targets),) = store.batches(10**6, 1, network.halo)
     by_tile, scores = [], []
@@ -107,13 +108,15 @@ def test_convolving_a_field_once_equals_going_patch_by_patch(examples):
 
 @pytest.mark.parametrize("name", ["auto", "3d-lstm-fusion", "3d-convlstm"])
 def test_tiles_leave_no_seams(name, examples, monkeypatch):
-    model = quickly(examples, name)
+    model = quickly(examples[1:], name)
     whole = yields_of(model, examples[0])
     monkeypatch.setattr(observations, "TILE", 4)
     monkeypatch.setattr(observations, "HALO", 9)
     monkeypatch.setattr(observations.Observations, "fits_one_tile", False)
     assert len(list(examples[0].load(())[0].tiles())) > 4
-    assert yields_of(model, examples[0]) == pytest.approx(whole, abs=0.02)
+    seams = np.abs(yields_of(model, examples[0]) - whole)
+    # Rounding can carry a few pixels across a tree's threshold. Too small a halo averages 0.04.
+    assert seams.mean() < 0.005 if name == "auto" else seams.max() < 1e-4
 
 
 def test_a_small_memory_budget_still_shows_every_pixel_once(examples):
