@@ -14,7 +14,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, QThread, QTimer, pyqtSignal
 
-from .styles import has_our_style, restyle
+from .styles import restyle
 
 REOPEN_AFTER_MS = 1000
 
@@ -102,8 +102,7 @@ class OpenLayers(QObject):
                 layer.reload()
                 layer.updateFields()
                 layer.updateExtents(True)
-            if has_our_style(layer):
-                restyle(layer)
+            restyle(layer)
             layer.triggerRepaint()
         self.deleteLater()
 

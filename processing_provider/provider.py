@@ -1,6 +1,6 @@
 """The YieldSAT group of the Processing toolbox."""
 
-from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..bridge.workers import Workers
@@ -46,6 +46,9 @@ class Provider(QgsProcessingProvider):
 
     def load(self) -> bool:
         """Call `refreshAlgorithms` once registered: only then can models find their steps."""
+        # When a task's thread expires, QGIS empties every CRS that was first made in it. Layers
+        # in that CRS, the user's too, would from then on be exported without one.
+        QgsApplication.taskManager().threadPool().setExpiryTimeout(-1)
         return True
 
     def unload(self) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from qgis.core import (
     Qgis,
+    QgsBasicNumericFormat,
     QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
+    QgsFeatureRenderer,
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
@@ -79,17 +81,35 @@ def apply_style(layer: QgsMapLayer, style: str) -> None:
     layer.triggerRepaint()
 
 
-def has_our_style(layer: QgsMapLayer) -> bool:
-    """Whether a layer is still drawn as `apply_style` left it, apart from its opacity."""
-    is_ours = layer.customProperty(STYLE_PROPERTY) in _STYLES and layer.renderer() is not None
-    return is_ours and layer.customProperty(SYMBOLOGY_PROPERTY) == _symbology_digest(layer)
-
-
 def restyle(layer: QgsMapLayer) -> None:
-    """Fit our style to the layer's new values."""
+    """Fit our style to the layer's new values. The user's changes stay, and hide no feature."""
+    style, renderer = layer.customProperty(STYLE_PROPERTY), layer.renderer()
+    if style not in _STYLES or renderer is None:
+        return
     opacity = layer.opacity()
-    apply_style(layer, layer.customProperty(STYLE_PROPERTY))
+    if layer.customProperty(SYMBOLOGY_PROPERTY) == _symbology_digest(layer):
+        apply_style(layer, style)
+    elif isinstance(renderer, QgsCategorizedSymbolRenderer | QgsGraduatedSymbolRenderer):
+        users = renderer.clone()
+        _STYLES[style](layer)
+        layer.setRenderer(_covering(users, layer.renderer()))
     layer.setOpacity(opacity)
+
+
+def _covering(users: QgsFeatureRenderer, ours: QgsFeatureRenderer) -> QgsFeatureRenderer:
+    """The user's renderer, with a class for every value that ours has one for."""
+    if users.type() != ours.type() or users.classAttribute() != ours.classAttribute():
+        return users
+    if isinstance(users, QgsCategorizedSymbolRenderer):
+        kept = {str(category.value()): category for category in users.categories()}
+        users.deleteAllCategories()
+        for category in ours.categories():
+            users.addCategory(kept.get(str(category.value()), category))
+    elif ranges := users.ranges():
+        low, high = ours.ranges()[0].lowerValue(), ours.ranges()[-1].upperValue()
+        users.updateRangeLowerValue(0, min(ranges[0].lowerValue(), low))
+        users.updateRangeUpperValue(len(ranges) - 1, max(ranges[-1].upperValue(), high))
+    return users
 
 
 def _symbology_digest(layer: QgsMapLayer) -> str:
@@ -147,8 +167,10 @@ def _stretched(layer: QgsRasterLayer, *, around_one: bool = False) -> None:
     shader.classifyColorRamp(len(LOW_TO_HIGH))
     suffix = "× field mean" if is_ratio else _yield_unit(unit, basis)
     legend = QgsColorRampLegendNodeSettings()
-    legend.setMinimumLabel(f"≤ {low:.2f} {suffix}")
-    legend.setMaximumLabel(f"≥ {high:.2f} {suffix}")
+    number_format = QgsBasicNumericFormat()
+    number_format.setNumberDecimalPlaces(2)
+    legend.setNumericFormat(number_format)
+    legend.setSuffix(f" {suffix}")
     shader.setLegendSettings(legend)
     raster_shader = QgsRasterShader(low, high)
     raster_shader.setRasterShaderFunction(shader)

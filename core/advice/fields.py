@@ -29,6 +29,8 @@ FIELD_GAP_METRES = 50.0
 # A map tells nothing of a field of which it shows less, such as the fringe of a neighbour's.
 MIN_COVER = 0.2
 WELL_COVERED = 0.9
+# Dates play no part in advice, so one that is ambiguous should stop nothing.
+IGNORED_DATES = ("seeding_date=", "harvest_date=")
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,7 @@ def warn_of_unmapped(unmapped: Sequence[Field], among: int) -> None:
 
 
 def read_boundaries(path: Path) -> list[FieldPolygon]:
-    # Dates play no part here, so one that is ambiguous should stop nothing.
-    return read_polygons(path, ["seeding_date=", "harvest_date="])
+    return read_polygons(path, IGNORED_DATES)
 
 
 def read_fields(path: Path) -> list[Field]:

@@ -12,9 +12,10 @@ import shapely
 
 from ..common.errors import InputError
 from ..farm.geometry import grid_around
-from ..gis.layers import LON_LAT, reproject
-from ..gis.tables import find_column, numbers, read_table, require_column, texts
-from .fields import Field, groups_of, numbered, read_boundaries
+from ..farm.polygons import polygons_of
+from ..gis.layers import LON_LAT, read_output, reproject
+from ..gis.tables import find_column, numbers, require_column, texts
+from .fields import IGNORED_DATES, Field, groups_of, numbered
 
 ZONE_NAMES = ("zone", "zona", "zone id", "ambiente", "class")
 MAX_OVERLAP = 0.005
@@ -30,8 +31,11 @@ class ZoneLayer:
 
     @classmethod
     def read(cls, path: Path) -> "ZoneLayer":
-        polygons = read_boundaries(path)
-        frame = read_table(path).iloc[[polygon.row - 1 for polygon in polygons]]
+        layer = read_output(path)
+        polygons = polygons_of(layer, path, IGNORED_DATES)
+        frame = layer.drop(columns=layer.geometry.name).iloc[
+            [polygon.row - 1 for polygon in polygons]
+        ]
         return cls(path, frame, np.array([polygon.boundary for polygon in polygons]))
 
     def fields(self) -> list[tuple[Field, list[int], np.ndarray]]:

@@ -49,7 +49,10 @@ class FieldPolygon:
 
 def read_polygons(path: Path, columns: Sequence[str] = ()) -> list[FieldPolygon]:
     """`columns` names attributes that are not recognised, as in "crop=Kultur"."""
-    layer = read_layer(path)
+    return polygons_of(read_layer(path), path, columns)
+
+
+def polygons_of(layer: gpd.GeoDataFrame, path: Path, columns: Sequence[str]) -> list[FieldPolygon]:
     if layer.empty:
         raise InputError(f"{path.name} has no features.")
     boundaries = _boundaries(layer, path)

@@ -202,7 +202,8 @@ def _as_table(frame: gpd.GeoDataFrame) -> pd.DataFrame:
 def _refuse_other_layers(path: Path) -> None:
     names = list(tables_in(path))
     with suppress(DataSourceError):
-        names = names or list(pyogrio.list_layers(path)[:, 0])
+        # From memory, since GDAL leaves a file beside a GML file that it opens.
+        names = names or list(pyogrio.list_layers(path.read_bytes())[:, 0])
     # Each format changes the characters of a layer's name that it cannot hold.
     ours = re.sub("[^a-z]", "", path.stem.lower())
     if len(names) > 1 or any(re.sub("[^a-z]", "", name.lower()) != ours for name in names):

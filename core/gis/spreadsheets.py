@@ -1,18 +1,17 @@
 """Writing tables that a spreadsheet opens with users' text still text."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
 from ..common.errors import InputError, OutputError
 from ..common.files import atomic, write_bytes
 from ..common.formats import SPREADSHEET_SUFFIXES, guarded
-from ..common.text import some
 
 MAX_ROWS = 2**20  # of a sheet, with its header
 
@@ -25,6 +24,8 @@ def check_table_name(path: Path) -> None:
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write a workbook or a CSV file, in which no text can act as a formula."""
     check_table_name(path)
+    if path.exists() and path.stat().st_size:
+        _refuse_other_tables(path, table.columns)
     if path.suffix.lower() == ".csv":
         safe = table.apply(_guarded_column).rename(columns=guarded)
         with atomic(path) as temporary:
@@ -33,8 +34,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         return
     if len(table) >= MAX_ROWS:
         raise InputError(f"{len(table):,} rows are too many for a workbook. Write a .csv file.")
-    if path.exists():
-        _refuse_other_sheets(path)
     with new_workbook(path) as book:
         sheet = add_sheet(book, "Sheet1")
         table.to_excel(book, index=False, freeze_panes=(1, 0))
@@ -57,13 +56,21 @@ def add_sheet(book: pd.ExcelWriter, name: str) -> Any:
     return sheet
 
 
-def _refuse_other_sheets(path: Path) -> None:
-    with suppress(CalamineError), CalamineWorkbook.from_path(path) as book:
-        if len(book.sheet_names) > 1:
-            raise OutputError(
-                f"{path} holds the sheets {some(book.sheet_names)}, which would be lost. "
-                "Write to a new file."
-            )
+def _refuse_other_tables(path: Path, columns: Collection[str]) -> None:
+    """Only an earlier output may be replaced: one table, most of whose columns come again."""
+    try:
+        if path.suffix.lower() == ".csv":
+            tables = [pd.read_csv(path, nrows=0)]
+        else:
+            tables = list(pd.read_excel(path, None, nrows=0, engine="calamine").values())
+    except (ValueError, CalamineError):
+        tables = []
+    if len(tables) != 1 or (
+        len(tables[0].columns) and tables[0].columns.isin(columns).mean() < 0.75
+    ):
+        raise OutputError(
+            f"{path} holds another table, which would be lost. Delete it, or write to a new file."
+        )
 
 
 def _guarded_column(column: pd.Series) -> pd.Series:

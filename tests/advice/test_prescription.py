@@ -46,6 +46,12 @@ def prescribe(tmp_path):
     return run
 
 
+def test_our_zones_are_found_among_the_users_layers(prescribe, zones, tmp_path):
+    source = write_map(tmp_path / "map.tif", stripes(6, 8, 10))
+    yieldsat.yield_zones(source, smoothing=0, output=zones)
+    assert prescribe(zones=zones, rates="100, 150, 200")[1]["product_total"] == pytest.approx(1350)
+
+
 def read_back(folder):
     """Each task's cell centres and rates in its DDI's unit, by the `isoxml` library."""
     data, binaries = isoxml_from_path(folder / "TASKDATA")

@@ -7,6 +7,7 @@ import pytest
 from processing.gui.AlgorithmDialog import AlgorithmDialog
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import (
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
@@ -49,11 +50,12 @@ def inputs(session_plugin, tmp_path_factory):
     log = str(min((folder / "demo" / "logs").rglob("*.csv")))
     points = {"INPUT": make("import_harvest", "points.gpkg", INPUT=log)}
     dry = {"INPUT": make("scale_dry_yield", "dry.gpkg", **points)}
+    zones = make("yield_zones", "zones.gpkg", ZONES=3, **farm)
     return {
         "import_harvest": {"INPUT": log},
         "clean_harvest": points,
         "scale_dry_yield": points,
-        "calibrate_harvest": dry | {"TOTAL": 30},
+        "calibrate_harvest": dry | {"WEIGHED_TONNES": 30},
         "field_boundary": points,
         "rasterize_yield": dry,
         "list_seasons": farm,
@@ -61,9 +63,9 @@ def inputs(session_plugin, tmp_path_factory):
         "create_demo": {"FIELD_COUNT": 1, "YEAR_COUNT": 1},
         "evaluate": farm | {"FOLDS": 4, "THROUGH_SEASON": False},
         "predict": farm | {"MODEL": make("train", "model.safetensors", **farm)},
-        "distribute_total": farm | {"YEARS": "2024", "FIELDS": "Field 01", "TOTAL": 30},
+        "distribute_total": farm | {"YEARS": "2024"},
         "yield_zones": farm,
-        "prescription": {"ZONES": make("yield_zones", "zones.gpkg", **farm), "TOTAL": 900},
+        "prescription": {"ZONES": zones, "TOTAL": 900},
     }
 
 
@@ -170,6 +172,30 @@ def test_a_shown_output_stays_itself_when_its_file_gains_a_layer(
     assert project.count() == 2
 
 
+def test_a_crs_outlives_the_thread_of_the_run(press_run, project, tmp_path):
+    """QGIS 3.44 empties a cached CRS when the thread that first made it ends."""
+    pool = QgsApplication.taskManager().threadPool()
+    if pool.expiryTimeout() > 0:
+        pool.waitForDone()
+        pool.setExpiryTimeout(100)
+    log = write_plain_log(tmp_path / "log.csv")
+    log.write_text(log.read_text().replace("\n11.", "\n101."))  # in a zone that no test has used
+    press_run("import_harvest", {"INPUT": str(log), "OUTPUT": "TEMPORARY_OUTPUT"})
+    QTest.qWait(500)
+    (layer,) = project.mapLayers().values()
+    assert "UTM zone 47N" in layer.crs().toWkt()
+
+
+def test_kept_symbology_draws_values_that_are_new(inputs, press_run, project, tmp_path):
+    parameters = {"ZONES": inputs["prescription"]["ZONES"], "OUTPUT": str(tmp_path / "rx")}
+    press_run("prescription", parameters | {"RATES": "50, 60, 70"})
+    (layer,) = project.mapLayers().values()
+    layer.renderer().updateCategoryLabel(2, "Mine")
+    press_run("prescription", parameters | {"RATES": "70, 150, 180"})
+    labels = [category.label() for category in layer.renderer().categories()]
+    assert labels == ["Mine", "150 kg/ha", "180 kg/ha"]
+
+
 def test_points_in_a_csv_file_load_where_they_are(inputs, press_run, project, tmp_path):
     press_run("import_harvest", inputs["import_harvest"] | {"OUTPUT": str(tmp_path / "a.csv")})
     press_run("list_seasons", inputs["list_seasons"] | {"OUTPUT": str(tmp_path / "b.csv")})
@@ -225,6 +251,7 @@ def test_a_rerun_refits_our_symbology_and_keeps_the_users(system, press_run, pro
         [("Mine", QColor("blue"))],
     )
     assert points.renderer().ranges()[0].label() == "Poor"
+    assert points.renderer().ranges()[-1].upperValue() == pytest.approx(12 * 80 / 85)
     assert raster.crs().authid() == points.crs().authid() == "EPSG:25832"
     assert raster.dataProvider().bandStatistics(1).maximumValue == pytest.approx(12 * 80 / 85)
     assert points.maximumValue(points.fields().indexOf("wet_yield")) == 12

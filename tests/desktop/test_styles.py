@@ -77,7 +77,8 @@ def test_yield_runs_from_red_to_green_and_names_its_unit(tmp_path):
     styles.apply_style(layer, "yield")
     assert colours(layer, 4) == [*styles.LOW_TO_HIGH[::3], WHITE]
     legend = layer.renderer().shader().rasterShaderFunction().legendSettings()
-    assert legend.maximumLabel() == "≥ 7.92 t/ha at 15% moisture"
+    assert legend.suffix() == " t/ha at 15% moisture"
+    assert layer.renderer().classificationMax() == pytest.approx(7.92)
     assert not list(tmp_path.glob("*.aux.xml"))
 
 

@@ -74,16 +74,17 @@ def test_what_was_added_to_an_output_survives_a_rerun(log, tmp_path):
     assert counts(path) == {"area": 1, "roads": 1, "qgis_projects": 1}
 
 
-def test_other_files_of_several_layers_or_sheets_are_refused(log, tmp_path):
+def test_other_files_that_hold_something_else_are_refused(log, tmp_path):
     add_layers(tmp_path / "farm.sqlite", "fields", driver="SQLite")
     with closing(sqlite3.connect(tmp_path / "farm.sqlite")) as database:
         database.executescript("CREATE TABLE roads (name TEXT)")
     with pd.ExcelWriter(tmp_path / "farm.xlsx") as book:
         for name in ("fields", "roads"):
             pd.DataFrame({"a": [1]}).to_excel(book, sheet_name=name)
+    write_plain_log(tmp_path / "farm.csv")
     for path in tmp_path.glob("farm.*"):
         before = path.read_bytes()
-        with pytest.raises(OutputError, match=r"fields.*roads.*would be lost"):
+        with pytest.raises(OutputError, match="would be lost"):
             yieldsat.import_harvest(log, output=path)
         assert path.read_bytes() == before
 
@@ -92,7 +93,8 @@ def test_other_files_of_several_layers_or_sheets_are_refused(log, tmp_path):
 def test_points_in_a_spreadsheet_keep_their_place_and_feed_the_next_step(log, tmp_path, suffix):
     found = []
     for path in (tmp_path / "points.gpkg", tmp_path / f"points{suffix}"):
-        yieldsat.import_harvest(log, output=path)
+        for _ in range(2):
+            yieldsat.import_harvest(log, output=path)
         yieldsat.rasterize_yield(path, column="wet_yield", output=tmp_path / "map.tif")
         found.append((read_points(path), read_raster(tmp_path / "map.tif")))
     (layer, layer_map), (table, table_map) = found
