@@ -1,10 +1,10 @@
 import os
-import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 from support.learning import copied
+from support.mishaps import SIGKILL
 
 import yieldsat
 from yieldsat.core.gis.rasters import read_raster
@@ -25,7 +25,7 @@ def test_a_cluster_gives_the_local_result_although_a_worker_dies(farm, model_fil
                 token.unlink()
             except FileNotFoundError:
                 return opened(*arguments, **named)
-            return os.kill(os.getpid(), signal.SIGKILL)
+            return os.kill(os.getpid(), SIGKILL)
 
         h5py.File.__init__ = open_or_die
 
