@@ -29,7 +29,7 @@ from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import Season
 from yieldsat.core.gis.mosaic import write_mosaic
 from yieldsat.core.gis.rasters import Raster, write_raster
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 from .harness import DATA, Figure, in_fresh_process, seconds
 

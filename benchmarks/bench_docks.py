@@ -28,7 +28,7 @@ def measure():
     from support.services import Services, season_of_scenes
     from support.services_farm import add_seasons, plot
 
-    from yieldsat.core.workflows.simulation import simulate_farm
+    from yieldsat.core.simulation import simulate_farm
 
     from .harness import Figure
 

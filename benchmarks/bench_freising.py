@@ -52,13 +52,13 @@ def by_lightgbm(fold: Fold) -> Iterator[Tally]:
     for example in fold.test:
         sample = sample_of(example, 2048, (), CPU)
         yield Tally.of(
-            example.id, example.ground, sample.yields.numpy(), model.predict(table(sample))
+            example.id, example.field_id, sample.yields.numpy(), model.predict(table(sample))
         )
 
 
 def evaluated(farm: Path, examples: list[Example], **settings: object) -> tuple[dict, dict]:
     """Each model's tallies, and the first one's intervals."""
-    output, grounds = farm.with_name("evaluation"), {each.id: each.ground for each in examples}
+    output, grounds = farm.with_name("evaluation"), {each.id: each.field_id for each in examples}
     yieldsat.evaluate(farm, output=output, through_season=False, device="cpu", **settings)
     tallies = defaultdict(list)
     pixels = pd.read_parquet(output / "predictions.parquet")

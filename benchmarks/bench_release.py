@@ -13,9 +13,9 @@ import numpy as np
 import xarray as xr
 
 from yieldsat.core.common.scenes import BANDS
-from yieldsat.core.farm.release_layout import STATIC_BANDS
-from yieldsat.core.farm.release_steps import steps_seasons
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.dataset.layout import STATIC_BANDS
+from yieldsat.core.dataset.steps_reader import steps_seasons
+from yieldsat.core.simulation import simulate_farm
 
 from .harness import Figure, in_fresh_process, seconds
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 import yieldsat
 from yieldsat.core.learning.recipe import AUTO, FEATURE_FUSION, SINGLE_NETWORKS
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 from .harness import Figure
 

@@ -12,7 +12,7 @@ from yieldsat.core.farm.season import save_season
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.layers import LON_LAT, reproject
 from yieldsat.core.gis.rasters import read_raster, write_raster
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 COPIES_ACROSS = 8
 
@@ -34,7 +34,7 @@ def repeated(farm: Farm, folder: Path, seasons: int) -> Farm:
         moved = replace(
             season,
             folder=folder / f"{season.id}_{copy}",
-            ground=f"{season.ground}_{copy}",
+            field_id=f"{season.field_id}_{copy}",
             grid=grid,
             boundary=shapely.geometry.mapping(boundary),
         )

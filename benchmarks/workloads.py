@@ -13,8 +13,8 @@ from yieldsat.core.common.scenes import BANDS
 from yieldsat.core.farm.cube import growing_scenes
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.rasters import profile_of
-from yieldsat.core.workflows.simulation import Scenario, simulate_farm
-from yieldsat.core.workflows.simulation.harvester import harvest_log
+from yieldsat.core.simulation import Scenario, simulate_farm
+from yieldsat.core.simulation.harvester import harvest_log
 
 
 def workloads(folder: Path, scale: int) -> dict[str, dict[str, Any]]:

@@ -128,7 +128,7 @@ class SeasonMap(QObject):
         except QgsCsException:
             return
         seasons = (entry.season for entry in self._farm.entries.values())
-        fields = {season.ground: season for season in seasons_near(seasons, view)}.values()
+        fields = {season.field_id: season for season in seasons_near(seasons, view)}.values()
         if 0 < len(fields) <= MAX_NEIGHBOURS:
             outlines = QgsGeometry.collectGeometry(
                 [geometry_of(field.boundary) for field in fields]

@@ -14,7 +14,8 @@ from ..common.errors import InputError
 from ..farm.geometry import grid_around
 from ..farm.polygons import polygons_of
 from ..gis.layers import LON_LAT, read_output, reproject
-from ..gis.tables import find_column, numbers, require_column, texts
+from ..tables.columns import find_column, require_column
+from ..tables.values import numbers, texts
 from .fields import IGNORED_DATES, Field, groups_of, numbered
 
 ZONE_NAMES = ("zone", "zona", "zone id", "ambiente", "class")

@@ -9,9 +9,9 @@ import numpy as np
 import rasterio
 
 from ..common import progress
+from ..common.covariates import SOIL, SOIL_UNCERTAINTY
 from ..common.grid import Bounds
 from ..common.services import SOILGRIDS
-from ..common.surroundings import SOIL, SOIL_UNCERTAINTY
 from ..farm.season import Season
 from .clusters import clusters_of
 from .outcome import Gap, Outcome

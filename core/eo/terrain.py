@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 from rasterio.transform import Affine
 
+from ..common.covariates import TERRAIN
 from ..common.grid import Bounds, Grid
 from ..common.services import COPERNICUS_DEM, SRTM, Setting
-from ..common.surroundings import TERRAIN
 from ..farm.season import Season
 from ..gis.rasters import transform_of
 from .cog import Cog, Layout, Placement

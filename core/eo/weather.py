@@ -10,8 +10,8 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 from shapely.geometry import shape
 
+from ..common.covariates import WEATHER
 from ..common.services import NASA_POWER, OPEN_METEO, OPEN_METEO_CUSTOMER, OPEN_METEO_KEY
-from ..common.surroundings import WEATHER
 from ..farm.locking import locked
 from ..farm.season import Season
 from ..farm.weather import read_weather, write_weather

@@ -13,18 +13,20 @@ import shapely
 from ..common import progress
 from ..common.errors import InputError
 from ..common.grid import PIXEL_SIZE
-from ..gis import tables
 from ..gis.layers import LON_LAT, read_layer
+from ..tables.columns import find_column, require_column
+from ..tables.timestamps import dates
+from ..tables.values import texts
 from .geometry import grid_around
 
 _READERS: dict[str, Callable[..., Sequence[Any]]] = {
-    "field": tables.texts,
-    "crop": tables.texts,
-    "seeding_date": tables.dates,
-    "harvest_date": tables.dates,
-    "year": tables.texts,
-    "region": tables.texts,
-    "country": tables.texts,
+    "field": texts,
+    "crop": texts,
+    "seeding_date": dates,
+    "harvest_date": dates,
+    "year": texts,
+    "region": texts,
+    "country": texts,
 }
 # Imagery is stored for the box around a field, so a long box must not be nearly empty.
 _LONG_METRES, _LEAST_FILLED = 5000, 0.01
@@ -113,8 +115,8 @@ def _area_of(shape: shapely.Geometry | None) -> shapely.Geometry:
 
 
 def _columns(layer: gpd.GeoDataFrame, given: Sequence[str], path: Path) -> dict[str, str | None]:
-    found = {role: tables.find_column(layer, role) for role in _READERS}
-    found["field"] = found["field"] or tables.find_column(layer, "name", "id")
+    found = {role: find_column(layer, role) for role in _READERS}
+    found["field"] = found["field"] or find_column(layer, "name", "id")
     for entry in given:
         role, equals, column = (text.strip() for text in entry.partition("="))
         if not equals or role.casefold() not in _READERS:
@@ -123,7 +125,7 @@ def _columns(layer: gpd.GeoDataFrame, given: Sequence[str], path: Path) -> dict[
                 f"one of {', '.join(_READERS)}."
             )
         if column and column not in layer:
-            column = tables.require_column(layer, column, source=path)
+            column = require_column(layer, column, source=path)
         found[role.casefold()] = column
     return found
 

@@ -18,7 +18,7 @@ from ..common.files import safe_name
 from ..gis.layers import LON_LAT, reproject
 from .geometry import grid_around
 from .locking import locked
-from .logbook import load_logbook
+from .manifest import load_logbook
 from .season import Season, load_season, save_season
 from .store import Farm
 
@@ -155,7 +155,7 @@ class Registry:
         season = Season(
             folder=folder,
             field=field,
-            ground=known.ground if known else folder.name,
+            field_id=known.field_id if known else folder.name,
             crop=crop,
             year=end.year,
             country=country or (known.country if known else ""),

@@ -47,7 +47,7 @@ class Season:
 
     folder: Path
     field: str
-    ground: str  # the same for every season of one piece of land, whatever its name
+    field_id: str  # the same for every season of one piece of land, whatever its name
     crop: str
     year: int  # of the harvest
     country: str
@@ -98,6 +98,7 @@ def credits_of(seasons: Iterable[Season], products: Collection[str]) -> str:
 def load_season(folder: Path, *, corrected: bool = True) -> Season:
     try:
         stored = _with_dates(read_json(folder / METADATA_FILE))
+        stored["field_id"] = stored.pop("ground")
         stored |= {"grid": Grid(**stored["grid"]), "review": load_review(folder)}
         season = Season(**stored, folder=folder)
         return with_corrections(season) if corrected else season
@@ -127,6 +128,7 @@ def save_season(season: Season) -> None:
     """Store a new season, or one that was loaded without its corrections."""
     stored = asdict(season)
     del stored["folder"], stored["review"]
+    stored["ground"] = stored.pop("field_id")
     write_json(season.folder / METADATA_FILE, stored)
 
 

@@ -53,9 +53,9 @@ def latest_seasons(seasons: Sequence[Season]) -> list[Season]:
     """One raster shows one season of each field."""
     latest: dict[str, Season] = {}
     for season in sorted(seasons, key=lambda season: season.seeding_date):
-        latest[season.ground] = season
+        latest[season.field_id] = season
     # A field that was sown in parts has several seasons side by side.
-    return [season for season in seasons if _concurrent(season, latest[season.ground])]
+    return [season for season in seasons if _concurrent(season, latest[season.field_id])]
 
 
 def _concurrent(season: Season, latest: Season) -> bool:

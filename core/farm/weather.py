@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..common.covariates import WEATHER
 from ..common.errors import InputError
 from ..common.files import atomic
-from ..common.surroundings import WEATHER
-from ..gis import tables
-from ..gis.timestamps import AmbiguousDates, timestamps
+from ..tables.columns import require_column
+from ..tables.reading import read_table
+from ..tables.timestamps import AmbiguousDates, timestamps
+from ..tables.values import numbers
 
 
 def read_weather(path: Path) -> pd.DataFrame:
@@ -32,15 +34,15 @@ def _read(path: Path) -> pd.DataFrame:
         weather = pd.read_csv(path, index_col="date")[list(WEATHER)].astype(float)
         weather.index = pd.to_datetime(weather.index, format="%Y-%m-%d")
     except (KeyError, ValueError):
-        return daily_table(tables.read_table(path), list(WEATHER), path)
+        return daily_table(read_table(path), list(WEATHER), path)
     return weather[weather.index.notna()].sort_index()
 
 
 def daily_table(table: pd.DataFrame, columns: Sequence[str], source: Path) -> pd.DataFrame:
     """The dated rows in order, with these columns under the names of `WEATHER`."""
-    day, *found = (tables.require_column(table, name, source=source) for name in ("date", *columns))
+    day, *found = (require_column(table, name, source=source) for name in ("date", *columns))
     days = pd.DatetimeIndex(_days(table, day), name="date")
-    values = np.column_stack([tables.numbers(table, column) for column in found])
+    values = np.column_stack([numbers(table, column) for column in found])
     return pd.DataFrame(values, days, list(WEATHER))[days.notna()].sort_index(kind="stable")
 
 

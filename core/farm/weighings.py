@@ -14,8 +14,11 @@ from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.text import is_year, name_key, plain_words
 from ..common.units import KILOGRAMS_PER_POUND
-from ..gis import tables
-from ..gis.sheets import SUM_LABEL
+from ..gis.attributes import read_attributes
+from ..tables.columns import find_column, require_column
+from ..tables.reading import SUM_LABEL
+from ..tables.timestamps import dates
+from ..tables.values import numbers, texts
 from .registry import SAME_SEASON
 from .season import Season
 
@@ -69,18 +72,18 @@ class Weighing:
 
 def read_weighings(path: Path) -> list[Weighing]:
     """The rows that have a weight, less those of sums."""
-    table = tables.read_table(path)
+    table = read_attributes(path)
 
     def cells(read: Callable[..., Any], *names: str) -> Sequence[Any]:
-        column = tables.find_column(table, *names)
+        column = find_column(table, *names)
         return read(table, column) if column else [None] * len(table)
 
     rows = zip(
-        tables.texts(table, tables.require_column(table, "field", source=path)),
+        texts(table, require_column(table, "field", source=path)),
         _tonnes(table, path).tolist(),
-        np.array(cells(tables.numbers, "moisture"), float).tolist(),
-        cells(tables.dates, "date", "harvest_date"),
-        *(cells(tables.texts, name) for name in ("year", "crop", "region")),
+        np.array(cells(numbers, "moisture"), float).tolist(),
+        cells(dates, "date", "harvest_date"),
+        *(cells(texts, name) for name in ("year", "crop", "region")),
         strict=True,
     )
     weighings: list[Weighing] = []
@@ -129,7 +132,7 @@ def _tonnes(table: pd.DataFrame, path: Path) -> np.ndarray:
             factors = {_TONNES_PER_UNIT[word] for word in words if word in _TONNES_PER_UNIT}
             name = " ".join(word for word in words if word not in _TONNES_PER_UNIT)
             if len(factors) == 1 and re.fullmatch(pattern, name):
-                return tables.numbers(table, column) * factors.pop()
+                return numbers(table, column) * factors.pop()
     raise InputError(
         f"{path.name} needs a column named 'tonnes', or a net weight with its unit, such as "
         f"'Net (kg)'. It has: {', '.join(map(str, table.columns))}."

@@ -32,8 +32,8 @@ from ..common.formats import (
 )
 from ..common.geopackage import our_description, output_layer, tables_in
 from ..common.text import some
+from ..tables.writing import write_table
 from .point_tables import are_plain_points, write_plain_points
-from .spreadsheets import write_table
 
 T = TypeVar("T")
 

@@ -13,8 +13,9 @@ import shapely
 from ..common.errors import InputError
 from ..common.formats import LATITUDE, LONGITUDE, SPREADSHEET_SUFFIXES
 from ..common.grid import utm_crs
-from ..gis import tables
 from ..gis.layers import LON_LAT, read_output
+from ..tables.reading import read_table
+from ..tables.values import numbers
 
 COLUMNS = {
     "wet_yield": "float64",  # t/ha at `moisture`
@@ -62,15 +63,15 @@ def read_points(path: Path) -> gpd.GeoDataFrame:
 
 def _read_point_table(path: Path) -> pd.DataFrame:
     """Points that a tool wrote to a spreadsheet, where every cell comes back as text."""
-    table = tables.read_table(path)
+    table = read_table(path)
     if not {LONGITUDE, LATITUDE, "wet_yield"} <= set(table):
         return table
-    lon, lat = tables.numbers(table, LONGITUDE), tables.numbers(table, LATITUDE)
+    lon, lat = numbers(table, LONGITUDE), numbers(table, LATITUDE)
     for name in COLUMNS.keys() & set(table):
         if COLUMNS[name] == "boolean":
             table[name] = table[name].str.lower().map({"true": True, "false": False})
         elif COLUMNS[name] in ("float64", "Int64"):
-            table[name] = tables.numbers(table, name)
+            table[name] = numbers(table, name)
     attributes = table.drop(columns=[LONGITUDE, LATITUDE])
     return gpd.GeoDataFrame(attributes, geometry=geometry_at(lon, lat, LON_LAT))
 

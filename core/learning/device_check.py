@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..common.covariates import SOIL, TERRAIN, WEATHER
 from ..common.scenes import BANDS, SCL_CLOUD, SCL_VEGETATION, Scenes
-from ..common.surroundings import SOIL, TERRAIN, WEATHER
 from .auto.features import table_of
 from .auto.finish import Evidence, Finish, Groups, taught_by
 from .auto.ridge import MAX_ROWS, fit_ridge
@@ -155,7 +155,7 @@ def _example(seed: int) -> Example:
     return Example(
         id="check",
         field="check",
-        ground=str(seed),
+        field_id=str(seed),
         crop="wheat",
         country="",
         region="",

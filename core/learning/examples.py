@@ -15,7 +15,7 @@ from .observations import Observations
 class Example:
     id: str
     field: str
-    ground: str  # shared by all seasons that overlap on the ground
+    field_id: str  # shared by all seasons that overlap on the ground
     crop: str
     country: str
     region: str

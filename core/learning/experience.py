@@ -49,7 +49,7 @@ class Experience:
         usual_gap = np.quantile(gaps, min(0.99, 1 - (MIN_FIELDS - 1) / (len(gaps) - 1)))
         return cls(
             seasons={each.id: corner_of(each.grid) for each in examples},
-            fields={crop: len({each.ground for each in own}) for crop, own in by_crop.items()},
+            fields={crop: len({each.field_id for each in own}) for crop, own in by_crop.items()},
             years={crop: sorted({each.year for each in own}) for crop, own in by_crop.items()},
             seen_years=seen_years(examples),
             places=sorted({each.place for each in examples}),
@@ -76,7 +76,7 @@ def seen_years(examples: Sequence[Example]) -> dict[str, list[int]]:
     """For each crop, the years that are not new. One early map does not show a year."""
     grounds, years = defaultdict(set), defaultdict(set)
     for each in examples:
-        grounds[each.year].add(each.ground)
+        grounds[each.year].add(each.field_id)
         years[each.crop].add(each.year)
     return {
         crop: sorted(year for year in own if len(grounds[year]) >= MIN_FIELDS)

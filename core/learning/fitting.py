@@ -74,7 +74,7 @@ def prepare_lesson(
             f"Left out, as no pixel with a yield above 0 was ever seen clear: {some(unseen)}."
         )
     samples = [each for each in drawn if each]
-    if (fields := len({each.example.ground for each in samples})) < MIN_FIELDS:
+    if (fields := len({each.example.field_id for each in samples})) < MIN_FIELDS:
         raise InputError(
             f"Training needs at least {MIN_FIELDS} different fields with a yield map and clear "
             f"scenes, and there are {fields}."
@@ -86,7 +86,7 @@ def prepare_lesson(
     supported = tuple(
         lead
         for lead in leads
-        if len({each.example.ground for each, _ in lesson.visible(lead)}) >= MIN_FIELDS
+        if len({each.example.field_id for each, _ in lesson.visible(lead)}) >= MIN_FIELDS
     )
     return replace(lesson, leads=supported or (0,))
 

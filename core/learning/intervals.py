@@ -37,7 +37,7 @@ class Calibration:
     def fit(cls, held_out: Sequence[HeldOut], scale: Scale) -> "Calibration | None":
         """None where too few fields were held out."""
         examples = [each.sample.example for each in held_out]
-        fields = len({each.ground for each in examples})
+        fields = len({each.field_id for each in examples})
         if fields < MIN_FIELDS:
             return None
         errors = [each.errors(scale) for each in held_out]

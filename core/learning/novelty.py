@@ -65,7 +65,9 @@ class Novelty:
         for crop in lesson.scale.averages:
             pairs = [pair for pair in lesson.visible(0) if pair[0].example.crop == crop]
             pairs = pairs[:: -(-len(pairs) // REFERENCES)]
-            grounds = np.unique([each.example.ground for each, _ in pairs], return_inverse=True)[1]
+            grounds = np.unique([each.example.field_id for each, _ in pairs], return_inverse=True)[
+                1
+            ]
             parts: dict[str, list[tuple[Tensor, Tensor]]] = {}
             for (sample, outlook), ground in zip(pairs, grounds, strict=True):
                 pixels = sample.pixels.select(slice(REFERENCES // len(pairs)))

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ..common.covariates import SOIL, TERRAIN, WEATHER
 from ..common.grid import Window
-from ..common.surroundings import SOIL, TERRAIN, WEATHER
+from ..dataset.layout import FIELD_SOURCES
 from ..farm.cube import growing_scenes
 from ..farm.geometry import field_mask
-from ..farm.release_layout import FIELD_SOURCES
 from ..farm.season import Product, Season
 from ..farm.weather import read_weather
 from ..gis.rasters import read_raster

@@ -14,7 +14,7 @@ class Tally:
     """One season's predictions against its yield map, in t/ha."""
 
     season: str
-    ground: str
+    field_id: str
     pixels: float
     observed: float  # means
     predicted: float
@@ -52,7 +52,7 @@ def paired_difference(
     others = {each.season: each for each in second}
     first = [each for each in first if each.season in others]
     second = [others[each.season] for each in first]
-    grounds, index = np.unique([each.ground for each in first], return_inverse=True)
+    grounds, index = np.unique([each.field_id for each in first], return_inverse=True)
     chances = np.full(len(grounds), 1 / len(grounds))
     draws = np.random.default_rng(seed).multinomial(len(grounds), chances, BOOTSTRAP_DRAWS)
     counts = np.vstack([np.ones(len(first)), draws[:, index]])

@@ -15,7 +15,7 @@ from ..common.crops import find_crop
 from ..common.files import fingerprint
 from ..common.grid import Window
 from ..common.scenes import Scenes
-from ..farm.release_steps import StepsSeason
+from ..dataset.steps_reader import StepsSeason
 from ..farm.season import Product, Season
 from ..gis.rasters import read_raster
 from .examples import Example
@@ -41,7 +41,7 @@ def examples_of(seasons: Sequence[Season | StepsSeason]) -> list[Example]:
                 "does not mean the same as that of the others."
             )
     return [
-        replace(_example(season, found), ground=grounds.get(season.id, season.ground))
+        replace(_example(season, found), field_id=grounds.get(season.id, season.field_id))
         for season, found in zip(seasons, sources, strict=True)
     ]
 
@@ -59,7 +59,7 @@ def _example(season: Season | StepsSeason, sources: dict[str, str]) -> Example:
     return Example(
         id=season.id,
         field=season.field,
-        ground=season.ground,
+        field_id=season.field_id,
         crop=season.crop,
         country=season.country,
         region=season.region,
@@ -126,7 +126,7 @@ def _joined_grounds(seasons: Sequence[Season]) -> dict[str, str]:
         return {}
     shapes = np.array([shapely.geometry.shape(each.boundary) for each in seasons])
     first, second = shapely.STRtree(shapes).query(shapes, "intersects")
-    names, ground = np.unique([each.ground for each in seasons], return_inverse=True)
+    names, ground = np.unique([each.field_id for each in seasons], return_inverse=True)
     first, second = (each[ground[first] < ground[second]] for each in (first, second))
     shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))
     joined = shared > MAX_OVERLAP * np.minimum(*shapely.area([shapes[first], shapes[second]]))

@@ -19,7 +19,7 @@ class Fold:
 
 def folds_of(examples: Sequence[Example], split: str, count: int, seed: int) -> list[Fold]:
     if split == "field":
-        grounds = len({each.ground for each in examples})
+        grounds = len({each.field_id for each in examples})
         if grounds < count:
             raise InputError(
                 f"{count} folds need as many different fields, and there are {grounds}. "
@@ -40,19 +40,19 @@ def folds_of(examples: Sequence[Example], split: str, count: int, seed: int) -> 
         test = [each for each, own in zip(examples, keys, strict=True) if own == key]
         train = [each for each, own in zip(examples, keys, strict=True) if own != key]
         if split != "year":
-            held = {each.ground for each in test}
-            train = [each for each in train if each.ground not in held]
+            held = {each.field_id for each in test}
+            train = [each for each in train if each.field_id not in held]
         folds.append(Fold(str(key) or "no region", train, test))
     return folds
 
 
 def deal_grounds(examples: Sequence[Example], count: int, seed: int) -> np.ndarray:
     """Each season's fold. Fields are dealt in turn, region by region and crop by crop."""
-    strata = {each.ground: (each.place, each.crop) for each in examples}
+    strata = {each.field_id: (each.place, each.crop) for each in examples}
     random = np.random.default_rng(seed)
     grounds = sorted(random.permutation(sorted(strata)).tolist(), key=strata.__getitem__)
     fold = {ground: turn % count for turn, ground in enumerate(grounds)}
-    return np.array([fold[each.ground] for each in examples])
+    return np.array([fold[each.field_id] for each in examples])
 
 
 def deal_years(examples: Sequence[Example], count: int) -> np.ndarray:

@@ -63,7 +63,7 @@ def validate(lesson: Lesson, held_out: Sequence[HeldOut]) -> list[Validation]:
             average = np.full_like(observed, averages[novel][example.id])
             for tallies, values in ((own, predicted), (baseline, average)):
                 tallies.append(
-                    Tally.of(example.id, example.ground, observed, values, each.sample.labelled)
+                    Tally.of(example.id, example.field_id, observed, values, each.sample.labelled)
                 )
         enough = novel == "field" or len({e.sample.example.year for e in group}) >= MIN_YEARS
         calibration = Calibration.fit(group, lesson.scale) if enough else None
@@ -78,7 +78,7 @@ def _held_out_averages(lesson: Lesson, novel: Novel) -> dict[str, float]:
     examples = [each.example for each in lesson.samples]
     means, pixels = np.array([(each.mean, each.labelled) for each in lesson.samples]).T
     crops = np.unique([each.crop for each in examples], return_inverse=True)[1]
-    groups = [each.year if novel == "year" else each.ground for each in examples]
+    groups = [each.year if novel == "year" else each.field_id for each in examples]
     units = np.unique(groups, return_inverse=True)[1]
     averages = {}
     for example, crop, unit in zip(examples, crops, units, strict=True):

@@ -142,7 +142,7 @@ ADD_HARVESTS = Tool(
         Result("count", Kind.INTEGER, "Seasons with a yield map from these files"),
         Result("failed_count", Kind.INTEGER, "Files or fields that failed"),
     ),
-    runs="workflows.harvests.adding:add_harvests",
+    runs="harvest.ingest.add_harvests:add_harvests",
 )
 
 ADD_FIELDS = Tool(
@@ -165,7 +165,7 @@ ADD_FIELDS = Tool(
         *FIELD_PARAMETERS,
     ),
     results=(Result("count", Kind.INTEGER, "Seasons added or updated"),),
-    runs="workflows.fields:add_fields",
+    runs="harvest.ingest.add_fields:add_fields",
 )
 
 LIST_SEASONS = Tool(

@@ -20,7 +20,7 @@ from ..farm.polygons import FieldPolygon
 from ..farm.season import Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
-from .yield_maps import refresh_yield_maps
+from ..harvest.ingest.map_refresh import refresh_yield_maps
 
 REPORT_FILE, WORKBOOK_FILE, PROJECT_FILE = "report.pdf", "fields.xlsx", "maps.qgs"
 NO_REGION = "(none)"

@@ -12,11 +12,11 @@ from ..common.errors import InputError
 from ..common.files import atomic_folder, safe_name
 from ..farm.store import Farm
 from ..gis.layers import LON_LAT, write_layer
-from .harvests.adding import add_harvests
-from .simulation import Scenario
-from .simulation.harvester import harvest_log
-from .simulation.scenario import Plan
-from .simulation.seasons import OBSERVED, write_seasons
+from ..harvest.ingest.add_harvests import add_harvests
+from ..simulation import Scenario
+from ..simulation.harvester import harvest_log
+from ..simulation.scenario import Plan
+from ..simulation.seasons import OBSERVED, write_seasons
 
 STANDING_YEAR = 2025
 REGIONS = 3

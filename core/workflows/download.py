@@ -20,7 +20,7 @@ from ..eo.terrain import fetch_terrain
 from ..farm.season import Product, Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
-from .fields import refuse_without_polygons, register_fields
+from ..harvest.ingest.add_fields import refuse_without_polygons, register_fields
 
 PRODUCTS: tuple[Product, ...] = ("sentinel2", "weather", "soil", "terrain")
 CLUSTER_DEGREES = 2.0

@@ -13,13 +13,13 @@ from shapely.geometry import shape
 from ..common import progress
 from ..common.errors import InputError
 from ..common.parallel import map_tasks
-from ..farm.logbook import load_logbook, season_notes
+from ..farm.manifest import load_logbook, season_notes
 from ..farm.season import LABELS, Product, Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
 from ..gis.layers import LON_LAT, write_layer
+from ..harvest.ingest.map_refresh import is_stale, refresh_yield_maps, update_quality
 from ..harvest.quality import LIMITS
-from .yield_maps import is_stale, refresh_yield_maps, update_quality
 
 _DESCRIPTION = ("field", "ground", "crop", "year", "country", "region", "seeding_date")
 _FIGURES = ("logged_tonnes", "mapped_tonnes", "weighed_tonnes", "logged_share", "moisture_basis")

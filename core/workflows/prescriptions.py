@@ -21,8 +21,8 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.grid import Grid
 from ..gis.layers import write_layer
-from ..gis.tables import write_table
 from ..gis.warping import resample
+from ..tables.writing import write_table
 
 MAP_FILE, TOTALS_FILE = "prescription.gpkg", "totals.xlsx"
 TOTAL_TOLERANCE = 0.005

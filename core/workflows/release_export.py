@@ -9,14 +9,14 @@ from ..common import progress
 from ..common.errors import InputError, OutputError
 from ..common.files import atomic_folder
 from ..common.parallel import map_tasks
-from ..farm import release_layout as layout
-from ..farm.release_fields_writer import write_season
-from ..farm.release_names import NamedSeason, name_seasons
-from ..farm.release_steps_writer import write_steps
+from ..dataset import layout
+from ..dataset.fields_writer import write_season
+from ..dataset.naming import NamedSeason, name_seasons
+from ..dataset.steps_writer import write_steps
 from ..farm.season import Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
-from .yield_maps import refresh_yield_maps
+from ..harvest.ingest.map_refresh import refresh_yield_maps
 
 
 def export_yieldsat(

@@ -11,11 +11,11 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.files import safe_name
 from ..common.parallel import map_tasks
-from ..farm import release_layout as layout
+from ..dataset import layout
+from ..dataset.archive import SeasonFiles, open_release
+from ..dataset.fields_reader import describe, files_stamp, store
+from ..dataset.steps_reader import link_files, steps_seasons
 from ..farm.registry import SAME_GROUND, Registry, registry_of
-from ..farm.release_archive import SeasonFiles, open_release
-from ..farm.release_fields_reader import describe, files_stamp, store
-from ..farm.release_steps import link_files, steps_seasons
 from ..farm.season import METADATA_FILE, Season, load_season
 from ..farm.store import Farm
 
@@ -110,7 +110,7 @@ def _store_all(
     placed = []
     for files, season in seasons:
         neighbours = registry.on_ground(shape(season.boundary))
-        placed.append((files, replace(season, ground=(neighbours or [season])[0].ground)))
+        placed.append((files, replace(season, field_id=(neighbours or [season])[0].field_id)))
         registry.remember(placed[-1][1])
     before = len(failed)
     list(map_tasks(lambda p: _attempt(p[0].name, failed, store, *p), placed, "Importing seasons"))

@@ -10,14 +10,14 @@ import pandas as pd
 from ..common import progress
 from ..common.errors import InputError
 from ..common.parallel import map_tasks
+from ..dataset.steps_reader import StepsSeason, every_season
 from ..farm.cube import growing_scenes
-from ..farm.release_steps import StepsSeason, every_season
 from ..farm.season import Season
 from ..farm.selection import select_seasons
 from ..gis.rasters import read_raster
+from ..harvest.ingest.map_refresh import refresh_yield_maps
 from .shift_report import Study, write_report
 from .shift_statistics import MIN_GROUP, compare, embed, reflectance_profile
-from .yield_maps import refresh_yield_maps
 
 UNNAMED = "(none)"
 

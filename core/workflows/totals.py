@@ -26,7 +26,7 @@ from ..farm.store import Farm
 from ..gis.mosaic import check_reach, write_mosaic
 from ..gis.rasters import Raster
 from ..gis.warping import in_crs
-from .fields import register_fields
+from ..harvest.ingest.add_fields import register_fields
 
 FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
 
@@ -78,8 +78,8 @@ def distribute_total(
 
 def _weighed(seasons: Sequence[Season], tonnes: dict[str, float]) -> list[Season]:
     weighed = [season for season in seasons if season.id in tonnes]
-    grounds = {season.ground for season in weighed}
-    if missing := sorted({each.field for each in seasons if each.ground not in grounds}):
+    grounds = {season.field_id for season in weighed}
+    if missing := sorted({each.field for each in seasons if each.field_id not in grounds}):
         progress.warn(f"Left out, with no weight in `totals`: {some(missing)}.")
     return weighed
 

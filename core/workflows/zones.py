@@ -22,7 +22,7 @@ from ..farm.store import Farm
 from ..gis.layers import reproject, write_layer
 from ..gis.mosaic import check_reach, write_mosaic
 from ..gis.rasters import Raster
-from .yield_maps import refresh_yield_maps
+from ..harvest.ingest.map_refresh import refresh_yield_maps
 
 
 def yield_zones(
@@ -98,7 +98,7 @@ def _grounds(seasons: Sequence[Season]) -> list[Field]:
     """Each piece of land once: as large as it ever was, under its latest name."""
     grounds = defaultdict(list)
     for season in sorted(seasons, key=lambda season: season.seeding_date):
-        grounds[season.ground].append(season)
+        grounds[season.field_id].append(season)
     namesakes = Counter(own[-1].field for own in grounds.values())
     fields = []
     for own in grounds.values():

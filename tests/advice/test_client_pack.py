@@ -21,7 +21,7 @@ from yieldsat.core.common.errors import InputError, OutputError
 from yieldsat.core.farm.season import Review, save_review, save_season
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 AWKWARD = '=1+1 <b>&"$x_$ #panic() ../Поле'
 

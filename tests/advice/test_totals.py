@@ -16,7 +16,7 @@ from yieldsat.core.farm.registry import registry_of
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.layers import LON_LAT, reproject
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.workflows.simulation import simulate_farm, true_yield
+from yieldsat.core.simulation import simulate_farm, true_yield
 
 
 @pytest.fixture(scope="module")

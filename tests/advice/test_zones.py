@@ -21,7 +21,7 @@ from yieldsat.core.advice.classes import divisions
 from yieldsat.core.common.errors import InputError
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 
 def zones_of(tmp_path, *seasons, **settings):

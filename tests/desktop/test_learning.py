@@ -11,7 +11,7 @@ def farm(backend, tmp_path_factory):
     folder = tmp_path_factory.mktemp("learning") / "farm"
     backend(
         "from pathlib import Path\n"
-        "from yieldsat.core.workflows.simulation import simulate_farm\n"
+        "from yieldsat.core.simulation import simulate_farm\n"
         f"simulate_farm(Path({str(folder)!r}), years=[2022], field_ha=0.3, revisit_days=15)"
     )
     return str(folder)

@@ -7,8 +7,8 @@ from rasterio.transform import Affine
 from support.services_farm import add_seasons, download, plot
 from support.services_ground import height_at
 
+from yieldsat.core.common.covariates import SOIL, SOIL_UNCERTAINTY, TERRAIN
 from yieldsat.core.common.grid import Grid
-from yieldsat.core.common.surroundings import SOIL, SOIL_UNCERTAINTY, TERRAIN
 from yieldsat.core.eo import relief
 from yieldsat.core.eo.soil import parse_coverage
 from yieldsat.core.eo.surfaces import Spline, Surface

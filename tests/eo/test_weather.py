@@ -6,8 +6,8 @@ import pytest
 from support.services_farm import add_seasons, download, plot
 from support.services_ground import weather_on
 
+from yieldsat.core.common.covariates import WEATHER
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.common.surroundings import WEATHER
 from yieldsat.core.eo.weather import parse_power
 from yieldsat.core.eo.web import ServiceError
 from yieldsat.core.farm.weather import read_weather, write_weather

@@ -3,7 +3,7 @@ import torch
 
 import yieldsat
 from yieldsat.core.learning.model_file import load_model
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 
 @pytest.fixture(scope="package", autouse=True)

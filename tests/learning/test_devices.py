@@ -19,7 +19,7 @@ from yieldsat.core.learning.model_file import load_model, save_model
 from yieldsat.core.learning.networks import training
 from yieldsat.core.learning.recipe import AUTO, SINGLE_NETWORKS, Recipe
 from yieldsat.core.learning.sources import examples_of
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 
 @pytest.fixture(autouse=True)

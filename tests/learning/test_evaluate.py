@@ -16,7 +16,7 @@ from yieldsat.core.learning.recipe import Recipe
 from yieldsat.core.learning.scores import Tally, paired_difference
 from yieldsat.core.learning.sources import examples_of
 from yieldsat.core.learning.splits import folds_of
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 QUICK = {"through_season": False, "folds": 2, "panels": "Field 01"}
 
@@ -168,7 +168,7 @@ def test_pairs_run_apart_learn_only_from_their_own(tmp_path):
 
 def test_folds_keep_ground_together_and_regions_spread(farm):
     for fold in folds_of(mapped(farm), "field", 4, 5):
-        assert not {each.ground for each in fold.train} & {each.ground for each in fold.test}
+        assert not {each.field_id for each in fold.train} & {each.field_id for each in fold.test}
         assert len({each.region for each in fold.test}) == 2
 
 
@@ -177,8 +177,8 @@ def test_a_field_that_was_split_stays_on_one_side(one_year):
     whole = shapely.geometry.shape(first.boundary)
     part = shapely.geometry.mapping(whole.centroid.buffer(0.0001))
     examples = examples_of([first, replace(second, boundary=part), *others])
-    assert examples[0].ground == examples[1].ground
-    assert len({each.ground for each in examples}) == len(examples) - 1
+    assert examples[0].field_id == examples[1].field_id
+    assert len({each.field_id for each in examples}) == len(examples) - 1
 
 
 @pytest.mark.parametrize(

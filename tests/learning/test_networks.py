@@ -18,7 +18,7 @@ from yieldsat.core.learning.outlook import Outlook
 from yieldsat.core.learning.prediction import predict_season
 from yieldsat.core.learning.recipe import SINGLE_NETWORKS, Recipe
 from yieldsat.core.learning.sources import examples_of
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 CPU = torch.device("cpu")
 

@@ -15,7 +15,7 @@ from yieldsat import InputError
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.learning import model_file as files
 from yieldsat.core.learning.prediction import predict_season
-from yieldsat.core.workflows.simulation import true_yield
+from yieldsat.core.simulation import true_yield
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from yieldsat.core.learning.fitting import fit_model, prepare_lesson
 from yieldsat.core.learning.model_file import load_model
 from yieldsat.core.learning.recipe import Recipe
 from yieldsat.core.learning.sources import examples_of
+from yieldsat.core.simulation import simulate_farm
 from yieldsat.core.workflows.models.selecting import training_examples
-from yieldsat.core.workflows.simulation import simulate_farm
 
 CPU = torch.device("cpu")
 

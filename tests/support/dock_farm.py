@@ -15,7 +15,7 @@ from yieldsat.core.farm.season import save_season
 from yieldsat.core.farm.weather import read_weather
 from yieldsat.core.gis.layers import write_layer
 from yieldsat.core.gis.rasters import Raster, read_raster, write_raster
-from yieldsat.core.workflows.simulation import simulate_farm
+from yieldsat.core.simulation import simulate_farm
 
 REMOVED = {"overlap": 0.1, "pass_start": 0.05}
 

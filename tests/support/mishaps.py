@@ -22,8 +22,8 @@ _context = multiprocessing.get_context("spawn" if WINDOWS else "forkserver")
 _context.set_forkserver_preload(
     [
         "yieldsat.core.tools.catalogue",
-        "yieldsat.core.workflows.harvests.adding",
-        "yieldsat.core.workflows.harvests.mapping",
+        "yieldsat.core.harvest.ingest.add_harvests",
+        "yieldsat.core.harvest.ingest.season_maps",
     ]
 )
 

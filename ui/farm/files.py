@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, gdal_array, ogr, osr
 
+from ...core.common.covariates import WEATHER
 from ...core.common.errors import InputError
 from ...core.common.grid import Grid
 from ...core.common.scenes import BANDS, Scenes
-from ...core.common.surroundings import WEATHER
 from ...core.farm.season import Product, Season
 
 Bands = dict[str, np.ndarray]

@@ -9,10 +9,10 @@ import numpy as np
 from qgis.PyQt.QtCore import QPointF, QRectF, QSizeF, Qt
 from qgis.PyQt.QtGui import QFontMetricsF, QImage, QPainter
 
+from ...core.common.covariates import WEATHER
 from ...core.common.errors import OutputError
 from ...core.common.files import atomic
 from ...core.common.formats import guarded
-from ...core.common.surroundings import WEATHER
 from ..look import LEFT, describe, ink, paper, small_font
 from .data import PERCENTILES, Field, Probe
 from .strip import Strip

@@ -13,7 +13,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ...core.common.surroundings import SOIL_DEPTHS, SOIL_PROPERTIES
+from ...core.common.covariates import SOIL_DEPTHS, SOIL_PROPERTIES
 from ..look import LABEL_COLOURS, small_font
 from ..units import YieldUnit
 from .charts import FIELD_COLOUR, PROBE_COLOURS, Chart, dotted_line

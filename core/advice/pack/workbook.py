@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...gis.spreadsheets import add_sheet, new_workbook
+from ...tables.writing import add_sheet, new_workbook
 from .document import credits_of, remarks_on
 from .sheets import FieldMap, Sheet
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...common.errors import InputError
-from ...gis.timestamps import SPREADSHEET_DAYS, SPREADSHEET_EPOCH, AmbiguousDates, timestamps
+from ...tables.timestamps import SPREADSHEET_DAYS, SPREADSHEET_EPOCH, AmbiguousDates, timestamps
 from ..points import harvest_days
 from .placing import Positions
 from .source import JUNK_SHARE, Evidence, Source, positive, sample, typical

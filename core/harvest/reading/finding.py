@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...common.paths import sorted_paths
 from ...farm.store import FARM_FILE
-from ...gis.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from ...tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from .vocabulary import VOCABULARY
 
 LAYER_SUFFIXES = {".shp", ".gpkg", ".geojson", ".json", ".fgb", ".parquet", ".geoparquet"}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...common.crops import find_crop, recognise_crop
 from ...common.text import plain_words
-from ...gis.cells import cell_text
+from ...tables.values import cell_text
 from .placing import Positions
 from .source import Evidence, Source
 from .vocabulary import VOCABULARY, Column

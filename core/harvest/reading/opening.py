@@ -14,8 +14,7 @@ import pyogrio
 from ...common.errors import InputError
 from ...common.files import read_json
 from ...gis.layers import LAYER_ERRORS, decoded, gdal_address, read_features
-from ...gis.sheets import read_delimited, read_workbook
-from ...gis.tables import WORKBOOK_SUFFIXES
+from ...tables.reading import WORKBOOK_SUFFIXES, read_delimited, read_workbook
 from ..points import COLUMNS, as_points
 from .finding import LAYER_SUFFIXES, TASK_FILE, sibling
 from .isoxml import open_tasks

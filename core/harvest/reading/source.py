@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow
 
 from ...common.errors import InputError
-from ...gis.cells import as_text, numbers, without_missing
+from ...tables.values import as_text, numbers, without_missing
 from .overrides import Overrides
 from .vocabulary import YIELD_ROLES, Column, Layout, recognise, system_of
 

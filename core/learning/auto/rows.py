@@ -64,7 +64,7 @@ class Rows:
     def _splits(self, lesson: Lesson) -> dict[Novel, tuple[Tensor, Tensor]]:
         """Each season's fold, and the number of its field or year."""
         examples = [each.example for each in self.samples]
-        grounds = np.unique([each.ground for each in examples], return_inverse=True)[1]
+        grounds = np.unique([each.field_id for each in examples], return_inverse=True)[1]
         years = np.array([each.year for each in examples])
         splits: dict[Novel, tuple[np.ndarray, np.ndarray]] = {
             "field": (deal_grounds(examples, INNER_FOLDS, lesson.recipe.seed), grounds)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...common.surroundings import SOIL_DEPTHS, SOIL_PROPERTIES, TERRAIN, WEATHER
+from ...common.covariates import SOIL_DEPTHS, SOIL_PROPERTIES, TERRAIN, WEATHER
 from ..observations import Weather
 from ..outlook import Outlook
 

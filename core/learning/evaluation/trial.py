@@ -70,7 +70,7 @@ class Trial:
     def key(self) -> str:
         """Changes with anything that the outcome depends on."""
         sides = [
-            [(e.id, e.ground, e.version) for e in s] for s in (self.fold.train, self.fold.test)
+            [(e.id, e.field_id, e.version) for e in s] for s in (self.fold.train, self.fold.test)
         ]
         settings = [self.split, self.fold.name, self.as_of, self.level, self.through_season]
         return fingerprint(asdict(self.recipe), settings, sides)
@@ -133,7 +133,7 @@ class Trial:
     ) -> Check:
         observed, lower, upper = (columns[name] for name in ("observed", "lower", "upper"))
         own, average = (
-            Tally.of(example.id, example.ground, observed, columns[name])
+            Tally.of(example.id, example.field_id, observed, columns[name])
             for name in ("predicted", "average")
         )
         if estimate is None or estimate.no_interval:

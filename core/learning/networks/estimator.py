@@ -143,7 +143,7 @@ def feeds_of(lesson: Lesson, encoder: Encoder) -> tuple[Feed, Feed]:
 def parted_by_field(lesson: Lesson) -> tuple[list[Sample], list[Sample]]:
     """Fields to learn from, and others to stop by: enough to calibrate on, if half remain."""
     examples = [each.example for each in lesson.samples]
-    fields = len({each.ground for each in examples})
+    fields = len({each.field_id for each in examples})
     folds = int(np.clip(fields // MIN_FIELDS, 2, 1 / VALIDATION_SHARE))
     held = deal_grounds(examples, folds, lesson.recipe.seed) == folds - 1
     return _parted(lesson.samples, held)

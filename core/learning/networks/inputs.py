@@ -6,8 +6,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from ...common.covariates import SOIL, TERRAIN, WEATHER
 from ...common.scenes import BANDS
-from ...common.surroundings import SOIL, TERRAIN, WEATHER
 from ..recipe import Recipe
 
 # Channels are z-scores, then a flag: 1 where observed. Whatever is missing is 0 throughout.

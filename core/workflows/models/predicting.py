@@ -21,6 +21,7 @@ from ...farm.store import Farm
 from ...gis.layers import LON_LAT, write_layer
 from ...gis.mosaic import check_reach, write_mosaic
 from ...gis.rasters import Raster, write_raster
+from ...harvest.ingest.add_fields import refuse_without_polygons, register_fields
 from ...learning.devices import map_on_cores
 from ...learning.model import Model
 from ...learning.model_file import load_model
@@ -31,7 +32,6 @@ from ...learning.prediction import (
     predict_season,
     required_source,
 )
-from ..fields import refuse_without_polygons, register_fields
 
 NOT_STORED = "no copy in the farm, which is read-only, full or in use"
 FIGURES = ("mean", "mean_lower", "mean_upper", "tonnes", "tonnes_lower", "tonnes_upper")

@@ -8,13 +8,13 @@ from typing import Any
 from ...common import progress
 from ...common.errors import InputError
 from ...common.text import some
-from ...farm.release_steps import StepsSeason, every_season
+from ...dataset.steps_reader import StepsSeason, every_season
 from ...farm.season import Season
 from ...farm.selection import select_seasons
+from ...harvest.ingest.map_refresh import refresh_yield_maps
 from ...learning.examples import Example
 from ...learning.recipe import Recipe
 from ...learning.sources import examples_of
-from ..yield_maps import refresh_yield_maps
 
 
 def take_recipe(parameters: dict[str, Any]) -> Recipe:

@@ -1,0 +1,1 @@
+"""The two formats in which the YieldSAT dataset is published."""

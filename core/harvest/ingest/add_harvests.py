@@ -1,0 +1,166 @@
+"""`add_harvests`: read files in parallel, place their pieces under the farm's lock, then map."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from ...common import progress
+from ...common.crops import find_crop
+from ...common.errors import OutputError
+from ...common.files import fingerprint, to_json, unfinished
+from ...common.parallel import map_tasks
+from ...common.text import some
+from ...farm.manifest import load_logbook
+from ...farm.polygons import FieldPolygon, read_polygons
+from ...farm.registry import Registry, registry_of
+from ...farm.season import Season, with_corrections
+from ...farm.store import Farm
+from ...farm.weighings import Weighing, read_weighings
+from ..cleaning.settings import Settings
+from ..reading import Overrides
+from . import boundary_index as atlas
+from .file_reader import Job, explained, take_in
+from .harvest_dates import checked_against_names
+from .map_refresh import is_stale, rebuild
+from .pieces import Intake
+from .plan import check_replaceable, read_plan, write_plan
+from .season_matching import place
+from .source_files import Triage, find_files, triage, unpacked
+from .storing import store
+from .summary import Run
+from .tickets import weighed_totals
+from .user_choices import FALLBACKS, Choices
+
+_MAP_SETTINGS = (*(each.name for each in fields(Settings)), "method")
+
+
+def add_harvests(
+    *,
+    input: Sequence[Path],
+    farm: Path,
+    fields: Path | None = None,
+    field_columns: Sequence[str] = (),
+    tickets: Path | None = None,
+    plan: Path | None = None,
+    preview: Path | None = None,
+    summary: Path | None = None,
+    scheduler: str | None = None,
+    **values: Any,
+) -> dict[str, Any]:
+    """`values` say how to read the logs, and how to clean and rasterise them."""
+    target, tables = Farm.open_or_plan(farm), list(filter(None, (preview, summary)))
+    for table in tables:
+        check_replaceable(table, is_summary=table == summary)
+    settings = {"rules": Settings.pick(values).rules} | _given(values, _MAP_SETTINGS)
+    polygons = read_polygons(fields, field_columns) if fields else []
+    loads = read_weighings(tickets) if tickets else []
+    files = find_files(input, [path for path in (fields, tickets, plan, preview, summary) if path])
+    seasons = target.seasons()
+    stored = [part for season in seasons for part in load_logbook(season).parts]
+
+    with ExitStack() as stack:
+        if preview:
+            staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        else:
+            Farm.open_or_create(farm).sweep()
+            staging = stack.enter_context(unfinished(farm))
+        files = unpacked(files, staging)
+        general = _choices(values, polygons, several=len(files) > 1)
+        planned = read_plan(plan, files) if plan else dict.fromkeys(files, Choices())
+        choices = {name: each.after(general) for name, each in planned.items()}
+        with progress.stage(0, 0.03):
+            found = triage(files, choices, stored)
+        with progress.stage(0.03, 0.95 if preview else 0.4):
+            intake = _read(found, polygons, seasons, staging, None if preview else scheduler)
+        pieces = checked_against_names(intake.pieces, stored)
+        registry = Registry(target) if preview else stack.enter_context(registry_of(target))
+        reread = {piece.part.source.digest for piece in pieces}
+        run = Run(place(registry, pieces, reread), found, reread, intake.refusals)
+        _assign(run, settings, loads)
+        if not preview:
+            with progress.stage(0.4, 0.45):
+                store(registry, run.drafts)
+
+    if not preview:
+        with progress.stage(0.45, 1):
+            run.mapped(_make_maps([draft.season for draft in run.concerned], scheduler))
+    for table in tables:
+        write_plan(table, run.rows(), tonnes=not preview)
+    return run.report(unused=general.fallbacks.keys(), strict=not preview)
+
+
+def _given(values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """The values that were set, as JSON holds them."""
+    given = json.loads(to_json({name: values.get(name) for name in names}))
+    return {name: x for name, x in given.items() if x is not False and x not in (None, "", [], {})}
+
+
+def _choices(values: dict[str, Any], polygons: Sequence[FieldPolygon], *, several: bool) -> Choices:
+    names = ("region", "country", "moisture", "already_standard")
+    others = {name: value for name, value in values.items() if name not in (*names, *_MAP_SETTINGS)}
+    overrides = asdict(Overrides.from_parameters(**others))
+    given = _given(values, names) | _given(overrides, list(overrides))
+    if "crop" in given:
+        given["crop"] = find_crop(given["crop"]).name
+    fallbacks = {name: given.pop(name) for name in FALLBACKS if several and name in given}
+    digest = fingerprint(atlas.describe(polygons)) if polygons else None
+    return Choices(given, [], fallbacks, digest)
+
+
+def _read(
+    found: Triage,
+    polygons: Sequence[FieldPolygon],
+    seasons: Sequence[Season],
+    staging: Path,
+    scheduler: str | None,
+) -> Intake:
+    total = Intake(refusals=list(found.refusals))
+    if found.to_read:
+        known = staging / "atlas.json"
+        known.write_text(atlas.describe(polygons, seasons), "utf-8")
+        jobs = [Job(file, known, staging) for file in found.to_read]
+        for intake in map_tasks(take_in, jobs, "Reading logs", scheduler=scheduler, processes=True):
+            total.pieces += intake.pieces
+            total.refusals += intake.refusals
+    return total
+
+
+def _assign(run: Run, settings: dict[str, Any], tickets: Sequence[Weighing]) -> None:
+    """Give the seasons of this run their settings, and any logged season its tickets."""
+    logged = [draft for draft in run.drafts if draft.logbook.parts]
+    current = {draft.season.id for draft in logged if run.feeds(draft)}
+    if other := [
+        draft.season.id
+        for draft in logged
+        if draft.season.id in current and draft.logbook.settings not in ({}, settings)
+    ]:
+        progress.warn(f"These cleaning settings replace earlier ones for {some(other)}.")
+    totals = weighed_totals(tickets, [with_corrections(draft.season) for draft in logged], current)
+    for draft in logged:
+        before = (draft.logbook.settings, draft.logbook.weighed)
+        if draft.season.id in current:
+            draft.logbook.settings = settings
+        draft.logbook.weighed = totals.get(draft.season.id, draft.logbook.weighed)
+        draft.changed |= before != (draft.logbook.settings, draft.logbook.weighed)
+
+
+def _make_maps(seasons: Sequence[Season], scheduler: str | None) -> dict[str, str | None]:
+    """Bring the maps up to date. For each season's id, why its map could not be made, if so."""
+    stale = [season.folder for season in seasons if is_stale(with_corrections(season))]
+    faults = map_tasks(_map, stale, "Making yield maps", scheduler=scheduler, processes=True)
+    made = dict(zip(stale, faults, strict=True))
+    return {season.id: made.get(season.folder) for season in seasons}
+
+
+def _map(folder: Path) -> str | None:
+    try:
+        rebuild(folder)
+    except OutputError:
+        raise
+    except Exception as error:  # one bad field never stops the rest
+        return explained(error)
+    return None

@@ -1,0 +1,120 @@
+"""Keeping yield maps true to their logs, and to what a person has corrected or excluded."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...common import progress
+from ...common.crops import find_crop
+from ...common.errors import InputError
+from ...common.files import atomic, fingerprint
+from ...common.parallel import map_tasks
+from ...farm.geometry import excluded_mask, field_mask, map_totals
+from ...farm.locking import locked
+from ...farm.manifest import Logbook, load_logbook
+from ...farm.season import Season, load_season
+from ...gis.rasters import Raster, read_raster, write_raster
+
+# A map that came without logs is kept under this name while an edited copy stands in for it.
+ORIGINAL_FILE = "yield_original.tif"
+_EDITED_TAG = "YIELDSAT_EDITED"
+
+
+def refresh_yield_maps(seasons: Sequence[Season]) -> None:
+    """Rebuild the maps that are stale. With none, nothing is locked or written."""
+    if stale := list(filter(is_stale, seasons)):
+        list(map_tasks(_refresh_or_explain, stale, "Updating yield maps", processes=True))
+
+
+def is_stale(season: Season) -> bool:
+    logbook = load_logbook(season)
+    if logbook.parts and not (season.has("yield") and season.has("points")):
+        return True
+    return season.has("yield") and season.record("yield").get("recipe") != _recipe(season, logbook)
+
+
+def rebuild(folder: Path) -> None:
+    """Make a season's map and its quality record, unless they are up to date."""
+    with locked(folder):
+        season = load_season(folder)
+        if not is_stale(season):
+            return
+        logbook, record = load_logbook(season), season.record("yield")
+        if record:
+            # After a kill, no later state of the review may pass for the one that was mapped.
+            season.write_record("yield", record | {"recipe": "unfinished"})
+        if logbook.parts:
+            from .season_maps import map_logs  # slow to import, and seldom needed
+
+            raster, record = map_logs(season, logbook)
+        else:
+            raster, record = _edited(season, record)
+        write_raster(season.path("yield"), raster)
+        update_quality(season)
+        season.write_record("yield", record | {"recipe": _recipe(season, logbook)})
+
+
+def update_quality(season: Season) -> dict[str, Any]:
+    """The quality record of a season's map, measured again if the map has changed."""
+    from ..quality import LIMITS, assess
+
+    recipe = fingerprint(season.path("yield"), season.boundary, season.review.excluded, LIMITS)
+    if (record := season.record("quality")).get("recipe") != recipe:
+        yields = read_raster(season.path("yield"), season.grid).first
+        assessment = assess(yields, field_mask(season) & ~excluded_mask(season))
+        record = asdict(assessment) | {"recipe": recipe}
+        season.write_record("quality", record)
+    return record
+
+
+def _refresh_or_explain(season: Season) -> None:
+    try:
+        rebuild(season.folder)
+    except InputError as error:
+        message = f"The yield map of {season.id} cannot be made: {error}"
+        if season.has("yield"):
+            raise InputError(message) from error
+        progress.warn(message)
+
+
+def _recipe(season: Season, logbook: Logbook) -> str | None:
+    """A digest of all that the map depends on; None for one that stays as it was imported."""
+    excluded = season.review.excluded
+    if not (logbook.parts or excluded or "crop" in season.review.corrections):
+        return None
+    crop = find_crop(season.crop)
+    return fingerprint(
+        [
+            [part.id for part in logbook.parts],
+            logbook.settings,
+            logbook.weighed,
+            [crop.name, crop.standard_moisture, crop.max_yield],
+            [season.boundary, season.grid.crs, excluded],
+        ]
+    )
+
+
+def _edited(season: Season, record: dict[str, Any]) -> tuple[Raster, dict[str, Any]]:
+    """A map without logs, less its excluded areas and at the moisture of its corrected crop."""
+    path, original = season.path("yield"), season.folder / ORIGINAL_FILE
+    if _EDITED_TAG not in read_raster(path).tags:
+        with atomic(original) as temporary:
+            shutil.copyfile(path, temporary)
+    raster = read_raster(original, season.grid)
+    basis = imported = record.get("imported_basis", record.get("moisture_basis"))
+    factor = 1.0
+    if imported is not None and "crop" in season.review.corrections:
+        basis = find_crop(season.crop).standard_moisture
+        factor = (100 - imported) / (100 - basis)
+    excluded = excluded_mask(season)
+    bands = {
+        name: np.where(excluded, np.nan, values * (1 if name == "count" else factor))
+        for name, values in raster.bands.items()
+    }
+    edited = replace(raster, bands=bands, tags={**raster.tags, _EDITED_TAG: "yes"})
+    bases = {"moisture_basis": basis, "imported_basis": imported}
+    return edited, record | bases | map_totals(season, edited.first)

@@ -1,0 +1,145 @@
+"""What to simulate: where the fields lie, and what grows on them when."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import shapely
+import shapely.affinity
+
+from ..common.crops import find_crop
+from ..common.grid import utm_crs
+from ..gis.layers import LON_LAT, reproject, transformer
+from .random_streams import Chance
+
+DAYS_AFTER_HARVEST = 30
+FORECAST_LEAD_DAYS = 35
+
+
+@dataclass(frozen=True)
+class Land:
+    lon: float
+    lat: float
+    temperature: float  # yearly mean, °C
+    swing: float  # from that mean to midsummer, °C
+    rain: float  # mm a year
+
+
+LANDS = {
+    "Germany": Land(9.6, 51.9, 9.5, 9.0, 680),
+    "Argentina": Land(-62.6, -33.2, 17.0, 7.5, 880),
+    "Brazil": Land(-51.4, -24.2, 20.0, 4.0, 1550),
+    "Uruguay": Land(-57.6, -33.4, 17.5, 6.5, 1150),
+}
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    country: str
+    number: int
+    chance: Chance
+
+    @property
+    def land(self) -> Land:
+        return LANDS[self.country]
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    region: Region
+    boundary: shapely.Polygon  # lon/lat
+    chance: Chance
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One season before anything has grown."""
+
+    scenario: "Scenario"
+    field: Field
+    crop: str
+    seeding: date
+    harvest: date
+
+    @property
+    def standing(self) -> bool:
+        return self.harvest.year == self.scenario.standing_year
+
+    @property
+    def last_observed(self) -> date:
+        days = -FORECAST_LEAD_DAYS if self.standing else DAYS_AFTER_HARVEST
+        return self.harvest + timedelta(days)
+
+    @property
+    def chance(self) -> Chance:
+        return self.field.chance.of(self.harvest.year)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    fields: int = 8
+    years: Sequence[int] = (2021, 2022, 2023)
+    regions: int = 2
+    crops: Sequence[str] = ("wheat",)
+    countries: Sequence[str] = ("Germany",)
+    field_ha: float = 5.0
+    seed: int = 0
+    # The spread of yield, as a share, that late drought, sand and hilltops cause without a trace
+    # in the imagery. At 0, yield is independent of weather, soil and terrain.
+    hidden_stress: float = 0.08
+    revisit_days: int = 5
+    cloudiness: float = 0.55  # the share of scenes that are wholly or partly cloudy
+    standing_year: int | None = None  # one more year, not yet harvested
+
+    @property
+    def chance(self) -> Chance:
+        return Chance((self.seed,))
+
+    def plans(self) -> list[Plan]:
+        years = [*self.years, *filter(None, [self.standing_year])]
+        fields = [self._field(number) for number in range(self.fields)]
+        return [
+            # Counting within the region keeps crop and region from coinciding.
+            self._plan(field, self.crops[(number // self.regions + year) % len(self.crops)], year)
+            for number, field in enumerate(fields)
+            for year in years
+        ]
+
+    def _field(self, number: int) -> Field:
+        place, index = divmod(number, self.regions)
+        country = self.countries[index % len(self.countries)]
+        region = Region(f"Region {index + 1}", country, index, self.chance.of("region", index))
+        chance = self.chance.of("field", number)
+        land = region.land
+        crs = utm_crs(lon=land.lon, lat=land.lat)
+        plot = 100 * math.sqrt(self.field_ha) * 1.75 + 20
+        plots_across = math.ceil(math.sqrt(self.fields / self.regions))
+        spacing = (plots_across + 2) * plot
+        centre = (
+            np.array(transformer(LON_LAT, crs).transform(land.lon, land.lat))
+            + np.array(divmod(index, math.ceil(math.sqrt(self.regions)))) * spacing
+            + np.array(divmod(place, plots_across)) * plot
+        )
+        outline = shapely.affinity.translate(self._outline(chance.generator("outline")), *centre)
+        return Field(f"Field {number + 1:02d}", region, reproject(outline, crs, LON_LAT), chance)
+
+    def _outline(self, random: np.random.Generator) -> shapely.Polygon:
+        """A turned, uneven quadrilateral around the origin, in metres."""
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (random.uniform(1.1, 1.6), 1)
+        shape = shapely.Polygon(corners + random.uniform(-0.12, 0.12, (4, 2)))
+        scale = math.sqrt(self.field_ha * 10_000 * random.uniform(0.8, 1.2) / shape.area)
+        sized = shapely.affinity.scale(shape, scale, scale)
+        return shapely.affinity.rotate(sized, random.uniform(0, 180))
+
+    def _plan(self, field: Field, name: str, year: int) -> Plan:
+        crop, lat = find_crop(name), field.region.land.lat
+        seeding, harvest = crop.usual_season(year, lat=lat)
+        shared = field.region.chance.generator(year, "calendar").integers(-7, 8, 2)
+        late_sown, late_cut = shared + field.chance.generator(year, "calendar").integers(-6, 7, 2)
+        harvest += timedelta(int(late_cut))
+        harvest = min(max(harvest, date(year, 1, 1)), date(year, 12, 31))
+        return Plan(self, field, crop.name, seeding + timedelta(int(late_sown)), harvest)

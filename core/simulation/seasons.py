@@ -1,0 +1,91 @@
+"""Writing simulated seasons into a farm."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..common.crops import find_crop
+from ..common.parallel import map_tasks
+from ..farm.cube import write_scenes
+from ..farm.finished_map import store_finished_map
+from ..farm.registry import registry_of
+from ..farm.season import Season
+from ..farm.store import Farm
+from ..farm.weather import write_weather
+from ..gis.rasters import Raster, read_raster, write_raster
+from . import imagery
+from . import site as ground
+from . import weather as climate
+from .growth import Growth, grow
+from .scenario import Plan, Scenario
+
+OBSERVED = ("sentinel2", "weather", "soil", "terrain")
+PRODUCTS = ("yield", "truth", *OBSERVED)
+TRUTH_FILE = "true_yield.tif"
+RECORD = {"source": "simulated", "attribution": "Simulated by YieldSAT; not a measurement."}
+
+
+def simulate_farm(folder: Path, *, products: Collection[str] = PRODUCTS, **settings: Any) -> Farm:
+    """Write a farm with yield maps but no logs. `settings` are those of `Scenario`."""
+    farm = Farm.open_or_create(folder)
+    write_seasons(farm, Scenario(**settings).plans(), products)
+    return farm
+
+
+def true_yield(season: Season) -> np.ndarray:
+    """What really grew, in t/ha on the season's grid; NaN outside the field."""
+    return read_raster(season.folder / TRUTH_FILE, season.grid).first
+
+
+def write_seasons(farm: Farm, plans: Sequence[Plan], products: Collection[str]) -> None:
+    with registry_of(farm) as registry:
+        seasons = [
+            registry.add(
+                field=plan.field.name,
+                crop=plan.crop,
+                boundary=plan.field.boundary,
+                seeding_date=plan.seeding,
+                harvest_date=None if plan.standing else plan.harvest,
+                country=plan.field.region.country,
+                region=plan.field.region.name,
+                simulated=True,
+            )
+            for plan in plans
+        ]
+    pairs = list(zip(plans, seasons, strict=True))
+    list(map_tasks(lambda pair: _write_products(*pair, products), pairs, "Simulating seasons"))
+
+
+def _write_products(plan: Plan, season: Season, products: Collection[str]) -> None:
+    grid = season.grid
+    growth = grow(plan, grid)
+    if "truth" in products:
+        truth = {"true_yield": np.where(growth.inside, growth.yields, np.nan)}
+        write_raster(season.folder / TRUTH_FILE, Raster(grid, truth, {"true_yield": "t/ha"}))
+    if "yield" in products and not plan.standing:
+        _write_yield(plan, season, growth)
+    if "sentinel2" in products:
+        write_scenes(season.path("sentinel2"), imagery.scenes(plan, growth), grid)
+    if "weather" in products:
+        write_weather(season.path("weather"), climate.weather(plan))
+    if "soil" in products:
+        write_raster(season.path("soil"), ground.soil(plan.field, grid))
+    if "terrain" in products:
+        write_raster(season.path("terrain"), ground.terrain(plan.field, grid))
+    for product in OBSERVED:
+        if product in products:
+            season.write_record(product, RECORD)
+
+
+def _write_yield(plan: Plan, season: Season, growth: Growth) -> None:
+    """The map that a slightly miscalibrated, noisy monitor would give after cleaning."""
+    random, shape = plan.chance.generator("monitor"), growth.grid.shape
+    count = 1 + random.poisson(5, shape)
+    std = growth.yields * random.uniform(0.08, 0.18, shape)
+    noise = std / np.sqrt(count) * random.standard_normal(shape)
+    mean = np.maximum(growth.yields * random.normal(1, 0.02) + noise, 0.05)
+    maps = {"mean": mean, "count": count, "std": std * (count > 1)}
+    bands = {name: np.where(growth.inside, values, np.nan) for name, values in maps.items()}
+    store_finished_map(season, bands, find_crop(plan.crop).standard_moisture, RECORD)

@@ -1,0 +1,245 @@
+"""Finding the table in a text file or a workbook. Every cell is read as text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import python_calamine
+
+from ..common.errors import InputError
+from ..common.formats import FORMULA
+from .values import DECIMAL_MARKS, NUMBER, cell_text, decimal_marks
+
+# Given every column's name, the ones worth reading.
+Choice = Callable[[list[str]], Sequence[str]]
+
+TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
+MAX_CELLS = 40_000_000
+SUM_LABEL = re.compile(
+    r"(?i)(grand |sub)?(totals?|totaux|sum|suma|soma|somme|summe|gesamt|gesamtsumme)\W*$"
+)
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_DELIMITERS = "\t;|, "  # a comma may also mark decimals, and a space part words
+_HEAD_LINES = 200
+_VISIBLE = python_calamine.SheetVisibleEnum.Visible
+_TEXT = pa.large_string()  # what pandas holds, so that it need not copy
+
+
+@dataclass(frozen=True)
+class _Header:
+    names: list[str]  # "1", "2" and so on where a column has no name
+    first_row: int  # of the data
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """The table in a text file or a workbook's first sheet. Each cell is text or null."""
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return read_delimited(path).replace(f"^'({FORMULA})", r"\1", regex=True)
+    for _, table in read_workbook(path):
+        return table
+    raise InputError(f"{path.name} is empty.")
+
+
+def read_delimited(path: Path, choose: Choice = list) -> pd.DataFrame:
+    guess = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
+    encoding = "utf-8-sig" if guess is None or guess.encoding == "utf_8" else guess.encoding
+    del guess  # it holds the whole file
+    try:
+        with path.open(encoding=encoding) as stream:
+            lines = list(islice(iter(lambda: stream.readline(100_000), ""), _HEAD_LINES))
+        delimiter = max(_DELIMITERS, key=lambda each: _regularity(_split(lines, each)))
+        head = _split(lines, delimiter)
+        header = _find_header(head, path)
+        cells = _parse(path, encoding, delimiter, header, choose(header.names))
+    except InputError:
+        raise
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path.name} is not a table: {str(error).strip()[:200]}") from error
+    marks = decimal_marks(cell for row in head[header.first_row :] for cell in row)
+    # Semicolons hint at a locale where a point groups thousands.
+    return _tidy(cells, marks or ("" if delimiter == ";" else None))
+
+
+def read_workbook(path: Path) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The name and table of each sheet that is neither hidden nor empty."""
+    try:
+        with python_calamine.CalamineWorkbook.from_path(path) as book:
+            names = [each.name for each in book.sheets_metadata if each.visible == _VISIBLE]
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    except (python_calamine.CalamineError, OSError) as error:
+        raise InputError(f"{path.name} is not a readable workbook: {error}") from error
+    for title, sheet in sheets.items():
+        if sheet.height * sheet.width > MAX_CELLS:
+            raise InputError(f"{path.name} is above the limit of {MAX_CELLS:,} cells in a sheet.")
+        rows = sheet.to_python()
+        head = [[cell_text(cell) or "" for cell in row] for row in rows[:_HEAD_LINES]]
+        if not any(map(any, head)):
+            continue
+        header = _find_header(head, path)
+        body = rows[header.first_row :]
+        cells = {
+            name: pa.array([_workbook_text(row[index]) for row in body], _TEXT)
+            for index, name in enumerate(header.names)
+        }
+        typed = (cell for row in body[:_HEAD_LINES] for cell in row if isinstance(cell, str))
+        yield title, _tidy(pa.table(cells), decimal_marks(typed) or None)
+
+
+def _workbook_text(cell: object) -> str:
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        # A fourth decimal keeps a stored 1.234 from being taken for thousands.
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+    return str(cell)
+
+
+def _split(lines: list[str], delimiter: str) -> list[list[str]]:
+    rows = (
+        next(csv.reader([line.strip(" \r\n")], delimiter=delimiter, skipinitialspace=True), [])
+        for line in lines
+    )
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _regularity(rows: list[list[str]]) -> float:
+    """How well a delimiter explains the lines: 1 if nearly all have as many cells as the last."""
+    widths = [len(row) for row in rows if any(row)]
+    split = Counter(width for width in widths if width > 1)
+    if not split:
+        return 0.0
+    start = widths.index(split.most_common(1)[0][0])
+    share = sum(width > 1 for width in widths[start:]) / len(widths[start:])
+    return min(share, 0.8) * min(split.total() / len(widths), 0.5)
+
+
+def _find_header(rows: list[list[str]], path: Path) -> _Header:
+    """The first row that is about as full as the data; titles above it have a cell or two."""
+    filled = [sum(map(bool, row)) for row in rows]
+    if not any(filled):
+        raise InputError(f"{path.name} is empty.")
+    counts = sorted(count for count in filled if count > 1) or [1]
+    usual = counts[len(counts) // 2]
+    start = next(
+        index
+        for index, count in enumerate(filled)
+        if count == max(filled)
+        or (count > max(0.7 * usual, 2 * (usual > 2)) and not rows[index][0].startswith("#"))
+    )
+    top, *below = (row for row in rows[start:] if any(row))
+    width = max(len(top), Counter(map(len, below)).most_common(1)[0][0] if below else 0)
+    figures = [cell for cell in top if re.match(NUMBER, cell)]
+    # Years can be the names of columns, but decimals cannot.
+    nameless = re.match(NUMBER, next(filter(None, top))) or decimal_marks(figures)
+    if 2 * len(figures) > filled[start] and nameless:
+        return _Header([str(number + 1) for number in range(width)], start)
+    if any(any(row[len(top) :]) for row in below):
+        # R writes no name above its row numbers. Other surplus cells are for `_parse` to refuse.
+        numbered = len(below) > 1 and len({row[0] for row in below if row[0].isdigit()}) == len(
+            below
+        )
+        top = ["", *top] if numbered and width == len(top) + 1 else top
+        width = len(top)
+    names: list[str] = []
+    for number, cell in enumerate(top + [""] * (width - len(top)), 1):
+        name = " ".join(cell.split()) or str(number)
+        while name in names:
+            name = f"{name} ({number})"
+        names.append(name)
+    return _Header(names, start + 1)
+
+
+def _parse(
+    path: Path, encoding: str, delimiter: str, header: _Header, chosen: Sequence[str]
+) -> pa.Table:
+    if not chosen:
+        return pa.table({})
+    uneven: list[pyarrow.csv.InvalidRow] = []
+
+    def note(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f"{delimiter} \t\x1a"):
+            uneven.append(row)
+        return "error" if uneven else "skip"
+
+    try:
+        return pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(
+                column_names=header.names,
+                skip_rows=header.first_row,
+                encoding="utf8" if encoding in ("ascii", "utf-8-sig") else encoding,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(chosen, _TEXT), include_columns=chosen
+            ),
+        )
+    except pa.ArrowInvalid:
+        # Arrow is several times faster, but only takes rows of one length.
+        return _parse_uneven(path, encoding, delimiter, header, chosen)
+
+
+def _parse_uneven(
+    path: Path, encoding: str, delimiter: str, header: _Header, chosen: Sequence[str]
+) -> pa.Table:
+    width = len(header.names)
+    schema = pa.schema(dict.fromkeys(chosen, _TEXT))
+    indices = [header.names.index(name) for name in chosen]
+    batches = []
+    with path.open(encoding=encoding) as stream:
+        lines = (line.lstrip(" ") for line in islice(stream, header.first_row, None))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        while rows := list(islice(reader, 20_000)):
+            for row in rows:
+                if any(cell.strip() for cell in row[width:]):
+                    raise InputError(
+                        f"A row of {path.name} has {len(row)} cells, but the table has {width} "
+                        f"columns: '{delimiter.join(row)[:80]}'. Is a '{delimiter}' out of place?"
+                    )
+                row.extend([""] * (width - len(row)))
+            columns = [[row[index] for row in rows] for index in indices]
+            batches.append(pa.record_batch(columns, schema=schema))
+    return pa.Table.from_batches(batches, schema)
+
+
+def _tidy(cells: pa.Table, marks: str | None) -> pd.DataFrame:
+    """Trim the cells, and drop empty rows, repeated headers and a closing total or note."""
+    if not cells.num_columns:
+        return pd.DataFrame()
+    filled = pa.scalar(False)
+    for index, name in enumerate(cells.column_names):
+        column = pc.utf8_trim(cells[name], " \t\r\n\0\xa0\x1a\ufeff")
+        if column.equals(cells[name]):
+            column = cells[name]  # not a second copy of the whole file
+        present = pc.not_equal(column, "")
+        if not pc.all(present, min_count=0).as_py():
+            column = pc.if_else(present, column, None)
+        cells, filled = cells.set_column(index, name, column), pc.or_(filled, present)
+    repeated = pa.scalar(True)
+    for name in cells.column_names[:2]:
+        repeated = pc.and_(repeated, pc.equal(cells[name], name).fill_null(False))
+    wanted = pc.and_not(filled, repeated)
+    if not pc.all(wanted, min_count=0).as_py():
+        cells = cells.filter(wanted)
+    while len(cells) > 1 and _is_footer(cells[-1:].to_pylist()[0]):
+        cells = cells[:-1]
+    table = cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    table.attrs[DECIMAL_MARKS] = marks
+    return table
+
+
+def _is_footer(row: dict[str, str | None]) -> bool:
+    first, *others = filter(None, row.values())
+    return bool(SUM_LABEL.match(first)) or (not others and len(row) > 2 and " " in first)
