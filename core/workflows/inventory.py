@@ -21,7 +21,7 @@ from ..gis.layers import LON_LAT, write_layer
 from ..harvest.ingest.map_refresh import is_stale, refresh_yield_maps, update_quality
 from ..harvest.quality import LIMITS
 
-_DESCRIPTION = ("field", "ground", "crop", "year", "country", "region", "seeding_date")
+_DESCRIPTION = ("crop", "year", "country", "region", "seeding_date")
 _FIGURES = ("logged_tonnes", "mapped_tonnes", "weighed_tonnes", "logged_share", "moisture_basis")
 _PRODUCTS: tuple[Product, ...] = ("sentinel2", "weather", "soil", "terrain", "prediction")
 # A column that is empty in one farm must have the type that it has in any other.
@@ -70,6 +70,8 @@ def _row(season: Season) -> dict[str, Any]:
     logbook, record, quality = load_logbook(season), *map(season.record, ("yield", "quality"))
     return {
         "season": season.id,
+        "field": season.field,
+        "ground": season.field_id,
         **{name: getattr(season, name) for name in _DESCRIPTION},
         "seeding_assumed": season.seeding_assumed,
         "harvest_date": season.harvest_date,

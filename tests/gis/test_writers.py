@@ -7,8 +7,8 @@ import pytest
 from support.disk import files_limited_to
 
 from yieldsat.core.common.errors import InputError, OutputError
+from yieldsat.core.gis.attributes import read_attributes
 from yieldsat.core.gis.layers import read_layer, write_layer
-from yieldsat.core.tables.reading import read_table
 from yieldsat.core.tables.writing import write_table
 
 
@@ -34,7 +34,7 @@ def contents(folder):
 def test_a_full_disk_leaves_the_old_file(tmp_path, suffix, columns):
     path, frame = tmp_path / f"layer{suffix}", points(1000, columns)
     write_layer(path, frame)
-    assert len(read_table(path)) == len(frame)
+    assert len(read_attributes(path)) == len(frame)
     size = max(map(len, contents(tmp_path).values()))
     write_layer(path, frame[:3])
     old = contents(tmp_path)
