@@ -20,16 +20,16 @@ import torch
 from support.freising import freising_farm
 
 import yieldsat
-from yieldsat.core.learning.auto.features import table_of
-from yieldsat.core.learning.examples import Example
-from yieldsat.core.learning.fitting import prepare_lesson
-from yieldsat.core.learning.outlook import Outlook
-from yieldsat.core.learning.pixels import Sample, sample_of
-from yieldsat.core.learning.recipe import Recipe
-from yieldsat.core.learning.scores import Tally, paired_difference, scores_of
-from yieldsat.core.learning.sources import examples_of
-from yieldsat.core.learning.splits import Fold, folds_of
-from yieldsat.core.learning.timeline import Timeline
+from yieldsat.core.learning.config import Recipe
+from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.data.horizon import Outlook
+from yieldsat.core.learning.data.labelled_season import Example
+from yieldsat.core.learning.data.sampling import Sample, sample_of
+from yieldsat.core.learning.data.splits import Fold, folds_of
+from yieldsat.core.learning.evaluation.metrics import Tally, paired_difference, scores_of
+from yieldsat.core.learning.features.temporal import Timeline
+from yieldsat.core.learning.models.auto.feature_table import table_of
+from yieldsat.core.learning.training import prepare_lesson
 
 from .harness import DATA, Figure
 

@@ -15,8 +15,8 @@ import numpy as np
 
 import yieldsat
 from yieldsat.core.gis.rasters import read_raster
+from yieldsat.core.learning.config import AUTO, SINGLE_NETWORKS
 from yieldsat.core.learning.devices import find_device, find_gpu
-from yieldsat.core.learning.recipe import AUTO, SINGLE_NETWORKS
 from yieldsat.core.simulation import simulate_farm
 
 from .bench_networks import training

@@ -18,9 +18,9 @@ from torch.utils.data import ConcatDataset
 import yieldsat
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.learning.model_file import load_model
-from yieldsat.core.learning.networks.encoding import Encoder
-from yieldsat.core.learning.networks.estimator import feeds_of
-from yieldsat.core.learning.networks.training import train_network
+from yieldsat.core.learning.models.networks.encoding import Encoder
+from yieldsat.core.learning.models.networks.estimator import feeds_of
+from yieldsat.core.learning.models.networks.training import train_network
 
 from . import plain
 from .farms import imagery_farm, repeated

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 import yieldsat
-from yieldsat.core.learning.recipe import AUTO, FEATURE_FUSION, SINGLE_NETWORKS
+from yieldsat.core.learning.config import AUTO, FEATURE_FUSION, SINGLE_NETWORKS
 from yieldsat.core.simulation import simulate_farm
 
 from .harness import Figure

@@ -9,16 +9,16 @@ from support.plain_3d_lstm import Patches, Plain, predict, train
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.mosaic import write_mosaic
 from yieldsat.core.gis.rasters import Raster
-from yieldsat.core.learning.fitting import prepare_lesson
-from yieldsat.core.learning.lesson import Lesson
-from yieldsat.core.learning.model import Model
-from yieldsat.core.learning.networks.encoding import Encoder
-from yieldsat.core.learning.networks.estimator import parted_by_field
-from yieldsat.core.learning.networks.training import batch_size, new_network
-from yieldsat.core.learning.observing import observe
-from yieldsat.core.learning.pixels import Sample
-from yieldsat.core.learning.recipe import Recipe
-from yieldsat.core.learning.sources import examples_of
+from yieldsat.core.learning.config import Recipe
+from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.data.loader import observe
+from yieldsat.core.learning.data.sampling import Sample
+from yieldsat.core.learning.data.training_set import Lesson
+from yieldsat.core.learning.models.networks.encoding import Encoder
+from yieldsat.core.learning.models.networks.estimator import parted_by_field
+from yieldsat.core.learning.models.networks.training import batch_size, new_network
+from yieldsat.core.learning.trained_model import Model
+from yieldsat.core.learning.training import prepare_lesson
 
 __all__ = ["Plain", "predict"]
 

@@ -14,24 +14,24 @@ from torch import Tensor, nn
 
 from ..common.covariates import SOIL, TERRAIN, WEATHER
 from ..common.scenes import BANDS, SCL_CLOUD, SCL_VEGETATION, Scenes
-from .auto.features import table_of
-from .auto.finish import Evidence, Finish, Groups, taught_by
-from .auto.ridge import MAX_ROWS, fit_ridge
-from .auto.surroundings import split_rows, static_rows
-from .auto.trees import Growth, boost
-from .calendar import Calendar
-from .examples import Example
-from .lesson import Lesson, Scale
-from .networks.encoding import Encoder
-from .networks.estimator import Ensemble
-from .networks.inputs import Inputs, Regressor
-from .networks.store import Store, pieces_of
-from .networks.training import new_network, new_optimiser, seeded
-from .novelty import Novelty
-from .observations import Layers, Observations, Weather
-from .pixels import sample_of
-from .recipe import FEATURE_FUSION, MODALITIES, NETWORKS, Recipe
-from .timeline import Timeline
+from .config import FEATURE_FUSION, MODALITIES, NETWORKS, Recipe
+from .data.crop_calendar import Calendar
+from .data.field_data import Layers, Observations, Weather
+from .data.labelled_season import Example
+from .data.sampling import sample_of
+from .data.training_set import Lesson, Scale
+from .features.covariates import split_rows, static_rows
+from .features.temporal import Timeline
+from .models.auto.boosting import Growth, boost
+from .models.auto.feature_table import table_of
+from .models.auto.ridge import MAX_ROWS, fit_ridge
+from .models.auto.stacking import Evidence, Finish, Groups, taught_by
+from .models.networks.base import Inputs, Regressor
+from .models.networks.encoding import Encoder
+from .models.networks.estimator import Ensemble
+from .models.networks.shard import Store, pieces_of
+from .models.networks.training import new_network, new_optimiser, seeded
+from .uncertainty.novelty import Novelty
 
 # Tolerances, as shares of a result's largest value. Rounding can switch a ReLU, and its gradient.
 VALUES, GRADIENTS = 0.001, 0.02

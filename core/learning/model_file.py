@@ -13,15 +13,15 @@ from torch import Tensor
 
 from ..common.errors import InputError
 from ..common.files import atomic, to_json
-from .calendar import Calendar, Timing
+from .config import Recipe
+from .data.crop_calendar import Calendar, Timing
+from .data.training_set import Scale
 from .devices import find_device
-from .experience import Experience
-from .fitting import estimator_class
-from .lesson import Scale
-from .model import Model
-from .novelty import Novelty
-from .recipe import Recipe
-from .validation import Validation
+from .evaluation.validation import Validation
+from .models.metadata import Experience
+from .trained_model import Model
+from .training import estimator_class
+from .uncertainty.novelty import Novelty
 
 FORMAT = 1
 _TENSOR = "$tensor"

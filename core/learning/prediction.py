@@ -10,11 +10,11 @@ import numpy as np
 from ..common.errors import InputError
 from ..farm.season import Season, credits_of
 from ..gis.rasters import Raster
-from .calendar import last_day
-from .examples import place_name
-from .experience import corner_of
-from .model import STALE_DAYS, Estimate, Model
-from .observing import meaning, observe, sources_of
+from .data.crop_calendar import last_day
+from .data.labelled_season import place_name
+from .data.loader import meaning, observe, sources_of
+from .models.metadata import corner_of
+from .trained_model import STALE_DAYS, Estimate, Model
 
 LEVEL = 0.9
 FEW_SCENES = 4

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..learning.recipe import AUTO, MODALITIES, MODELS, SINGLE_NETWORKS, Recipe
+from ..learning.config import AUTO, MODALITIES, MODELS, SINGLE_NETWORKS, Recipe
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
 from .imagery import SERVICE_PARAMETERS

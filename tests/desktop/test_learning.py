@@ -3,7 +3,7 @@
 import pytest
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 
-from yieldsat.core.learning.recipe import AUTO, FEATURE_FUSION, SINGLE_NETWORKS
+from yieldsat.core.learning.config import AUTO, FEATURE_FUSION, SINGLE_NETWORKS
 
 
 @pytest.fixture(scope="module")

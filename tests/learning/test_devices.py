@@ -11,14 +11,14 @@ from support.simulated_gpu import miswrites_strided_out, overreads_long_sums, si
 from yieldsat import InputError
 from yieldsat.core import self_test
 from yieldsat.core.learning import device_check, devices
-from yieldsat.core.learning.auto.finish import taught_by
-from yieldsat.core.learning.auto.ridge import MAX_ROWS, fit_ridge
+from yieldsat.core.learning.config import AUTO, SINGLE_NETWORKS, Recipe
+from yieldsat.core.learning.data.dataset import examples_of
 from yieldsat.core.learning.devices import find_device
-from yieldsat.core.learning.fitting import fit_model
 from yieldsat.core.learning.model_file import load_model, save_model
-from yieldsat.core.learning.networks import training
-from yieldsat.core.learning.recipe import AUTO, SINGLE_NETWORKS, Recipe
-from yieldsat.core.learning.sources import examples_of
+from yieldsat.core.learning.models.auto.ridge import MAX_ROWS, fit_ridge
+from yieldsat.core.learning.models.auto.stacking import taught_by
+from yieldsat.core.learning.models.networks import training
+from yieldsat.core.learning.training import fit_model
 from yieldsat.core.simulation import simulate_farm
 
 

@@ -11,11 +11,11 @@ from support.learning import change_yields, copied, metrics_in
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.learning.evaluation.trial import Trial
-from yieldsat.core.learning.recipe import Recipe
-from yieldsat.core.learning.scores import Tally, paired_difference
-from yieldsat.core.learning.sources import examples_of
-from yieldsat.core.learning.splits import folds_of
+from yieldsat.core.learning.config import Recipe
+from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.data.splits import folds_of
+from yieldsat.core.learning.evaluation.fold_job import Trial
+from yieldsat.core.learning.evaluation.metrics import Tally, paired_difference
 from yieldsat.core.simulation import simulate_farm
 
 QUICK = {"through_season": False, "folds": 2, "panels": "Field 01"}

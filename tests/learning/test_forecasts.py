@@ -14,11 +14,11 @@ from yieldsat.core.farm.cube import read_dates
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import load_season, save_season
 from yieldsat.core.farm.weather import read_weather, write_weather
-from yieldsat.core.learning.calendar import Calendar
+from yieldsat.core.learning.data.crop_calendar import Calendar
+from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.data.loader import observe
 from yieldsat.core.learning.model_file import load_model
-from yieldsat.core.learning.observing import observe
 from yieldsat.core.learning.prediction import predict_season
-from yieldsat.core.learning.sources import examples_of
 
 MID_MAY = date(2023, 5, 15)
 

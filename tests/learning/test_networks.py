@@ -7,17 +7,17 @@ from support.learning import change_yields, copied
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.farm.cube import growing_scenes
-from yieldsat.core.learning import observations
-from yieldsat.core.learning.fitting import fit_model, prepare_lesson
+from yieldsat.core.learning.config import SINGLE_NETWORKS, Recipe
+from yieldsat.core.learning.data import field_data as observations
+from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.data.horizon import Outlook
 from yieldsat.core.learning.model_file import load_model, save_model
-from yieldsat.core.learning.networks import feed
-from yieldsat.core.learning.networks.encoding import Encoder
-from yieldsat.core.learning.networks.feed import Feed
-from yieldsat.core.learning.networks.training import new_network, seeded
-from yieldsat.core.learning.outlook import Outlook
+from yieldsat.core.learning.models.networks import loader as feed
+from yieldsat.core.learning.models.networks.encoding import Encoder
+from yieldsat.core.learning.models.networks.loader import Feed
+from yieldsat.core.learning.models.networks.training import new_network, seeded
 from yieldsat.core.learning.prediction import predict_season
-from yieldsat.core.learning.recipe import SINGLE_NETWORKS, Recipe
-from yieldsat.core.learning.sources import examples_of
+from yieldsat.core.learning.training import fit_model, prepare_lesson
 from yieldsat.core.simulation import simulate_farm
 
 CPU = torch.device("cpu")

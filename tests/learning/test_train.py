@@ -8,11 +8,11 @@ from support.learning import change_yields, copied, reviewed
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.gis.rasters import read_raster, write_raster
-from yieldsat.core.learning.auto.head import fit_head
-from yieldsat.core.learning.fitting import fit_model, prepare_lesson
+from yieldsat.core.learning.config import Recipe
+from yieldsat.core.learning.data.dataset import examples_of
 from yieldsat.core.learning.model_file import load_model
-from yieldsat.core.learning.recipe import Recipe
-from yieldsat.core.learning.sources import examples_of
+from yieldsat.core.learning.models.auto.lead_model import fit_head
+from yieldsat.core.learning.training import fit_model, prepare_lesson
 from yieldsat.core.simulation import simulate_farm
 from yieldsat.core.workflows.models.selecting import training_examples
 

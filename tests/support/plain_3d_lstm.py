@@ -9,8 +9,8 @@ import torch
 from torch import nn
 from torch.utils.data import ConcatDataset, DataLoader, Dataset
 
-from yieldsat.core.learning.observations import Tile
-from yieldsat.core.learning.outlook import Outlook
+from yieldsat.core.learning.data.field_data import Tile
+from yieldsat.core.learning.data.horizon import Outlook
 
 STEPS, CHANNELS = 24, 13
 

@@ -10,7 +10,7 @@ from ...common.grid import PIXEL_SIZE, Grid
 from ...reporting.blocks import Picture
 from ...reporting.figures import MUTED, new_figure
 from ...reporting.maps import colour_limits, draw_map
-from ..scores import Tally, scores_of
+from .metrics import Tally, scores_of
 from .tables import BASELINE, SCORES, Metrics
 
 MOST_INPUTS = 14

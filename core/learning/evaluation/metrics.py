@@ -1,110 +1,90 @@
-"""An evaluation's figures, as they stand in `metrics.json`."""
+"""Scores of predictions, from a few sums per season so that millions of pixels need no memory."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-import pyarrow.parquet as pq
 
-from ..examples import Example
-from ..scores import paired_difference, scores_of
-from .runs import Run
-from .trial import Check
-
-ALL = "all"
+BOOTSTRAP_DRAWS = 2000
+MIN_GAIN = 0.02  # a smaller drop in error is luck
 
 
-def pair_of(example: Example) -> str:
-    return " ".join(filter(None, (example.country, example.crop)))
+@dataclass(frozen=True)
+class Tally:
+    """One season's predictions against its yield map, in t/ha."""
+
+    season: str
+    field_id: str
+    pixels: float
+    observed: float  # means
+    predicted: float
+    variance: float  # of the observed pixels
+    pattern_error: float  # mean squared error once both are centred on their means
+
+    @classmethod
+    def of(
+        cls,
+        season: str,
+        ground: str,
+        observed: np.ndarray,
+        predicted: np.ndarray,
+        stands_for: int | None = None,
+    ) -> "Tally":
+        observed, predicted = observed.astype(float), predicted.astype(float)
+        sums = observed.mean(), predicted.mean(), observed.var(), (observed - predicted).var()
+        return cls(season, ground, stands_for or len(observed), *map(float, sums))
 
 
-def metrics_of(run: Run, examples: Mapping[str, Example], level: float) -> dict[str, Any]:
-    checks = run.at()
-    pairs = _grouped(checks, lambda check: pair_of(examples[check.own.season]))
-    leads = sorted({each.days_before for each in run.checks if each.days_before is not None})
+def scores_of(tallies: Sequence[Tally]) -> dict[str, float]:
+    """R² and RMSE, pooled. An R² of values that do not vary is NaN."""
+    scores = _weighted_scores(tallies, np.ones(len(tallies)))
+    return {name: float(value) for name, value in scores.items()}
+
+
+def beats(own: Mapping[str, float], other: Mapping[str, float], level: str = "pixel") -> bool:
+    return own[f"{level}_rmse"] < (1 - MIN_GAIN) * other[f"{level}_rmse"]
+
+
+def paired_difference(
+    first: Sequence[Tally], second: Sequence[Tally], seed: int = 0
+) -> dict[str, list[float]]:
+    """Each score of `first` less that of `second`, with a 95% bootstrap interval by field."""
+    others = {each.season: each for each in second}
+    first = [each for each in first if each.season in others]
+    second = [others[each.season] for each in first]
+    grounds, index = np.unique([each.field_id for each in first], return_inverse=True)
+    chances = np.full(len(grounds), 1 / len(grounds))
+    draws = np.random.default_rng(seed).multinomial(len(grounds), chances, BOOTSTRAP_DRAWS)
+    counts = np.vstack([np.ones(len(first)), draws[:, index]])
+    ours, theirs = _weighted_scores(first, counts), _weighted_scores(second, counts)
+    result = {}
+    for name in ours:
+        whole, *drawn = ours[name] - theirs[name]
+        finite = [each for each in drawn if np.isfinite(each)] or [np.nan]
+        result[name] = [float(whole), *np.percentile(finite, [2.5, 97.5]).tolist()]
+    return result
+
+
+def _weighted_scores(tallies: Sequence[Tally], counts: np.ndarray) -> dict[str, np.ndarray]:
+    """`counts` says how often each season is taken, in one row for each set of scores."""
+    pixels, observed, predicted, variance, pattern_error = np.array(
+        [(t.pixels, t.observed, t.predicted, t.variance, t.pattern_error) for t in tallies]
+    ).T
+    by_field = counts / counts.sum(-1, keepdims=True)
+    by_pixel = counts * pixels / (counts * pixels).sum(-1, keepdims=True)
+
+    def between(weights: np.ndarray) -> np.ndarray:
+        return (weights * (observed - (weights @ observed)[..., None]) ** 2).sum(-1)
+
+    def r2(error: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return 1 - error / np.where(total > 1e-12, total, np.nan)
+
+    level_error = (observed - predicted) ** 2
+    pixel_error, field_error = by_pixel @ (level_error + pattern_error), by_field @ level_error
     return {
-        "model": run.model,
-        "split": run.split,
-        **_scores(checks),
-        "intervals": _intervals(checks) | {"baseline_width": _baseline_width(run, level)},
-        "pairs": {name: _scores(own) for name, own in sorted(pairs.items())},
-        "skill": "new-year" if run.split == "year" else "same-season",
-        "through_season": [_forecast(lead, run.at(lead)) for lead in leads],
-        "importance": {kind: _mean_shares(run, kind) for kind in ("dates", "inputs")},
+        "pixel_r2": r2(pixel_error, between(by_pixel) + by_pixel @ variance),
+        "pixel_rmse": np.sqrt(pixel_error),
+        "field_r2": r2(field_error, between(by_field)),
+        "field_rmse": np.sqrt(field_error),
+        "within_r2": r2(by_pixel @ pattern_error, by_pixel @ variance),
     }
-
-
-def differences_of(runs: Sequence[Run], seed: int) -> list[dict[str, Any]]:
-    """The first model of each split less each of the others, on the seasons that both scored."""
-    firsts: dict[str, Run] = {}
-    return [
-        {
-            "split": run.split,
-            "first": first.model,
-            "second": run.model,
-            **paired_difference(first.tallies, run.tallies, seed),
-        }
-        for run in runs
-        if (first := firsts.setdefault(run.split, run)) is not run
-    ]
-
-
-def _scores(checks: Sequence[Check]) -> dict[str, Any]:
-    folds = _grouped(checks, lambda check: check.fold)
-    by_fold = pd.DataFrame([scores_of([each.own for each in own]) for own in folds.values()])
-    return {
-        "seasons": len(checks),
-        "pixels": int(sum(each.own.pixels for each in checks)),
-        "folds": len(folds),
-        "pooled": scores_of([each.own for each in checks]),
-        "fold_mean": by_fold.mean().to_dict(),
-        "fold_deviation": by_fold.std().to_dict(),
-        "baseline": scores_of([each.average for each in checks]),
-    }
-
-
-def _forecast(lead: int, checks: Sequence[Check]) -> dict[str, Any]:
-    return {
-        "days_before_harvest": lead,
-        "seasons_seen": sum(each.seen for each in checks),
-        "pooled": scores_of([each.own for each in checks]),
-        "baseline": scores_of([each.average for each in checks]),
-        "intervals": _intervals(checks),
-    }
-
-
-def _intervals(checks: Sequence[Check]) -> dict[str, float]:
-    """Of the seasons that have one."""
-    rows = [
-        (c.own.pixels, c.covered, c.width, c.margin, abs(c.own.observed - c.own.predicted))
-        for c in checks
-        if c.margin is not None
-    ]
-    pixels, covered, width, margin, error = np.transpose(rows) if rows else np.full((5, 1), np.nan)
-    return {
-        "seasons": len(rows),
-        "pixel_coverage": pixels @ covered / pixels.sum(),
-        "pixel_width": pixels @ width / pixels.sum(),
-        "field_coverage": np.mean(error <= margin) if rows else np.nan,
-        "field_width": 2 * margin.mean(),
-    }
-
-
-def _baseline_width(run: Run, level: float) -> float:
-    """The width that the crop average would need to cover exactly that share of the pixels."""
-    tables = (pq.read_table(file, columns=["observed", "average"]) for file in run.pixel_files)
-    errors = np.concatenate([np.subtract(*map(np.asarray, table.columns)) for table in tables])
-    return float(np.ptp(np.quantile(errors, [(1 - level) / 2, (1 + level) / 2])))
-
-
-def _mean_shares(run: Run, kind: str) -> dict[str, float]:
-    return pd.DataFrame([each[kind] for each in run.importances]).fillna(0).mean().to_dict()
-
-
-def _grouped(checks: Sequence[Check], key: Callable[[Check], str]) -> dict[str, list[Check]]:
-    groups = defaultdict(list)
-    for each in checks:
-        groups[key(each)].append(each)
-    return groups

@@ -14,12 +14,12 @@ from ...reporting.blocks import (
     cell_text,
 )
 from ...reporting.page import write_page
-from ..examples import Example
-from ..lesson import MIN_YEARS
-from ..scores import beats, scores_of
+from ..data.labelled_season import Example
+from ..data.training_set import MIN_YEARS
 from . import charts, tables
-from .pixels import season_pixels
-from .runs import Run
+from .cross_validation import Run
+from .held_out_pixels import season_pixels
+from .metrics import beats, scores_of
 from .tables import SCORES, SPLITS, Metrics
 
 METHOD = (

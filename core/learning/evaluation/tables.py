@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...reporting.blocks import Table, cell_text
-from ..recipe import Recipe
-from .metrics import ALL
+from ..config import Recipe
+from .summary import ALL
 
 Metrics = Mapping[str, Any]
 

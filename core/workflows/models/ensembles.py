@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ...common import progress
-from ...learning import diversity
+from ...learning.data.splits import folds_of
 from ...learning.devices import find_device
+from ...learning.evaluation import ensemble_diversity as diversity
 from ...learning.evaluation.tables import SPLITS
-from ...learning.fitting import prepare_lesson
-from ...learning.splits import folds_of
+from ...learning.training import prepare_lesson
 from ...reporting.blocks import Block, Notice, Paragraph, Section
 from ...reporting.page import write_page
 from .selecting import take_recipe, training_examples

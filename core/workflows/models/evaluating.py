@@ -14,14 +14,14 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.files import atomic_folder, write_json
 from ...common.text import some
-from ...learning.evaluation.metrics import differences_of, metrics_of, pair_of
-from ...learning.evaluation.pixels import write_held_out_layer, write_pixels
+from ...learning.data.labelled_season import Example
+from ...learning.data.splits import Fold, folds_of
+from ...learning.evaluation.cross_validation import Run, run_trials
+from ...learning.evaluation.fold_job import Trial
+from ...learning.evaluation.held_out_pixels import write_held_out_layer, write_pixels
 from ...learning.evaluation.report import verdict, write_report
-from ...learning.evaluation.runs import Run, run_trials
-from ...learning.evaluation.trial import Trial
-from ...learning.examples import Example
-from ...learning.fitting import offered_modalities
-from ...learning.splits import Fold, folds_of
+from ...learning.evaluation.summary import differences_of, metrics_of, pair_of
+from ...learning.training import offered_modalities
 from .selecting import seasons_named, take_recipe, training_examples
 
 FINISHED_FOLDS = ".folds"

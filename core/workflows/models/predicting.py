@@ -23,7 +23,6 @@ from ...gis.mosaic import check_reach, write_mosaic
 from ...gis.rasters import Raster, write_raster
 from ...harvest.ingest.add_fields import refuse_without_polygons, register_fields
 from ...learning.devices import map_on_cores
-from ...learning.model import Model
 from ...learning.model_file import load_model
 from ...learning.prediction import (
     NO_INTERVAL,
@@ -32,6 +31,7 @@ from ...learning.prediction import (
     predict_season,
     required_source,
 )
+from ...learning.trained_model import Model
 
 NOT_STORED = "no copy in the farm, which is read-only, full or in use"
 FIGURES = ("mean", "mean_lower", "mean_upper", "tonnes", "tonnes_lower", "tonnes_upper")

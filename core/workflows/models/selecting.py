@@ -12,9 +12,9 @@ from ...dataset.steps_reader import StepsSeason, every_season
 from ...farm.season import Season
 from ...farm.selection import select_seasons
 from ...harvest.ingest.map_refresh import refresh_yield_maps
-from ...learning.examples import Example
-from ...learning.recipe import Recipe
-from ...learning.sources import examples_of
+from ...learning.config import Recipe
+from ...learning.data.dataset import examples_of
+from ...learning.data.labelled_season import Example
 
 
 def take_recipe(parameters: dict[str, Any]) -> Recipe:

@@ -6,9 +6,9 @@ from typing import Any
 
 from ...common import progress
 from ...learning.devices import find_device
-from ...learning.fitting import fit_model
-from ...learning.model import Model
 from ...learning.model_file import save_model
+from ...learning.trained_model import Model
+from ...learning.training import fit_model
 from .selecting import take_recipe, training_examples
 
 FORECAST_LEAD = 40

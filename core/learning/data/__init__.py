@@ -1,0 +1,1 @@
+"""Loading seasons, sampling their pixels, and splitting them into folds."""

@@ -1,0 +1,1 @@
+"""Spectral, temporal, edge and covariate features of a field's pixels."""

@@ -1,0 +1,1 @@
+"""Prediction intervals, and the detection of inputs unlike the training data."""
