@@ -29,8 +29,8 @@ from yieldsat.core.common.crops import find_crop
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.harvest.cleaning.rules import Cleaned, clean
-from yieldsat.core.harvest.cleaning.settings import Settings
-from yieldsat.core.harvest.columns import is_kept, places, plane
+from yieldsat.core.harvest.cleaning.settings import CleaningSettings
+from yieldsat.core.harvest.columns import as_xy, is_kept, places
 from yieldsat.core.harvest.moisture import scale_to_standard
 from yieldsat.core.harvest.points import read_points
 from yieldsat.core.harvest.rasterizing import rasterize
@@ -117,7 +117,7 @@ def _imported(path: Path, crop: str) -> gpd.GeoDataFrame:
 
 
 def _cleaned(points: gpd.GeoDataFrame, rules: str) -> Cleaned:
-    return clean(points, find_crop(points["crop"].iloc[0]), Settings(rules=rules))
+    return clean(points, find_crop(points["crop"].iloc[0]), CleaningSettings(rules=rules))
 
 
 def _removed(cleaned: Cleaned) -> float:
@@ -142,7 +142,7 @@ def _ndre(field: str) -> tuple[Grid, np.ndarray]:
 def _opposite_rms(points: gpd.GeoDataFrame) -> float:
     position, wet, swath = places(points), points["wet_yield"].to_numpy(), points["swath"].median()
     direction = np.exp(1j * np.angle(np.gradient(position)))
-    one, other = KDTree(plane(position)).query_pairs(2 * swath + 2, output_type="ndarray").T
+    one, other = KDTree(as_xy(position)).query_pairs(2 * swath + 2, output_type="ndarray").T
     offset = (position[other] - position[one]) / direction[one]
     beside = (np.abs(np.abs(offset.imag) / swath - 1) <= 0.5) & (np.abs(offset.real) <= 2)
     opposite = (direction[one] / direction[other]).real < -0.7

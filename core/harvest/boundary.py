@@ -15,7 +15,7 @@ from ..gis.rasters import transform_of
 from .columns import is_kept, numbers, places
 from .footprints import Footprints, footprints_of
 from .strays import clusters
-from .track import follow
+from .track import build_track
 
 # All in header widths.
 _MISSED_PASSES = 2.5  # a gap up to this wide is inside the field
@@ -56,7 +56,7 @@ def _swept(points: gpd.GeoDataFrame, gap: float) -> tuple[shapely.Geometry, floa
     cluster = clusters(position)
     if (cluster < 0).all():
         raise InputError("No point has a position.")
-    track = follow(points, position, cluster >= 0)
+    track = build_track(points, position, cluster >= 0)
     cutting = _is_cutting(points)[track.rows]
     if not cutting.any():
         cutting[:] = True

@@ -13,7 +13,7 @@ from .boundary import harvested_area, logged_area
 from .columns import is_kept, numbers, places
 from .levelling import level, scaled
 from .moisture import at_moisture
-from .track import follow, typical
+from .track import build_track, positive_median
 
 __all__ = ["Weighed", "level", "logged_share", "scale_to_total", "tonnes"]
 
@@ -49,7 +49,7 @@ def mean_yield(points: gpd.GeoDataFrame) -> float:
     usable = is_kept(points) & np.isfinite(values)
     if not (values[usable] > 0).any():
         raise InputError("No kept point has a dry yield above zero.")
-    weights = np.where(hectares > 0, hectares, typical(hectares, 1.0))
+    weights = np.where(hectares > 0, hectares, positive_median(hectares, 1.0))
     return float(np.average(values[usable], weights=weights[usable]))
 
 
@@ -106,8 +106,8 @@ def _hectares(points: gpd.GeoDataFrame) -> np.ndarray:
     swath, distance = numbers(points, "swath"), numbers(points, "distance")
     if (swath > 0).any() and not (distance > 0).any():
         position = places(points)
-        track = follow(points, position, np.isfinite(position))
+        track = build_track(points, position, np.isfinite(position))
         distance = track.per_row(track.step, len(points), np.nan)
     # The first record after a pause can hold the whole way driven since.
-    usual = typical(distance, np.inf)
+    usual = positive_median(distance, np.inf)
     return swath * np.where(distance > 10 * usual, usual, distance) / 1e4

@@ -52,7 +52,7 @@ def places(points: gpd.GeoDataFrame) -> np.ndarray:
         return np.where(np.isfinite(x + y), x + 1j * y, np.nan)
 
 
-def plane(position: np.ndarray) -> np.ndarray:
+def as_xy(position: np.ndarray) -> np.ndarray:
     """Complex positions as rows of x and y."""
     return np.column_stack([position.real, position.imag])
 

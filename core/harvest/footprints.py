@@ -9,7 +9,7 @@ import pandas as pd
 from ..common.grid import Grid
 from ..gis.layers import transformer
 from .columns import numbers
-from .track import Track, typical
+from .track import Track, positive_median
 
 _SHORTEST = 0.01  # m, so that a record made while standing still has a place
 
@@ -54,7 +54,7 @@ class Footprints:
 def footprints_of(points: pd.DataFrame, position: np.ndarray, track: Track) -> Footprints:
     """Swath × distance around each of the track's rows; a square where the heading is unknown."""
     swath, distance = (numbers(points, name)[track.rows] for name in ("swath", "distance"))
-    usual = typical(swath, track.width)
+    usual = positive_median(swath, track.width)
     swath = np.where((swath > 0) & (swath < 5 * usual), swath, usual)
     step = track.step[track.fix]
     length = np.where(np.isnan(step), np.where(distance > 0, distance, swath), step)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from .columns import is_kept, numbers, places, plane, seconds
-from .neighbours import legs, side_by_side, tree_of
-from .track import follow, machine_name, machines
+from .columns import as_xy, is_kept, numbers, places, seconds
+from .neighbours import adjacent_pairs, kd_tree, pass_numbers
+from .track import build_track, machine_name, machines
 
 _NIGHT = 4 * 3600  # s of rest that begin another day, so that work past midnight stays one
 _FEWEST_PAIRS = 15  # along one seam between two passes
@@ -81,22 +81,22 @@ def _seams(
     points: pd.DataFrame, position: np.ndarray, values: np.ndarray, shift: np.ndarray
 ) -> pd.DataFrame:
     """For each two passes that touch: their shifts, their yields' log ratio, and its slope."""
-    track = follow(points, position, np.isfinite(position))
+    track = build_track(points, position, np.isfinite(position))
     logarithm = np.log(track.mean(values[track.rows]))
     shift_at = np.empty(len(track), int)
     shift_at[track.fix] = shift[track.rows]
-    one, other = np.sort(side_by_side(track, np.isfinite(logarithm), 300_000), axis=0)
+    one, other = np.sort(adjacent_pairs(track, np.isfinite(logarithm), 300_000), axis=0)
     known = np.flatnonzero(np.isfinite(logarithm))
-    tree = tree_of(track.position[known])
+    tree = kd_tree(track.position[known])
 
     def rise_beyond(fixes: np.ndarray, partners: np.ndarray) -> np.ndarray:
         """From each fix to the next pass of its shift, on the side away from its partner."""
-        gap, nearest = tree.query(plane(2 * track.position[fixes] - track.position[partners]))
+        gap, nearest = tree.query(as_xy(2 * track.position[fixes] - track.position[partners]))
         beyond = known[nearest]
         found = (gap < track.width / 2) & (shift_at[beyond] == shift_at[fixes])
         return np.where(found, logarithm[beyond] - logarithm[fixes], np.nan)
 
-    leg = legs(track) if track.ordered else shift_at
+    leg = pass_numbers(track) if track.ordered else shift_at
     pairs = pd.DataFrame(
         {
             "ratio": logarithm[one] - logarithm[other],

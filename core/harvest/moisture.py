@@ -8,8 +8,8 @@ import numpy as np
 
 from ..common.crops import Crop
 from ..common.errors import InputError
-from .columns import numbers, places, plane
-from .neighbours import tree_of
+from .columns import as_xy, numbers, places
+from .neighbours import kd_tree
 
 _NEIGHBOURS = 9
 
@@ -70,7 +70,7 @@ def _of_neighbours(position: np.ndarray, measured: np.ndarray, known: np.ndarray
     donors, takers = known & placed, ~known & placed
     if donors.any() and takers.any():
         ranks = list(range(1, min(_NEIGHBOURS, donors.sum()) + 1))
-        _, nearest = tree_of(position[donors]).query(plane(position[takers]), ranks)
+        _, nearest = kd_tree(position[donors]).query(as_xy(position[takers]), ranks)
         estimate[takers] = np.median(measured[donors][nearest], axis=1)
     return estimate[~known]
 

@@ -3,32 +3,32 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from .columns import plane
-from .track import Track, typical
+from .columns import as_xy
+from .track import Track, positive_median
 
 
-def tree_of(position: np.ndarray) -> KDTree:
+def kd_tree(position: np.ndarray) -> KDTree:
     """An index for finding the nearest positions, which is quick to build."""
-    return KDTree(plane(position), 32, compact_nodes=False, balanced_tree=False)
+    return KDTree(as_xy(position), 32, compact_nodes=False, balanced_tree=False)
 
 
-def side_by_side(track: Track, usable: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def adjacent_pairs(track: Track, usable: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of `usable` fixes, parallel and a swath apart, from at most `most` starting fixes."""
     fixes = np.flatnonzero(usable & np.isfinite(track.direction))
     if len(fixes) < 2:
         return fixes[:0], fixes[:0]
-    tree = tree_of(track.position[fixes])
+    tree = kd_tree(track.position[fixes])
     own = fixes[:: 1 + len(fixes) // most]
     own, side = np.repeat(own, 2), np.tile([1j, -1j], len(own))
     beside = track.position[own] + side * track.direction[own] * track.width
-    reach = max(track.width, typical(track.step, 0))
-    _, nearest = tree.query(plane(beside), distance_upper_bound=reach)
+    reach = max(track.width, positive_median(track.step, 0))
+    _, nearest = tree.query(as_xy(beside), distance_upper_bound=reach)
     found = nearest < len(fixes)
     own, other = own[found], fixes[nearest[found]]
     offset = (track.position[other] - track.position[own]) / track.direction[own]
     paired = (
         (np.abs(np.abs(offset.imag) / track.width - 1) <= 0.5)
-        & (np.abs(offset.real) <= max(2.0, typical(track.step, 0) / 2))
+        & (np.abs(offset.real) <= max(2.0, positive_median(track.step, 0) / 2))
         & (np.abs(alignment(track, own, other)) > 0.85)
     )
     return own[paired], other[paired]
@@ -39,7 +39,7 @@ def alignment(track: Track, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return (track.direction[one] * track.direction[other].conj()).real
 
 
-def legs(track: Track) -> np.ndarray:
+def pass_numbers(track: Track) -> np.ndarray:
     """A number for each stretch that was driven one way without a break."""
     doubled = np.nansum(track.direction**2)
     # Quarters of the compass, centred on the main direction of work.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..common.crops import Crop, find_crop
 from ..common.errors import InputError
-from .cleaning.paper import SEASON_GAP, is_mistimed
+from .cleaning.paper_rules import SEASON_GAP, is_mistimed
 from .columns import seconds
 
 

@@ -12,7 +12,7 @@ from ..gis.layers import transformer
 from ..gis.rasters import Raster, first_pixel, open_raster
 from .columns import is_kept, numbers, places
 from .strays import clusters
-from .track import WIDEST_HEADER, follow
+from .track import WIDEST_HEADER, build_track
 
 # A pixel that holds no point needs this share of it under footprints. Less is an edge's sliver.
 _LEAST_COVER = 0.1
@@ -48,7 +48,7 @@ def rasterize(
 
     from .footprints import footprints_of  # numba is slow to import
 
-    track = follow(points, position, np.isfinite(position))
+    track = build_track(points, position, np.isfinite(position))
     chosen = usable[track.rows]
     footprints = footprints_of(points, position, track)[chosen]
     if source != grid.crs:

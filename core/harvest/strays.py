@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from .columns import plane
+from .columns import as_xy
 
 _CELL = 150.0  # m; positions in touching cells are one cluster
 _FARTHEST = 100_000.0  # m from the middle of a log
@@ -24,7 +24,7 @@ def clusters(position: np.ndarray) -> np.ndarray:
     near = np.abs(position - middle) < _FARTHEST
     x, y = position.real[near], position.imag[near]
     cell_of, cells = pd.factorize(np.floor(x / _CELL) + 1j * np.floor(y / _CELL))
-    tree = KDTree(plane(cells))
+    tree = KDTree(as_xy(cells))
     touching = tree.sparse_distance_matrix(tree, 1.5, output_type="coo_matrix")
     found = connected_components(touching, directed=False)[1][cell_of]
     sizes = np.bincount(found)

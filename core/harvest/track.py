@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from .columns import numbers, plane, seconds
+from .columns import as_xy, numbers, seconds
 
 WIDEST_HEADER = 25.0  # m
 _LONGEST_STEP = 40.0  # m between records of a working machine
@@ -56,7 +56,7 @@ class Track:
     def usual(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """For each fix, its machine's median of the values above zero `among` some fixes."""
         parts = np.split(np.where(among, values, 0), np.flatnonzero(np.diff(self.machine)) + 1)
-        return np.concatenate([np.full(len(part), typical(part, np.nan)) for part in parts])
+        return np.concatenate([np.full(len(part), positive_median(part, np.nan)) for part in parts])
 
     def records_in(self, duration: float) -> int:
         """The odd number of fixes, three or more, that is nearest to so many seconds."""
@@ -64,22 +64,22 @@ class Track:
 
     @cached_property
     def interval(self) -> float:
-        return typical(np.diff(self.clock)[np.diff(self.run) == 0], 1.0)
+        return positive_median(np.diff(self.clock)[np.diff(self.run) == 0], 1.0)
 
     @cached_property
     def width(self) -> float:
         """The usual width of a pass: as logged, or else from the ground that a record has."""
         if (self.swath > 0).any():
-            return min(typical(self.swath, 0), WIDEST_HEADER)
+            return min(positive_median(self.swath, 0), WIDEST_HEADER)
         if len(self) < 3:
             return 1.0
-        places = plane(self.position)
+        places = as_xy(self.position)
         count = min(100, len(self) - 1)
         reach, _ = KDTree(places).query(places[:: 1 + len(self) // 500], [count + 1])
-        ground = np.pi * typical(reach, 1.0) ** 2 / count
+        ground = np.pi * positive_median(reach, 1.0) ** 2 / count
         if not self.ordered:
             return float(np.sqrt(ground))
-        return float(np.clip(ground / typical(self.step, 1.0), 1.0, WIDEST_HEADER))
+        return float(np.clip(ground / positive_median(self.step, 1.0), 1.0, WIDEST_HEADER))
 
     @cached_property
     def odometer(self) -> np.ndarray:
@@ -87,7 +87,7 @@ class Track:
         return np.cumsum(np.abs(np.diff(self.position, prepend=self.position[0]))) + 1e4 * self.run
 
 
-def follow(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> Track:
+def build_track(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> Track:
     """The track through the `usable` points, of which there must be at least one."""
     time = seconds(points)
     machine, rows = machines(points, position, usable), np.flatnonzero(usable)
@@ -103,11 +103,11 @@ def follow(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> Tr
 
     place, distance, speed = _means(position[rows], fix), logged("distance"), logged("speed") / 3.6
     spacing = np.abs(np.diff(place, prepend=place[0]))
-    usual = typical(spacing, 1.0)
+    usual = positive_median(spacing, 1.0)
     interval, timed = _intervals(time[first], distance, speed, usual)
     begins = (spacing > 3 * usual + 2) | _changes(machine[first])
     if timed:
-        begins |= ~(interval <= max(_PAUSE, 3 * typical(interval, 1.0)))
+        begins |= ~(interval <= max(_PAUSE, 3 * positive_median(interval, 1.0)))
     else:
         begins |= _changes(_codes(points, "pass_id")[first]) | (
             np.diff(time[first], prepend=0) > 60
@@ -116,10 +116,10 @@ def follow(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> Tr
     begins |= not ordered
     begins[0] = True
 
-    interval = np.where(begins, typical(interval, 1.0), interval)
+    interval = np.where(begins, positive_median(interval, 1.0), interval)
     spacing = np.where(begins, usual if ordered else np.nan, spacing)
     step = np.where(distance >= 0, distance, spacing) if (distance > 0).any() else spacing
-    step = np.minimum(step, 3 * typical(step, usual) + 2)
+    step = np.minimum(step, 3 * positive_median(step, usual) + 2)
     run = np.cumsum(begins) - 1
     return Track(
         rows=rows,
@@ -156,7 +156,7 @@ def machine_name(points: pd.DataFrame, row: int, number: int) -> str:
     return f"Machine {number + 1}" if pd.isna(name) else name
 
 
-def margins(clock: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def seconds_to_ends(clock: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each fix, the seconds since its stretch began, and until it ends."""
     first, last = stretches(stretch)
     lengths = last - first + 1
@@ -169,7 +169,7 @@ def stretches(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, np.r_[first[1:], len(labels)] - 1
 
 
-def typical(values: np.ndarray, otherwise: float) -> float:
+def positive_median(values: np.ndarray, otherwise: float) -> float:
     """The median of the values above zero."""
     positive = values[values > 0]
     return float(np.median(positive)) if len(positive) else otherwise
@@ -219,10 +219,10 @@ def _intervals(
 ) -> tuple[np.ndarray, bool]:
     """Seconds since the fix before, and whether a clock gave them."""
     ticks = np.diff(time, prepend=np.nan)
-    if np.mean(ticks > 0) > 0.75 and typical(ticks, np.inf) <= 60:
+    if np.mean(ticks > 0) > 0.75 and positive_median(ticks, np.inf) <= 60:
         return np.maximum(ticks, 1e-3), True
     driven = distance / np.where(speed > 0, speed, np.nan)
-    usual = typical(driven, max(round(spacing / _USUAL_SPEED), 1))
+    usual = positive_median(driven, max(round(spacing / _USUAL_SPEED), 1))
     return np.where((driven > 0) & (driven < 5 * usual), driven, usual), False
 
 

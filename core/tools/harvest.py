@@ -193,7 +193,7 @@ TOOLS = (
             Result("removed_count", Kind.INTEGER, "Points removed"),
             Result("applied_delay", Kind.NUMBER, "Flow delay applied (s)"),
         ),
-        runs="harvest.steps:clean_harvest",
+        runs="workflows.harvest:clean_harvest",
     ),
     Tool(
         id="scale_dry_yield",
@@ -208,7 +208,7 @@ TOOLS = (
             _points("Points with dry yield", "The points with dry_yield in t/ha."),
         ),
         results=(Result("filled", Kind.INTEGER, "Points that took their neighbours' moisture"),),
-        runs="harvest.steps:scale_dry_yield",
+        runs="workflows.harvest:scale_dry_yield",
     ),
     Tool(
         id="calibrate_harvest",
@@ -263,7 +263,7 @@ TOOLS = (
             Result("standard_tonnes", Kind.NUMBER, "Weighed tonnes at standard moisture"),
             Result("logged_share", Kind.NUMBER, "Share of the field that was logged"),
         ),
-        runs="harvest.steps:calibrate_harvest",
+        runs="workflows.harvest:calibrate_harvest",
     ),
     Tool(
         id="field_boundary",
@@ -283,7 +283,7 @@ TOOLS = (
             ),
         ),
         results=(Result("area_ha", Kind.NUMBER, "Area (ha)"),),
-        runs="harvest.steps:field_boundary",
+        runs="workflows.harvest:field_boundary",
     ),
     Tool(
         id="rasterize_yield",
@@ -317,6 +317,6 @@ TOOLS = (
             Result("mean", Kind.NUMBER, "Mean of the pixels"),
             Result("pixels", Kind.INTEGER, "Pixels with a value"),
         ),
-        runs="harvest.steps:rasterize_yield",
+        runs="workflows.harvest:rasterize_yield",
     ),
 )

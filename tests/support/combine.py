@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from yieldsat.core.common.crops import find_crop
 from yieldsat.core.harvest.cleaning.rules import clean
-from yieldsat.core.harvest.cleaning.settings import Settings
+from yieldsat.core.harvest.cleaning.settings import CleaningSettings
 from yieldsat.core.harvest.columns import places
 from yieldsat.core.harvest.points import make_points
 
@@ -86,7 +86,7 @@ def together(*logs):
 
 
 def cleaned(points, boundary=None, **settings):
-    return clean(points, WHEAT, Settings(**settings), boundary)
+    return clean(points, WHEAT, CleaningSettings(**settings), boundary)
 
 
 def reasons(points, boundary=None, **settings):

@@ -4,13 +4,13 @@ import numba
 import numpy as np
 
 from ..neighbours import cells
-from ..track import WIDEST_HEADER, Track, typical
+from ..track import WIDEST_HEADER, Track, positive_median
 
 _SLOTS = 32  # places along the header
 _MOST_CANDIDATES = 1500  # in a row of cells; more only arise where a machine stood or circled
 
 
-def overlap_of(track: Track, cutting: np.ndarray) -> np.ndarray:
+def overlap_share(track: Track, cutting: np.ndarray) -> np.ndarray:
     """For each fix, the share of its logged swath that held no standing crop."""
     fixes = np.flatnonzero(cutting & np.isfinite(track.direction))
     share = np.zeros(len(track))
@@ -18,7 +18,7 @@ def overlap_of(track: Track, cutting: np.ndarray) -> np.ndarray:
         return share
     header = np.nan_to_num(track.usual(track.swath, cutting), nan=track.width)
     header = np.minimum(header, WIDEST_HEADER)
-    usual_step = typical(track.step, 1.0)
+    usual_step = positive_median(track.step, 1.0)
     # Generous, since a gap between two footprints would pass for standing crop.
     length = 1.2 * np.fmin(np.fmax(track.step, usual_step), 2 * usual_step)
     order, starts, ranges = cells(track.position[fixes], np.hypot(header.max(), 1.2 * usual_step))

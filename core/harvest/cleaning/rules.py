@@ -9,9 +9,9 @@ import shapely
 
 from ...common.crops import Crop
 from ..columns import Plain, is_kept
-from .paper import apply_paper_rules, remove_impossible
-from .settings import Settings
-from .verdicts import Verdicts
+from .paper_rules import apply_paper_rules, remove_impossible
+from .removal_flags import RemovalFlags
+from .settings import CleaningSettings
 
 
 @dataclass(frozen=True)
@@ -42,24 +42,24 @@ class Cleaned:
 def clean(
     points: gpd.GeoDataFrame | Plain,
     crop: Crop,
-    settings: Settings | None = None,
+    settings: CleaningSettings | None = None,
     boundary: shapely.Geometry | None = None,
 ) -> Cleaned:
     """Give a reason to each point that cannot be trusted. The paper's rules ignore `boundary`."""
     plain = points if isinstance(points, Plain) else Plain.of(points)
-    table, position, settings = plain.table, plain.position, settings or Settings()
-    verdicts, max_yield = Verdicts(len(table)), settings.max_yield or crop.max_yield
-    remove_impossible(table, position, crop, verdicts)
-    if settings.rules == "paper" or not verdicts.kept.any():
+    table, position, settings = plain.table, plain.position, settings or CleaningSettings()
+    flags, max_yield = RemovalFlags(len(table)), settings.max_yield or crop.max_yield
+    remove_impossible(table, position, crop, flags)
+    if settings.rules == "paper" or not flags.kept.any():
         findings = {
             "delay": 0.0,
             "delay_evidence": "No flow delay was looked for.",
-            "thresholds": apply_paper_rules(table, max_yield, verdicts),
+            "thresholds": apply_paper_rules(table, max_yield, flags),
         }
     else:
-        from .expert import apply_expert_rules  # numba is slow to import
+        from .expert_rules import apply_expert_rules  # numba is slow to import
 
         table, position, findings = apply_expert_rules(
-            table, position, max_yield, settings, boundary, verdicts
+            table, position, max_yield, settings, boundary, flags
         )
-    return Cleaned(Plain(table.assign(reason=verdicts.names()), position, plain.crs), findings)
+    return Cleaned(Plain(table.assign(reason=flags.names()), position, plain.crs), findings)

@@ -8,7 +8,7 @@ from ...common.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class CleaningSettings:
     rules: str = "expert"
     max_yield: float | None = None  # t/ha
     delay: float | None = None  # s

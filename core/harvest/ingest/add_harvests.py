@@ -20,7 +20,7 @@ from ...farm.registry import Registry, registry_of
 from ...farm.season import Season, with_corrections
 from ...farm.store import Farm
 from ...farm.weighings import Weighing, read_weighings
-from ..cleaning.settings import Settings
+from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
 from . import boundary_index as atlas
 from .file_reader import Job, explained, take_in
@@ -35,7 +35,7 @@ from .summary import Run
 from .tickets import weighed_totals
 from .user_choices import FALLBACKS, Choices
 
-_MAP_SETTINGS = (*(each.name for each in fields(Settings)), "method")
+_MAP_SETTINGS = (*(each.name for each in fields(CleaningSettings)), "method")
 
 
 def add_harvests(
@@ -55,7 +55,7 @@ def add_harvests(
     target, tables = Farm.open_or_plan(farm), list(filter(None, (preview, summary)))
     for table in tables:
         check_replaceable(table, is_summary=table == summary)
-    settings = {"rules": Settings.pick(values).rules} | _given(values, _MAP_SETTINGS)
+    settings = {"rules": CleaningSettings.pick(values).rules} | _given(values, _MAP_SETTINGS)
     polygons = read_polygons(fields, field_columns) if fields else []
     loads = read_weighings(tickets) if tickets else []
     files = find_files(input, [path for path in (fields, tickets, plan, preview, summary) if path])

@@ -18,9 +18,9 @@ from ...farm.season import Season
 from ...gis.layers import LON_LAT, read_layer, reproject, write_layer
 from ...gis.rasters import Raster
 from ..calibration import WHOLE_FIELD, level, logged_share, scale_to_total, tonnes
+from ..cleaning.removal_flags import Reason
 from ..cleaning.rules import clean
-from ..cleaning.settings import Settings
-from ..cleaning.verdicts import Reason
+from ..cleaning.settings import CleaningSettings
 from ..levelling import scaled
 from ..merging import merge_logs
 from ..moisture import scale_to_standard
@@ -41,7 +41,7 @@ def map_logs(season: Season, logbook: Logbook) -> tuple[Raster, dict[str, Any]]:
 
 
 def _mapped(season: Season, logbook: Logbook) -> tuple[gpd.GeoDataFrame, Raster, dict[str, Any]]:
-    crop, settings = find_crop(season.crop), Settings.pick(logbook.settings)
+    crop, settings = find_crop(season.crop), CleaningSettings.pick(logbook.settings)
     paper = settings.rules == "paper"
     method = logbook.settings.get("method") or ("points" if paper else "footprints")
     # A traced boundary is made from these very points, so it says nothing about them.

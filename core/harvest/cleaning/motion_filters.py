@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ..track import Track, margins, stretches, typical
-from .driving import Driving
-from .origins import Origins
-from .overlap import overlap_of
-from .settings import Settings
-from .verdicts import Reason
+from ..track import Track, positive_median, seconds_to_ends, stretches
+from .driving_state import DrivingState
+from .flow_delay_correction import CutLocations
+from .overlap import overlap_share
+from .removal_flags import Reason
+from .settings import CleaningSettings
 
 _RAMP = 15.0  # s in which a machine fills or empties, and at most a quarter of the usual pass
 _STEADY = 15.0  # s
@@ -24,9 +24,9 @@ _STUBBLE = 90.0  # % of overlap from which a machine is only travelling
 
 
 @dataclass(frozen=True)
-class Doubt:
+class MotionFilter:
     reason: Reason
-    doubted: np.ndarray
+    suspect: np.ndarray
     certain: np.ndarray
 
     @property
@@ -35,40 +35,44 @@ class Doubt:
         return self.reason in (Reason.TURN, Reason.SPEED_CHANGE)
 
 
-def doubts_about(
-    track: Track, driving: Driving, origins: Origins, bare: np.ndarray, settings: Settings
-) -> tuple[list[Doubt], dict[str, float]]:
+def motion_filters(
+    track: Track,
+    driving: DrivingState,
+    cuts: CutLocations,
+    bare: np.ndarray,
+    settings: CleaningSettings,
+) -> tuple[list[MotionFilter], dict[str, float]]:
     """The doubts about each fix's reading, and the thresholds. `bare` fixes had no grain."""
-    at, never, thresholds = origins.fix, np.zeros(len(track), bool), {}
+    at, never, thresholds = cuts.fix, np.zeros(len(track), bool), {}
 
     def limit(name: str, adapted: float) -> float:
         chosen = getattr(settings, name)
         thresholds[name] = adapted if chosen is None else chosen
         return thresholds[name]
 
-    def if_set(name: str, doubted: np.ndarray) -> np.ndarray:
-        return never if getattr(settings, name) is None else doubted
+    def if_set(name: str, suspect: np.ndarray) -> np.ndarray:
+        return never if getattr(settings, name) is None else suspect
 
-    overlap, change = 100 * overlap_of(track, driving.cutting), _speed_change(track, at)
+    overlap, change = 100 * overlap_share(track, driving.cutting), _speed_change(track, at)
     idle = _is_idle(track, driving.lowered[at], track.direction[at], bare)
     working = driving.lowered & ~driving.turning & (overlap < _STUBBLE)
     working[at[idle]] = False
-    since, until = margins(track.clock, 2 * track.run + working)
-    ramp = min(_RAMP, typical((since + until)[working], 0.0) / 4)
+    since, until = seconds_to_ends(track.clock, 2 * track.run + working)
+    ramp = min(_RAMP, positive_median((since + until)[working], 0.0) / 4)
     starting, ending = since[at] < limit("start_trim", ramp), until[at] < limit("end_trim", ramp)
     jolted = change > limit("max_speed_change", _usual(change, working[at]) + _SPEED_CHANGE)
     overlapped = overlap[at] > limit("max_overlap", _usual(overlap, working) + _OVERLAP)
     # Without a logged swath the header's width is an estimate, and proves nothing.
     stubble = overlapped & (overlap >= _STUBBLE)[at] & (track.swath > 0)
-    doubts = [
-        Doubt(Reason.TURN, driving.turning[at], never),
-        Doubt(Reason.OVERLAP, overlapped, stubble | if_set("max_overlap", overlapped)),
-        Doubt(Reason.ZERO_YIELD, idle, idle),
-        Doubt(Reason.PASS_START, starting, if_set("start_trim", starting)),
-        Doubt(Reason.PASS_END, ending, if_set("end_trim", ending)),
-        Doubt(Reason.SPEED_CHANGE, jolted, if_set("max_speed_change", jolted)),
+    filters = [
+        MotionFilter(Reason.TURN, driving.turning[at], never),
+        MotionFilter(Reason.OVERLAP, overlapped, stubble | if_set("max_overlap", overlapped)),
+        MotionFilter(Reason.ZERO_YIELD, idle, idle),
+        MotionFilter(Reason.PASS_START, starting, if_set("start_trim", starting)),
+        MotionFilter(Reason.PASS_END, ending, if_set("end_trim", ending)),
+        MotionFilter(Reason.SPEED_CHANGE, jolted, if_set("max_speed_change", jolted)),
     ]
-    return doubts, thresholds
+    return filters, thresholds
 
 
 def _is_idle(
@@ -82,7 +86,7 @@ def _is_idle(
     first, last = stretches(2 * passes + bare)
     count = last - first + 1
     straight = np.abs(np.add.reduceat(np.nan_to_num(direction), first)) > _STRAIGHT * count
-    since, until = margins(track.clock, passes)
+    since, until = seconds_to_ends(track.clock, passes)
     whole = (since[first] == 0) & (until[last] == 0) & (until[first] > _RAMP)
     return bare & np.repeat(whole | ~straight, count)
 

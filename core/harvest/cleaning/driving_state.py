@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..columns import is_nil
-from ..track import Track, stretches, typical
-from .settings import Settings
+from ..track import Track, positive_median, stretches
+from .settings import CleaningSettings
 
 _SLOWEST, _FASTEST, _NARROWEST = 0.3, 2.0, 0.5  # of the machine's usual
 _TURN = np.radians(50)  # within one swath's length of driving
@@ -15,7 +15,7 @@ _LONGEST_JUMP = 5  # fixes
 
 
 @dataclass(frozen=True)
-class Driving:
+class DrivingState:
     lowered: np.ndarray
     moving: np.ndarray
     turning: np.ndarray
@@ -28,7 +28,9 @@ class Driving:
         return self.lowered & self.moving
 
 
-def driving_of(points: pd.DataFrame, track: Track, wet: np.ndarray, settings: Settings) -> Driving:
+def driving_state(
+    points: pd.DataFrame, track: Track, wet: np.ndarray, settings: CleaningSettings
+) -> DrivingState:
     lowered = (track.column(points, "header_on") != 0) & ~is_nil(track.swath)
     speed, working = 3.6 * track.speed, lowered & (wet > 0)
     usual_speed, usual_swath = track.usual(speed, working), track.usual(track.swath, working)
@@ -37,13 +39,13 @@ def driving_of(points: pd.DataFrame, track: Track, wet: np.ndarray, settings: Se
         "max_speed": _chosen(settings.max_speed, _FASTEST * usual_speed),
         "min_swath": _chosen(settings.min_swath, _NARROWEST * usual_swath),
     }
-    return Driving(
+    return DrivingState(
         lowered=lowered,
         moving=~(is_nil(speed) | is_nil(track.step)),
         turning=_is_turning(track),
         at_pace=~((speed < limits["min_speed"]) | (speed > limits["max_speed"])),
         narrow=track.swath < limits["min_swath"],
-        thresholds={name: typical(limit, 0.0) for name, limit in limits.items()},
+        thresholds={name: positive_median(limit, 0.0) for name, limit in limits.items()},
     )
 
 
@@ -54,7 +56,7 @@ def is_jump(track: Track) -> np.ndarray:
     if track.ordered and len(first) > 2:
         before, after = track.position[last[:-2]], track.position[first[2:]]
         left = np.abs(track.position[first[1:-1]] - before)
-        possible = 1.5 * typical(track.step, 1.0) * (count[1:-1] + 1)
+        possible = 1.5 * positive_median(track.step, 1.0) * (count[1:-1] + 1)
         resumed = np.abs(after - before) < np.minimum(possible, left / 2)
         jumps[1:-1] = resumed & (count[1:-1] <= _LONGEST_JUMP)
     return jumps[track.run]
@@ -66,7 +68,7 @@ def _chosen(setting: float | None, adapted: np.ndarray) -> np.ndarray:
 
 def _is_turning(track: Track) -> np.ndarray:
     """Reversing, or turning so tightly that one end of the header hardly moves."""
-    reach = max(round(track.width / typical(track.step, 1.0) / 2), 1)
+    reach = max(round(track.width / positive_median(track.step, 1.0) / 2), 1)
     index, (first, last) = np.arange(len(track)), stretches(track.run)
     before = track.direction[np.maximum(index - reach, first[track.run])]
     after = track.direction[np.minimum(index + reach, last[track.run])]

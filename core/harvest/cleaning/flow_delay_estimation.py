@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-from ..neighbours import alignment, legs, side_by_side
-from ..track import Track, margins, typical
-from .driving import Driving
+from ..neighbours import adjacent_pairs, alignment, pass_numbers
+from ..track import Track, positive_median, seconds_to_ends
+from .driving_state import DrivingState
 
 _CANDIDATES = np.arange(-20, 36)  # s
 _TREND = 60.0  # s; slower changes of yield say nothing about a shift of seconds
@@ -26,7 +26,7 @@ _RESAMPLINGS, _CLOSE = 400, 2  # a resampling agrees if it peaks within so many 
 
 
 @dataclass(frozen=True)
-class Delay:
+class FlowDelay:
     seconds: float
     evidence: str
 
@@ -43,24 +43,24 @@ class _Proof:
 # The harm of a wrong delay grows with its size, and so does the burden of proof.
 _BY_PASSES = (_Proof(3.0, 0.85), _Proof(2.5, 0.7, longest=6))
 _BY_RESPONSE = (_Proof(5.0, 0.95),)
-_UNPROVEN = Delay(
+_UNPROVEN = FlowDelay(
     0.0,
     "No flow delay was applied: the parts of the field do not agree on one. "
     "Set `delay` if you know it.",
 )
 
 
-def find_delays(track: Track, driving: Driving, wet: np.ndarray) -> list[Delay]:
+def estimate_delays(track: Track, driving: DrivingState, wet: np.ndarray) -> list[FlowDelay]:
     """Each machine's delay. One whose own work does not show it takes that of all passes."""
     steady = driving.cutting & driving.at_pace & ~driving.turning
-    one, other = side_by_side(track, steady, _MOST_FIXES)
+    one, other = adjacent_pairs(track, steady, _MOST_FIXES)
     opposite = alignment(track, one, other) < 0
     one, other = np.sort([one[opposite], other[opposite]], axis=0)
     detail = _detail(track, driving, wet)
     products = _lagged(track, detail, one) * _lagged(track, detail, other)
-    sample = legs(track)[one] + 1j * (track.clock[one] // _SAMPLE)
+    sample = pass_numbers(track)[one] + 1j * (track.clock[one] // _SAMPLE)
 
-    def by_passes(pairs: np.ndarray) -> Delay | None:
+    def by_passes(pairs: np.ndarray) -> FlowDelay | None:
         sign = "opposite passes match best"
         return _judged(products[pairs], sample[pairs], _BY_PASSES, sign)
 
@@ -73,10 +73,10 @@ def find_delays(track: Track, driving: Driving, wet: np.ndarray) -> list[Delay]:
     ]
 
 
-def _detail(track: Track, driving: Driving, wet: np.ndarray) -> np.ndarray:
+def _detail(track: Track, driving: DrivingState, wet: np.ndarray) -> np.ndarray:
     """Relative yield less its trend along the track; zero where the reading is unsound."""
-    settled = np.minimum(*margins(track.clock, track.run)) > _RAMP
-    relative = wet / typical(wet, 1.0)
+    settled = np.minimum(*seconds_to_ends(track.clock, track.run)) > _RAMP
+    relative = wet / positive_median(wet, 1.0)
     sound = driving.at_pace & settled & (relative < 2.5)
     total, count = (
         uniform_filter1d(np.where(sound, each, 0.0), track.records_in(_TREND))
@@ -86,12 +86,14 @@ def _detail(track: Track, driving: Driving, wet: np.ndarray) -> np.ndarray:
     return np.where(sound, detail.clip(-_STRONGEST, _STRONGEST), 0)
 
 
-def _by_response(track: Track, driving: Driving, wet: np.ndarray, machine: int) -> Delay | None:
+def _by_response(
+    track: Track, driving: DrivingState, wet: np.ndarray, machine: int
+) -> FlowDelay | None:
     area = np.nan_to_num(track.speed * np.nan_to_num(track.swath, nan=track.width))
-    settled = np.minimum(*margins(track.clock, track.run)) > 6 * _SMOOTHING
+    settled = np.minimum(*seconds_to_ends(track.clock, track.run)) > 6 * _SMOOTHING
 
     def changes(values: np.ndarray) -> np.ndarray:
-        relative = np.nan_to_num(values / typical(values, 1.0)).clip(0, 2)
+        relative = np.nan_to_num(values / positive_median(values, 1.0)).clip(0, 2)
         slope = gaussian_filter1d(relative, max(_SMOOTHING / track.interval, 0.7), order=1)
         return np.where(settled, (slope / track.interval).clip(-_STEEPEST, _STEEPEST), 0)
 
@@ -110,7 +112,7 @@ def _lagged(track: Track, values: np.ndarray, fixes: np.ndarray) -> np.ndarray:
 
 def _judged(
     products: np.ndarray, sample: np.ndarray, proofs: tuple[_Proof, ...], sign: str
-) -> Delay | None:
+) -> FlowDelay | None:
     """The candidate with the largest sum of products, if the samples bear it out."""
     _, sample = np.unique(sample, return_inverse=True)
     sums = np.column_stack([np.bincount(sample, each) for each in products.T])
@@ -127,7 +129,7 @@ def _judged(
     for proof in proofs:
         clear = at_peak.mean() > proof.standard_errors * error
         if clear and agreeing >= proof.agreeing and abs(seconds) <= proof.longest:
-            return Delay(
+            return FlowDelay(
                 seconds,
                 f"Flow delay {seconds:g} s, at which {sign}; {agreeing:.0%} of resamplings of "
                 f"{len(sums)} stretches agree within {_CLOSE} s.",

@@ -15,13 +15,13 @@ from ..common.errors import InputError
 from ..common.memory import collector_paused
 from ..gis.layers import read_layer, write_layer
 from ..gis.rasters import write_raster
-from .cleaning.rules import Cleaned, clean
-from .cleaning.settings import Settings
-from .columns import Plain, is_kept, numbers, places
-from .moisture import basis_of, scale_to_standard
-from .parts import Part, harvests, joined
-from .points import as_points, read_points
-from .rasterizing import yield_map
+from ..harvest.cleaning.rules import Cleaned, clean
+from ..harvest.cleaning.settings import CleaningSettings
+from ..harvest.columns import Plain, is_kept, numbers, places
+from ..harvest.moisture import basis_of, scale_to_standard
+from ..harvest.parts import Part, harvests, joined
+from ..harvest.points import as_points, read_points
+from ..harvest.rasterizing import yield_map
 
 
 @collector_paused()
@@ -34,7 +34,7 @@ def clean_harvest(
     removed: Path | None,
     **parameters: Any,
 ) -> dict[str, Any]:
-    settings, layer = Settings.pick(parameters), Plain.of(read_points(input))
+    settings, layer = CleaningSettings.pick(parameters), Plain.of(read_points(input))
     outline = _read_boundary(boundary, layer)
     tables, summaries = [], []
     for part in progress.track(harvests(layer.table, crop), "Cleaning"):
@@ -91,7 +91,7 @@ def calibrate_harvest(
     crop: str | None,
     output: Path,
 ) -> dict[str, Any]:
-    from . import calibration  # numba is slow to import
+    from ..harvest import calibration  # numba is slow to import
 
     if weighed_moisture is not None and weighed_tonnes is None:
         raise InputError("`weighed_moisture` needs `weighed_tonnes`.")
@@ -142,7 +142,7 @@ def calibrate_harvest(
 
 @collector_paused()
 def field_boundary(*, input: Path, output: Path) -> dict[str, Any]:
-    from .boundary import harvested_area  # numba is slow to import
+    from ..harvest.boundary import harvested_area  # numba is slow to import
 
     points = read_points(input)
     parts = [part.points for part in harvests(points) if np.isfinite(places(part.points)).any()]

@@ -31,7 +31,7 @@ class Reason(IntEnum):
         return self.name.lower()
 
 
-class Verdicts:
+class RemovalFlags:
     """The first rule that each point broke."""
 
     def __init__(self, count: int) -> None:

@@ -10,38 +10,38 @@ from ..columns import is_nil, numbers, seconds
 from ..moisture import wettest
 from ..points import EARLIEST_HARVEST
 from ..strays import clusters
-from .verdicts import Reason, Verdicts
+from .removal_flags import Reason, RemovalFlags
 
 _DAY = 86_400
 SEASON_GAP = 120 * _DAY  # s; records further apart are not of one harvest
 
 
 def remove_impossible(
-    points: pd.DataFrame, position: np.ndarray, crop: Crop, verdicts: Verdicts
+    points: pd.DataFrame, position: np.ndarray, crop: Crop, flags: RemovalFlags
 ) -> None:
     """Remove impossible positions, times and moistures."""
-    verdicts.remove(Reason.POSITION, clusters(position) < 0)
-    verdicts.remove(Reason.TIME, is_mistimed(seconds(points)))
+    flags.remove(Reason.POSITION, clusters(position) < 0)
+    flags.remove(Reason.TIME, is_mistimed(seconds(points)))
     moisture = numbers(points, "moisture")
-    verdicts.remove(Reason.MOISTURE, (moisture < 0) | (moisture > wettest(crop)))
+    flags.remove(Reason.MOISTURE, (moisture < 0) | (moisture > wettest(crop)))
 
 
 def apply_paper_rules(
-    points: pd.DataFrame, max_yield: float, verdicts: Verdicts
+    points: pd.DataFrame, max_yield: float, flags: RemovalFlags
 ) -> dict[str, float]:
     """Remove what remains after the impossible, and return the thresholds."""
-    verdicts.remove(Reason.HEADER_UP, numbers(points, "header_on") == 0)
+    flags.remove(Reason.HEADER_UP, numbers(points, "header_on") == 0)
     for name in ("speed", "distance", "swath"):
-        verdicts.remove(Reason.STANDING, is_nil(numbers(points, name)))
+        flags.remove(Reason.STANDING, is_nil(numbers(points, name)))
     wet = numbers(points, "wet_yield")
-    verdicts.remove(Reason.NO_YIELD, ~(wet >= 0))
-    verdicts.remove(Reason.ZERO_YIELD, wet == 0)
-    verdicts.remove(Reason.CROP_MAXIMUM, wet > max_yield)
-    kept = wet[verdicts.kept]
+    flags.remove(Reason.NO_YIELD, ~(wet >= 0))
+    flags.remove(Reason.ZERO_YIELD, wet == 0)
+    flags.remove(Reason.CROP_MAXIMUM, wet > max_yield)
+    kept = wet[flags.kept]
     if len(kept) < 2 or np.ptp(kept) == 0:
         return {"max_yield": max_yield}
     low, high = kept.mean() + np.array([-3, 3]) * kept.std()
-    verdicts.remove(Reason.THREE_SIGMA, (wet < low) | (wet > high))
+    flags.remove(Reason.THREE_SIGMA, (wet < low) | (wet > high))
     return {"max_yield": max_yield, "sigma_low": low, "sigma_high": high}
 
 

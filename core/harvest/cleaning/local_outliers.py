@@ -3,10 +3,10 @@
 import numba
 import numpy as np
 
-from ..columns import plane
-from ..neighbours import cells, tree_of
-from ..track import Track, typical
-from .origins import Origins
+from ..columns import as_xy
+from ..neighbours import cells, kd_tree
+from ..track import Track, positive_median
+from .flow_delay_correction import CutLocations
 
 _REACH = 1.8  # swaths
 _FEWEST = 4
@@ -14,7 +14,7 @@ _NEAREST, _BATCH = 15, 50_000
 _MOST_CANDIDATES = 96  # in a row of cells; denser logs are sampled
 
 
-def among_nearest(
+def nearest_quartiles(
     track: Track, position: np.ndarray, wet: np.ndarray, asked: np.ndarray
 ) -> np.ndarray:
     """For each fix that is `asked`, the lower and upper quartile of the nearest yields."""
@@ -23,21 +23,21 @@ def among_nearest(
     if not len(known):
         return np.full((2, asked.sum()), np.nan)
     ranks = list(range(1, min(_NEAREST, len(known)) + 1))
-    tree, yields = tree_of(position[known]), wet[known]
-    batches = np.array_split(plane(position[asked]), 1 + asked.sum() // _BATCH)
+    tree, yields = kd_tree(position[known]), wet[known]
+    batches = np.array_split(as_xy(position[asked]), 1 + asked.sum() // _BATCH)
     nearest = (yields[tree.query(batch, ranks)[1]] for batch in batches)
     return np.hstack([np.quantile(each, [0.25, 0.75], axis=1) for each in nearest])
 
 
-def on_other_passes(track: Track, origins: Origins, wet: np.ndarray) -> np.ndarray:
+def adjacent_pass_quartiles(track: Track, cuts: CutLocations, wet: np.ndarray) -> np.ndarray:
     """The three quartiles of the yields on the passes next to each fix; NaN if there are few.
 
     A fourth row is 1 where those passes lie all to one side.
     """
     fixes, quartiles = np.flatnonzero(np.isfinite(wet)), np.full((4, len(track)), np.nan)
-    position, odometer = origins.position, track.odometer[origins.fix]
+    position, odometer = cuts.position, track.odometer[cuts.fix]
     if len(fixes):
-        reach = _REACH * max(track.width, typical(track.step, 0.0))
+        reach = _REACH * max(track.width, positive_median(track.step, 0.0))
         order, starts, ranges = cells(position[fixes], reach)
         fixes = fixes[order]
         found = _quartiles(starts, ranges, position[fixes], odometer[fixes], wet[fixes], reach)
