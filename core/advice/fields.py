@@ -17,9 +17,8 @@ from ..common.crops import Crop, find_crop, recognise_crop
 from ..common.errors import InputError
 from ..common.grid import PIXEL_SIZE, Grid
 from ..common.text import some
-from ..farm.geometry import grid_around
-from ..farm.polygons import FieldPolygon, read_polygons
 from ..farm.season import Season
+from ..gis.boundaries import FieldPolygon, grid_around, read_polygons
 from ..gis.layers import LON_LAT, reproject
 from ..gis.rasters import Raster, pixels_inside, transform_of
 from .any_map import YieldMap

@@ -11,8 +11,7 @@ import pandas as pd
 import shapely
 
 from ..common.errors import InputError
-from ..farm.geometry import grid_around
-from ..farm.polygons import polygons_of
+from ..gis.boundaries import grid_around, polygons_of
 from ..gis.layers import LON_LAT, read_output, reproject
 from ..tables.columns import find_column, require_column
 from ..tables.values import numbers, texts

@@ -13,7 +13,7 @@ import shapely
 from ..common import progress
 from ..common.scenes import BANDS, REFLECTANCE_SCALE, SCL_VEGETATION
 from ..common.services import ATTEMPTS, CATALOGUE, OPEN_METEO_KEY, PLANETARY_TOKENS, SOILGRIDS
-from ..farm.geometry import grid_around
+from ..gis.boundaries import grid_around
 from . import soil, terrain, weather
 from .periods import Period
 from .sentinel2.catalogues import EARTH, PLANETARY, Catalogue, Tokens, search

@@ -6,20 +6,10 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from ..common.grid import Grid, utm_crs
+from ..common.grid import Grid
 from ..gis.layers import LON_LAT, reproject
 from ..gis.rasters import pixels_inside
 from .season import Season
-
-# Room for points logged just beyond the boundary.
-MARGIN_PIXELS = 2
-
-
-def grid_around(boundary: shapely.Geometry, crs: str | None = None) -> Grid:
-    """The Sentinel-2 grid, by default in its own UTM zone, of a lon/lat boundary."""
-    centre = boundary.centroid
-    crs = crs or utm_crs(lon=centre.x, lat=centre.y)
-    return Grid.covering(reproject(boundary, LON_LAT, crs).bounds, crs).padded(MARGIN_PIXELS)
 
 
 def outline(season: Season) -> shapely.Geometry:

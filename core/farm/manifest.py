@@ -16,7 +16,7 @@ NOTABLE_SURPLUS = 0.1  # of mapped over logged tonnes
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class SourceFile:
     """A user's file, and how it was read."""
 
     name: str
@@ -26,11 +26,11 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part:
+class LogPart:
     """The points of one file on one field, as imported."""
 
     id: str  # of its points
-    source: Source
+    source: SourceFile
     point: int  # the place of one of them in the file
     points: int
     crop: str
@@ -43,8 +43,8 @@ class Part:
 
 
 @dataclass
-class Logbook:
-    parts: list[Part] = field(default_factory=list)  # oldest first
+class SourceManifest:
+    parts: list[LogPart] = field(default_factory=list)  # oldest first
     settings: dict[str, Any] = field(default_factory=dict)  # of cleaning and rasterising
     weighed: dict[str, Any] | None = None  # from weigh tickets: tonnes, moisture and field
 
@@ -57,25 +57,25 @@ def part_path(folder: Path, part_id: str) -> Path:
     return folder / LOGS_FOLDER / f"{part_id}.parquet"
 
 
-def load_logbook(season: Season) -> Logbook:
+def load_manifest(season: Season) -> SourceManifest:
     stored = season.record(RECORD)
     try:
         parts = [_part(**each) for each in stored.pop("parts", [])]
-        return Logbook(parts, **stored)
+        return SourceManifest(parts, **stored)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{season.folder / RECORD}.json is damaged: {error}.") from error
 
 
-def save_logbook(season: Season, logbook: Logbook) -> None:
+def save_manifest(season: Season, manifest: SourceManifest) -> None:
     """Call with the season locked and its parts' files in place. Other parts' files go."""
-    season.write_record(RECORD, asdict(logbook))
-    listed = {part.id for part in logbook.parts}
+    season.write_record(RECORD, asdict(manifest))
+    listed = {part.id for part in manifest.parts}
     for path in (season.folder / LOGS_FOLDER).glob("*.parquet"):
         if path.stem not in listed:
             path.unlink()
 
 
-def season_notes(season: Season, parts: Sequence[Part], record: dict[str, Any]) -> list[str]:
+def season_notes(season: Season, parts: Sequence[LogPart], record: dict[str, Any]) -> list[str]:
     """What a user should know about a season, given its logs and the record of its map."""
     notes = [note for part in parts for note in part.notes] + record.get("notes", [])
     logged = None if record.get("scale_factor") else record.get("logged_tonnes")
@@ -89,7 +89,7 @@ def season_notes(season: Season, parts: Sequence[Part], record: dict[str, Any]) 
     return list(dict.fromkeys(notes))
 
 
-def _part(*, source: dict[str, Any], **rest: Any) -> Part:
+def _part(*, source: dict[str, Any], **rest: Any) -> LogPart:
     for name in ("first_day", "last_day"):
         rest[name] = date.fromisoformat(rest[name])
-    return Part(source=Source(**source), **rest)
+    return LogPart(source=SourceFile(**source), **rest)

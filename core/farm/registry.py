@@ -15,15 +15,15 @@ from shapely.geometry import mapping, shape
 from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.files import safe_name
+from ..gis.boundaries import grid_around
 from ..gis.layers import LON_LAT, reproject
-from .geometry import grid_around
 from .locking import locked
-from .manifest import load_logbook
+from .manifest import load_manifest
 from .season import Season, load_season, save_season
 from .store import Farm
 
 # Two outlines are one field when they share this much of the smaller one.
-SAME_GROUND = 0.5
+SAME_FIELD_OVERLAP = 0.5
 # Two harvests of one crop on one field are one season when they end this close together.
 SAME_SEASON = timedelta(days=90)
 # The index of outlines: its cells, and how far beyond an outline it looks, in degrees.
@@ -61,17 +61,17 @@ class Registry:
         close = shapely.dwithin([self._outlines[key] for key in keys], boundary, _REACH)
         return [self._seasons[key] for key, keep in zip(keys, close, strict=True) if keep]
 
-    def on_ground(self, boundary: shapely.Geometry) -> list[Season]:
+    def overlapping(self, boundary: shapely.Geometry) -> list[Season]:
         """The seasons on the land of this lon/lat boundary, the closest match first."""
         scored = [(each, _overlap(self.outline(each), boundary)) for each in self.near(boundary)]
         scored.sort(key=lambda pair: pair[1][1], reverse=True)
-        return [season for season, (of_smaller, _) in scored if of_smaller >= SAME_GROUND]
+        return [season for season, (of_smaller, _) in scored if of_smaller >= SAME_FIELD_OVERLAP]
 
     def repeated(self, boundary: shapely.Geometry, crop: str, end: date) -> Season | None:
         """The season that a drawn boundary with this crop and harvest describes again."""
-        for season in self.on_ground(boundary):
+        for season in self.overlapping(boundary):
             # A log may cover a corner of its field, but a polygon in a corner is another field.
-            alike = season.traced or _overlap(self.outline(season), boundary)[1] >= SAME_GROUND
+            alike = season.traced or _overlap(self.outline(season), boundary)[1] >= SAME_FIELD_OVERLAP
             if alike and self.is_harvest(season, crop, end):
                 return season
         return None
@@ -113,7 +113,7 @@ class Registry:
         if old := self.repeated(boundary, crop, end):
             crop = old.crop
             # Scenes from the first logged day on show stubble, whatever a table says.
-            days = (harvest_date or old.harvest_date, load_logbook(old).first_day)
+            days = (harvest_date or old.harvest_date, load_manifest(old).first_day)
             harvest_date = min(filter(None, days), default=None)
         return self.put(
             old,
@@ -150,7 +150,7 @@ class Registry:
         end = expected_end(crop, seeding_date, harvest_date, lat=lat)
         # Stored imagery stays aligned only while the zone stays the same.
         grid = grid_around(boundary, old.grid.crs if old else None)
-        known = old or next(iter(self.on_ground(boundary)), None)
+        known = old or next(iter(self.overlapping(boundary)), None)
         folder = old.folder if old else self.farm.folder / self._free_name(field, crop, end.year)
         season = Season(
             folder=folder,

@@ -8,7 +8,7 @@ import shapely
 from scipy import ndimage, signal
 
 from ..common.crops import find_crop
-from ..farm.geometry import grid_around
+from ..gis.boundaries import grid_around
 from ..gis.layers import LON_LAT, reproject, transformer
 from .growth import Growth, grow
 from .scenario import Plan

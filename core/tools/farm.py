@@ -187,7 +187,7 @@ LIST_SEASONS = Tool(
         ),
     ),
     results=(Result("count", Kind.INTEGER, "Seasons"),),
-    runs="workflows.inventory:list_seasons",
+    runs="workflows.farm:list_seasons",
 )
 
 ASSESS_QUALITY = Tool(
@@ -211,7 +211,7 @@ ASSESS_QUALITY = Tool(
         ),
     ),
     results=tuple(Result(name, Kind.INTEGER, f"Maps suggested as {name}") for name in _LABELS),
-    runs="workflows.inventory:assess_quality",
+    runs="workflows.farm:assess_quality",
 )
 
 TOOLS = (ADD_HARVESTS, ADD_FIELDS, LIST_SEASONS, ASSESS_QUALITY)

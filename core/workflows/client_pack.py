@@ -16,7 +16,7 @@ from ..advice.pack.sheets import Sheet, blank_sheet, season_sheet, with_map
 from ..advice.pack.workbook import write_workbook
 from ..common import progress
 from ..common.errors import InputError
-from ..farm.polygons import FieldPolygon
+from ..gis.boundaries import FieldPolygon
 from ..farm.season import Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm

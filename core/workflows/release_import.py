@@ -15,7 +15,7 @@ from ..dataset import layout
 from ..dataset.archive import SeasonFiles, open_release
 from ..dataset.fields_reader import describe, files_stamp, store
 from ..dataset.steps_reader import link_files, steps_seasons
-from ..farm.registry import SAME_GROUND, Registry, registry_of
+from ..farm.registry import SAME_FIELD_OVERLAP, Registry, registry_of
 from ..farm.season import METADATA_FILE, Season, load_season
 from ..farm.store import Farm
 
@@ -83,7 +83,7 @@ def _describe_all(
 def _is_earlier_import(files: SeasonFiles, season: Season) -> bool:
     """Exports number their fields from 1, so one name can mean two fields."""
     stored, new = shape(load_season(season.folder).boundary), shape(season.boundary)
-    same_land = stored.intersection(new).area > SAME_GROUND * min(stored.area, new.area)
+    same_land = stored.intersection(new).area > SAME_FIELD_OVERLAP * min(stored.area, new.area)
     return same_land and season.record(layout.RECORD).get("name") == files.name
 
 
@@ -94,7 +94,7 @@ def _is_current(files: SeasonFiles, season: Season) -> bool:
 def _is_farms_own(registry: Registry, files: SeasonFiles, season: Season) -> bool:
     """Whether the farm has mapped this harvest itself, as when its export comes back."""
     assert season.harvest_date
-    for other in registry.on_ground(shape(season.boundary)):
+    for other in registry.overlapping(shape(season.boundary)):
         is_own = other.has("yield") and not other.record(layout.RECORD)
         if is_own and registry.is_harvest(other, season.crop, season.harvest_date):
             progress.info(f"Left out {files.name}: the farm has this harvest as {other.id}.")
@@ -109,7 +109,7 @@ def _store_all(
     # share their ground.
     placed = []
     for files, season in seasons:
-        neighbours = registry.on_ground(shape(season.boundary))
+        neighbours = registry.overlapping(shape(season.boundary))
         placed.append((files, replace(season, field_id=(neighbours or [season])[0].field_id)))
         registry.remember(placed[-1][1])
     before = len(failed)

@@ -11,7 +11,7 @@ import shapely
 from ..advice.any_map import RELATIVE_UNIT
 from ..advice.pattern import relative_yield
 from ..advice.surfaces import filled
-from ..advice.weighed import read_totals
+from ..advice.ticket_totals import read_totals
 from ..common import progress
 from ..common.crops import find_crop
 from ..common.errors import InputError

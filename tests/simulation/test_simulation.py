@@ -5,8 +5,9 @@ import pytest
 import shapely
 
 from yieldsat.core.farm.cube import growing_scenes, read_scenes
-from yieldsat.core.farm.geometry import field_mask, grid_around
+from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.weather import read_weather
+from yieldsat.core.gis.boundaries import grid_around
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.simulation import Scenario, imagery, simulate_farm, true_yield
 from yieldsat.core.simulation import site as ground

@@ -9,10 +9,10 @@ from typing import Any
 from ...common import progress
 from ...common.crops import find_crop
 from ...common.errors import InputError
-from ...farm.polygons import FieldPolygon, read_polygons
 from ...farm.registry import Registry, registry_of
 from ...farm.season import Season
 from ...farm.store import Farm
+from ...gis.boundaries import FieldPolygon, read_polygons
 
 
 def add_fields(*, input: Path, farm: Path, **details: Any) -> dict[str, Any]:
@@ -82,7 +82,7 @@ def _plan(registry: Registry, polygon: FieldPolygon, default_crop: str | None) -
         crop = find_crop(crop).name
     except InputError as error:
         raise InputError(f"{polygon.name}: {error}") from error
-    known = [] if polygon.field else registry.on_ground(polygon.boundary)
+    known = [] if polygon.field else registry.overlapping(polygon.boundary)
     return registry.plan(
         field=known[0].field if known else polygon.name,
         crop=crop,

@@ -14,24 +14,25 @@ from ...common.errors import OutputError
 from ...common.files import fingerprint, to_json, unfinished
 from ...common.parallel import map_tasks
 from ...common.text import some
-from ...farm.manifest import load_logbook
-from ...farm.polygons import FieldPolygon, read_polygons
+from ...farm.manifest import load_manifest
 from ...farm.registry import Registry, registry_of
 from ...farm.season import Season, with_corrections
 from ...farm.store import Farm
-from ...farm.weighings import Weighing, read_weighings
+from ...gis.attributes import read_attributes
+from ...gis.boundaries import FieldPolygon, read_polygons
+from ...tables.tickets import Ticket, parse_tickets
 from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
 from . import boundary_index as atlas
-from .file_reader import Job, explained, take_in
+from .file_reader import ReadJob, describe_error, read_file
 from .harvest_dates import checked_against_names
 from .map_refresh import is_stale, rebuild
-from .pieces import Intake
 from .plan import check_replaceable, read_plan, write_plan
 from .season_matching import place
 from .source_files import Triage, find_files, triage, unpacked
+from .staging import ReadResult
 from .storing import store
-from .summary import Run
+from .summary import IngestSummary
 from .tickets import weighed_totals
 from .user_choices import FALLBACKS, Choices
 
@@ -57,10 +58,10 @@ def add_harvests(
         check_replaceable(table, is_summary=table == summary)
     settings = {"rules": CleaningSettings.pick(values).rules} | _given(values, _MAP_SETTINGS)
     polygons = read_polygons(fields, field_columns) if fields else []
-    loads = read_weighings(tickets) if tickets else []
+    loads = parse_tickets(read_attributes(tickets), tickets) if tickets else []
     files = find_files(input, [path for path in (fields, tickets, plan, preview, summary) if path])
     seasons = target.seasons()
-    stored = [part for season in seasons for part in load_logbook(season).parts]
+    stored = [part for season in seasons for part in load_manifest(season).parts]
 
     with ExitStack() as stack:
         if preview:
@@ -75,11 +76,11 @@ def add_harvests(
         with progress.stage(0, 0.03):
             found = triage(files, choices, stored)
         with progress.stage(0.03, 0.95 if preview else 0.4):
-            intake = _read(found, polygons, seasons, staging, None if preview else scheduler)
-        pieces = checked_against_names(intake.pieces, stored)
+            result = _read(found, polygons, seasons, staging, None if preview else scheduler)
+        staged_parts = checked_against_names(result.staged_parts, stored)
         registry = Registry(target) if preview else stack.enter_context(registry_of(target))
-        reread = {piece.part.source.digest for piece in pieces}
-        run = Run(place(registry, pieces, reread), found, reread, intake.refusals)
+        reread = {staged.part.source.digest for staged in staged_parts}
+        run = IngestSummary(place(registry, staged_parts, reread), found, reread, result.refusals)
         _assign(run, settings, loads)
         if not preview:
             with progress.stage(0.4, 0.45):
@@ -117,35 +118,35 @@ def _read(
     seasons: Sequence[Season],
     staging: Path,
     scheduler: str | None,
-) -> Intake:
-    total = Intake(refusals=list(found.refusals))
+) -> ReadResult:
+    total = ReadResult(refusals=list(found.refusals))
     if found.to_read:
         known = staging / "atlas.json"
         known.write_text(atlas.describe(polygons, seasons), "utf-8")
-        jobs = [Job(file, known, staging) for file in found.to_read]
-        for intake in map_tasks(take_in, jobs, "Reading logs", scheduler=scheduler, processes=True):
-            total.pieces += intake.pieces
-            total.refusals += intake.refusals
+        jobs = [ReadJob(file, known, staging) for file in found.to_read]
+        for result in map_tasks(read_file, jobs, "Reading logs", scheduler=scheduler, processes=True):
+            total.staged_parts += result.staged_parts
+            total.refusals += result.refusals
     return total
 
 
-def _assign(run: Run, settings: dict[str, Any], tickets: Sequence[Weighing]) -> None:
+def _assign(run: IngestSummary, settings: dict[str, Any], tickets: Sequence[Ticket]) -> None:
     """Give the seasons of this run their settings, and any logged season its tickets."""
-    logged = [draft for draft in run.drafts if draft.logbook.parts]
+    logged = [draft for draft in run.drafts if draft.manifest.parts]
     current = {draft.season.id for draft in logged if run.feeds(draft)}
     if other := [
         draft.season.id
         for draft in logged
-        if draft.season.id in current and draft.logbook.settings not in ({}, settings)
+        if draft.season.id in current and draft.manifest.settings not in ({}, settings)
     ]:
         progress.warn(f"These cleaning settings replace earlier ones for {some(other)}.")
     totals = weighed_totals(tickets, [with_corrections(draft.season) for draft in logged], current)
     for draft in logged:
-        before = (draft.logbook.settings, draft.logbook.weighed)
+        before = (draft.manifest.settings, draft.manifest.weighed)
         if draft.season.id in current:
-            draft.logbook.settings = settings
-        draft.logbook.weighed = totals.get(draft.season.id, draft.logbook.weighed)
-        draft.changed |= before != (draft.logbook.settings, draft.logbook.weighed)
+            draft.manifest.settings = settings
+        draft.manifest.weighed = totals.get(draft.season.id, draft.manifest.weighed)
+        draft.changed |= before != (draft.manifest.settings, draft.manifest.weighed)
 
 
 def _make_maps(seasons: Sequence[Season], scheduler: str | None) -> dict[str, str | None]:
@@ -162,5 +163,5 @@ def _map(folder: Path) -> str | None:
     except OutputError:
         raise
     except Exception as error:  # one bad field never stops the rest
-        return explained(error)
+        return describe_error(error)
     return None

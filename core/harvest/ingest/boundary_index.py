@@ -13,9 +13,9 @@ from shapely.geometry import shape
 
 from ...common.files import read_json, to_json
 from ...common.text import is_year
-from ...farm.polygons import FieldPolygon
-from ...farm.registry import SAME_GROUND, SAME_SEASON
+from ...farm.registry import SAME_FIELD_OVERLAP, SAME_SEASON
 from ...farm.season import Season
+from ...gis.boundaries import FieldPolygon
 
 LONGEST_SEASON = timedelta(days=400)
 
@@ -77,7 +77,7 @@ def _same_field(polygon: FieldPolygon, chosen: FieldPolygon) -> bool:
     # In the user's layer, a small field may lie within a large one.
     own = polygon.boundary.area
     whole = own if polygon.row else min(own, chosen.boundary.area)
-    return polygon.boundary.intersection(chosen.boundary).area >= SAME_GROUND * whole
+    return polygon.boundary.intersection(chosen.boundary).area >= SAME_FIELD_OVERLAP * whole
 
 
 @lru_cache(maxsize=1)

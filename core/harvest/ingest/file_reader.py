@@ -18,20 +18,20 @@ from ...common.errors import InputError, OutputError
 from ...common.files import fingerprint
 from ...common.memory import collector_paused
 from ...common.text import plain_words
-from ...farm.manifest import Part, Source
-from ...farm.polygons import FieldPolygon
+from ...farm.manifest import LogPart, SourceFile
 from ...farm.registry import SAME_SEASON
+from ...gis.boundaries import FieldPolygon
 from ...gis.layers import LON_LAT, reproject, write_layer
 from ..boundary import harvested_area
 from ..moisture import scale_to_standard
 from ..points import harvest_days, positions
-from ..reading import Log, NotALog, Overrides, read_parts
+from ..reading import Log, NotALog, Overrides, read_logs
 from ..reading.clock import move_to
 from ..splitting import is_harvesting, split_fields, split_harvests
 from .boundary_index import polygons_under
 from .harvest_dates import calendar_day, year_in
-from .pieces import Intake, Piece, Refusal
-from .source_files import File
+from .source_files import InputFile
+from .staging import ReadResult, Refusal, StagedPart
 
 FEWEST_POINTS = 10
 _ASKS_FOR_DATE = "`date`"
@@ -45,35 +45,35 @@ _FOR_READER = {each.name for each in fields(Overrides)} - {"date"}
 
 
 @dataclass(frozen=True)
-class Job:
-    file: File
+class ReadJob:
+    file: InputFile
     atlas: Path
     staging: Path
 
 
 @collector_paused()
-def take_in(job: Job) -> Intake:
+def read_file(job: ReadJob) -> ReadResult:
     try:
-        return _Cutter(job).cut()
+        return _FileReader(job).cut()
     except OutputError:
         raise
     except Exception as error:  # one bad file never stops the rest
-        return Intake(refusals=[_refused(job.file, error)])
+        return ReadResult(refusals=[_refused(job.file, error)])
 
 
-def _refused(file: File, error: Exception) -> Refusal:
-    cause = explained(error).removeprefix(f"{file.path.name}: ")
+def _refused(file: InputFile, error: Exception) -> Refusal:
+    cause = describe_error(error).removeprefix(f"{file.path.name}: ")
     return Refusal(file.name, cause, failed=not isinstance(error, NotALog))
 
 
-def explained(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     return f"An unexpected fault ({type(error).__name__}: {error})."
 
 
 @dataclass(frozen=True)
-class _Cut:
+class _Segment:
     """Some rows of one of a file's logs."""
 
     log: int
@@ -86,34 +86,34 @@ class _Cut:
         return self.offset + int(self.rows[len(self.rows) // 2])
 
 
-class _Cutter:
-    def __init__(self, job: Job) -> None:
+class _FileReader:
+    def __init__(self, job: ReadJob) -> None:
         self.job, self.file, self.choices = job, job.file, job.file.choices
         self.used: set[str] = set()  # fallbacks
         self._logs: dict[str | None, list[Log]] = {}  # by the crop that overrules theirs
         self._faults: list[InputError] = []  # of sheets, layers or tasks beside readable ones
         self._points: dict[tuple[int, str | None, str | None], gpd.GeoDataFrame] = {}
 
-    def cut(self) -> Intake:
-        intake = Intake()
+    def cut(self) -> ReadResult:
+        result = ReadResult()
         for cut in self._cuts():
             said = self.choices.about(cut.offset + cut.rows)
             try:
                 if said["add"]:
-                    intake.pieces.append(self._piece(cut, said))
+                    result.staged_parts.append(self._piece(cut, said))
                 else:
-                    intake.refusals.append(self._refusal(cut, "Left out by the plan.", False))
+                    result.refusals.append(self._refusal(cut, "Left out by the plan.", False))
             except InputError as error:
-                intake.refusals.append(self._refusal(cut, str(error), True))
-        intake.refusals += [_refused(self.file, fault) for fault in self._faults]
-        source = Source(
+                result.refusals.append(self._refusal(cut, str(error), True))
+        result.refusals += [_refused(self.file, fault) for fault in self._faults]
+        source = SourceFile(
             name=self.file.name,
             digest=self.file.digest,
             choices=asdict(self.choices.using(self.used)),
-            parts=len(intake.pieces) + sum(refusal.failed for refusal in intake.refusals),
+            parts=len(result.staged_parts) + sum(refusal.failed for refusal in result.refusals),
         )
-        pieces = [replace(each, part=replace(each.part, source=source)) for each in intake.pieces]
-        return Intake(pieces, intake.refusals)
+        staged_parts = [replace(each, part=replace(each.part, source=source)) for each in result.staged_parts]
+        return ReadResult(staged_parts, result.refusals)
 
     def logs(self, crop: str | None = None) -> list[Log]:
         """The file's logs, read with only those fallbacks that a refusal has asked for."""
@@ -122,7 +122,7 @@ class _Cutter:
             given |= self.choices.stated | ({"crop": crop} if crop else {})
             overrides = Overrides(**{name: given[name] for name in given.keys() & _FOR_READER})
             try:
-                self._logs[crop], faults = read_parts(self.file.path, overrides)
+                self._logs[crop], faults = read_logs(self.file.path, overrides)
                 self._faults += [] if crop else faults
             except InputError as error:
                 asked = set(re.findall(r"`(\w+)`", str(error))) & self.choices.fallbacks.keys()
@@ -144,7 +144,7 @@ class _Cutter:
         except InputError:
             return self.points(log, next(iter(crops())))
 
-    def _cuts(self) -> list[_Cut]:
+    def _cuts(self) -> list[_Segment]:
         cuts, offset = [], 0
         for log in range(len(self.logs())):
             points = self._any_points(log)
@@ -154,7 +154,7 @@ class _Cutter:
                 crs = points.crs.to_string()
                 outlines = [reproject(each.boundary, LON_LAT, crs) for each in polygons]
                 cuts += [
-                    _Cut(log, rows[own], offset, None if index is None else polygons[index])
+                    _Segment(log, rows[own], offset, None if index is None else polygons[index])
                     for own, index in split_fields(harvest, outlines)
                 ]
             offset += len(points)
@@ -172,7 +172,7 @@ class _Cutter:
         day = date.fromisoformat(stated) if stated else logged[0] if logged else None
         return polygons_under(self.job.atlas, places, day)
 
-    def _piece(self, cut: _Cut, said: dict[str, Any]) -> Piece:
+    def _piece(self, cut: _Segment, said: dict[str, Any]) -> StagedPart:
         points, crop = self._with_crop(cut, said.get("crop"))
         if (count := is_harvesting(points).sum()) < FEWEST_POINTS:
             raise InputError(f"Only {count} of its points have a position and a yield.")
@@ -195,9 +195,9 @@ class _Cutter:
             notes.append("It lies in no polygon of `fields`, so its boundary was traced.")
         staged = self.job.staging / f"{uuid.uuid4().hex}.parquet"
         write_layer(staged, points.reset_index(drop=True))
-        part = Part(
+        part = LogPart(
             id=fingerprint(staged),
-            source=Source(name=self.file.name, digest=self.file.digest, choices={}, parts=0),
+            source=SourceFile(name=self.file.name, digest=self.file.digest, choices={}, parts=0),
             point=cut.point,
             points=len(points),
             crop=crop.name,
@@ -212,7 +212,7 @@ class _Cutter:
         stated = {name: said.get(name) or getattr(polygon, name, None) for name in names}
         if isinstance(stated["seeding_date"], str):
             stated["seeding_date"] = date.fromisoformat(stated["seeding_date"])
-        return Piece(
+        return StagedPart(
             part,
             staged,
             polygon,
@@ -223,7 +223,7 @@ class _Cutter:
             by_clock=not moved and not said.get("date"),
         )
 
-    def _with_crop(self, cut: _Cut, stated: str | None) -> tuple[gpd.GeoDataFrame, Crop]:
+    def _with_crop(self, cut: _Segment, stated: str | None) -> tuple[gpd.GeoDataFrame, Crop]:
         """The plan's crop, or the log's, the polygon's, the file name's, the fallback."""
         drawn = cut.polygon.crop if cut.polygon else None
         try:
@@ -256,7 +256,7 @@ class _Cutter:
         return points.assign(moisture=filled.clip(lower=1e-9))
 
     def _first_day(
-        self, cut: _Cut, said: dict[str, Any], points: gpd.GeoDataFrame, crop: Crop, lat: float
+        self, cut: _Segment, said: dict[str, Any], points: gpd.GeoDataFrame, crop: Crop, lat: float
     ) -> tuple[date, list[str]]:
         if stated := said.get("date"):
             return date.fromisoformat(stated), []
@@ -285,7 +285,7 @@ class _Cutter:
         timeless = stem.replace(str(year_in(self.file.name)), "").strip(" _-.")
         return _commonest(points["field"]) or timeless or "Field"
 
-    def _refusal(self, cut: _Cut, cause: str, failed: bool) -> Refusal:
+    def _refusal(self, cut: _Segment, cause: str, failed: bool) -> Refusal:
         points = self._any_points(cut.log).iloc[cut.rows]
         name = cut.polygon.name if cut.polygon else None
         days = harvest_days(points)

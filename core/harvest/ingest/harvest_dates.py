@@ -8,8 +8,8 @@ from datetime import date, timedelta
 from pathlib import PurePosixPath
 
 from ...common.crops import Crop
-from ...farm.manifest import FIRST_SENTINEL_YEAR, Part
-from .pieces import Piece
+from ...farm.manifest import FIRST_SENTINEL_YEAR, LogPart
+from .staging import StagedPart
 
 _YEAR = re.compile(r"(?<![\d.])(199\d|20[0-9]\d)(?!\d)")
 
@@ -27,21 +27,21 @@ def calendar_day(crop: Crop, year: int | None, lat: float) -> date | None:
     return crop.usual_season(year, lat=lat)[1]
 
 
-def checked_against_names(pieces: Sequence[Piece], stored: Sequence[Part]) -> list[Piece]:
+def checked_against_names(staged_parts: Sequence[StagedPart], stored: Sequence[LogPart]) -> list[StagedPart]:
     """Doubt a clock that is years off the year in its file's name.
 
     A name may hold the year of the export. It is believed only where files that are named in
     the same way have shown that theirs is the year of the harvest.
     """
     votes: Counter[str] = Counter()
-    for part in {part.source.name: part for part in [*stored, *(p.part for p in pieces)]}.values():
+    for part in {part.source.name: part for part in [*stored, *(p.part for p in staged_parts)]}.values():
         if year_in(part.source.name):
             votes[_pattern(part)] += -1 if _contradicted(part) else 1
     return [
-        replace(piece, part=_doubted(piece.part, believe_name=votes[_pattern(piece.part)] > 0))
-        if piece.by_clock and _contradicted(piece.part)
-        else piece
-        for piece in pieces
+        replace(staged, part=_doubted(staged.part, believe_name=votes[_pattern(staged.part)] > 0))
+        if staged.by_clock and _contradicted(staged.part)
+        else staged
+        for staged in staged_parts
     ]
 
 
@@ -49,17 +49,17 @@ def in_year(day: date, year: int) -> date:
     return date(year, day.month, 1) + timedelta(days=day.day - 1)
 
 
-def _pattern(part: Part) -> str:
+def _pattern(part: LogPart) -> str:
     return _YEAR.sub("#", PurePosixPath(part.source.name).name).casefold()
 
 
-def _contradicted(part: Part) -> int | None:
+def _contradicted(part: LogPart) -> int | None:
     """The year in the file's name, if no way of counting crop years makes it the clock's."""
     year = year_in(part.source.name)
     return year if year and abs(year - part.first_day.year) > 1 and part.source.parts == 1 else None
 
 
-def _doubted(part: Part, *, believe_name: bool) -> Part:
+def _doubted(part: LogPart, *, believe_name: bool) -> LogPart:
     year = _contradicted(part)
     assert year
     note = f"The clock says {part.first_day.year} and the file's name {year}."

@@ -15,7 +15,7 @@ from ...common.files import atomic, fingerprint
 from ...common.parallel import map_tasks
 from ...farm.geometry import excluded_mask, field_mask, map_totals
 from ...farm.locking import locked
-from ...farm.manifest import Logbook, load_logbook
+from ...farm.manifest import SourceManifest, load_manifest
 from ...farm.season import Season, load_season
 from ...gis.rasters import Raster, read_raster, write_raster
 
@@ -31,10 +31,10 @@ def refresh_yield_maps(seasons: Sequence[Season]) -> None:
 
 
 def is_stale(season: Season) -> bool:
-    logbook = load_logbook(season)
-    if logbook.parts and not (season.has("yield") and season.has("points")):
+    manifest = load_manifest(season)
+    if manifest.parts and not (season.has("yield") and season.has("points")):
         return True
-    return season.has("yield") and season.record("yield").get("recipe") != _recipe(season, logbook)
+    return season.has("yield") and season.record("yield").get("recipe") != _recipe(season, manifest)
 
 
 def rebuild(folder: Path) -> None:
@@ -43,19 +43,19 @@ def rebuild(folder: Path) -> None:
         season = load_season(folder)
         if not is_stale(season):
             return
-        logbook, record = load_logbook(season), season.record("yield")
+        manifest, record = load_manifest(season), season.record("yield")
         if record:
             # After a kill, no later state of the review may pass for the one that was mapped.
             season.write_record("yield", record | {"recipe": "unfinished"})
-        if logbook.parts:
+        if manifest.parts:
             from .season_maps import map_logs  # slow to import, and seldom needed
 
-            raster, record = map_logs(season, logbook)
+            raster, record = map_logs(season, manifest)
         else:
             raster, record = _edited(season, record)
         write_raster(season.path("yield"), raster)
         update_quality(season)
-        season.write_record("yield", record | {"recipe": _recipe(season, logbook)})
+        season.write_record("yield", record | {"recipe": _recipe(season, manifest)})
 
 
 def update_quality(season: Season) -> dict[str, Any]:
@@ -81,17 +81,17 @@ def _refresh_or_explain(season: Season) -> None:
         progress.warn(message)
 
 
-def _recipe(season: Season, logbook: Logbook) -> str | None:
+def _recipe(season: Season, manifest: SourceManifest) -> str | None:
     """A digest of all that the map depends on; None for one that stays as it was imported."""
     excluded = season.review.excluded
-    if not (logbook.parts or excluded or "crop" in season.review.corrections):
+    if not (manifest.parts or excluded or "crop" in season.review.corrections):
         return None
     crop = find_crop(season.crop)
     return fingerprint(
         [
-            [part.id for part in logbook.parts],
-            logbook.settings,
-            logbook.weighed,
+            [part.id for part in manifest.parts],
+            manifest.settings,
+            manifest.weighed,
             [crop.name, crop.standard_moisture, crop.max_yield],
             [season.boundary, season.grid.crs, excluded],
         ]

@@ -13,7 +13,7 @@ from ...common.crops import Crop, find_crop
 from ...common.errors import InputError
 from ...common.memory import collector_paused
 from ...farm.geometry import excluded_area, excluded_mask, map_totals, outline
-from ...farm.manifest import Logbook, Part, part_path
+from ...farm.manifest import SourceManifest, LogPart, part_path
 from ...farm.season import Season
 from ...gis.layers import LON_LAT, read_layer, reproject, write_layer
 from ...gis.rasters import Raster
@@ -31,23 +31,23 @@ EXCLUDED, OUTSIDE = "excluded", str(Reason.OUTSIDE_BOUNDARY)
 
 
 @collector_paused()
-def map_logs(season: Season, logbook: Logbook) -> tuple[Raster, dict[str, Any]]:
+def map_logs(season: Season, manifest: SourceManifest) -> tuple[Raster, dict[str, Any]]:
     """Write the season's points, and return its map with the record that belongs to it."""
     with progress.listening(notes := _Notes()):
-        points, raster, record = _mapped(season, logbook)
+        points, raster, record = _mapped(season, manifest)
     write_layer(season.path("points"), points)
     removed = points["reason"].value_counts().to_dict()
     return raster, record | {"points": len(points), "removed": removed, "notes": notes.warnings}
 
 
-def _mapped(season: Season, logbook: Logbook) -> tuple[gpd.GeoDataFrame, Raster, dict[str, Any]]:
-    crop, settings = find_crop(season.crop), CleaningSettings.pick(logbook.settings)
+def _mapped(season: Season, manifest: SourceManifest) -> tuple[gpd.GeoDataFrame, Raster, dict[str, Any]]:
+    crop, settings = find_crop(season.crop), CleaningSettings.pick(manifest.settings)
     paper = settings.rules == "paper"
-    method = logbook.settings.get("method") or ("points" if paper else "footprints")
+    method = manifest.settings.get("method") or ("points" if paper else "footprints")
     # A traced boundary is made from these very points, so it says nothing about them.
     boundary = None if season.traced else outline(season)
 
-    logs = [(part.source.name, _points_of(part, season, crop)) for part in logbook.parts]
+    logs = [(part.source.name, _points_of(part, season, crop)) for part in manifest.parts]
     points, repeats = merge_logs(logs)
     share = None if boundary is None else logged_share(points, boundary)
     cleaned = clean(points, crop, settings, boundary)
@@ -76,7 +76,7 @@ def _mapped(season: Season, logbook: Logbook) -> tuple[gpd.GeoDataFrame, Raster,
 
     covered = share if share is not None and share < WHOLE_FIELD else 1
     raster = rasterize(points, season.grid, method)
-    if ticket := logbook.weighed:
+    if ticket := manifest.weighed:
         if ticket["field"]:
             boundary = reproject(shape(ticket["field"]), LON_LAT, season.grid.crs)
         weighed = scale_to_total(points, crop, ticket["tonnes"], ticket["moisture"], boundary)
@@ -96,7 +96,7 @@ def _mapped(season: Season, logbook: Logbook) -> tuple[gpd.GeoDataFrame, Raster,
     return points, raster, record | map_totals(season, raster.first, hectares)
 
 
-def _points_of(part: Part, season: Season, crop: Crop) -> gpd.GeoDataFrame:
+def _points_of(part: LogPart, season: Season, crop: Crop) -> gpd.GeoDataFrame:
     points = read_layer(part_path(season.folder, part.id)).to_crs(season.grid.crs)
     if part.by_bushel and part.crop != crop.name:
         points["wet_yield"] *= crop.pounds_per_bushel / find_crop(part.crop).pounds_per_bushel

@@ -10,11 +10,11 @@ from pathlib import Path
 import shapely
 from shapely.geometry import shape
 
-from ...farm.manifest import Logbook, Part, load_logbook
+from ...farm.manifest import SourceManifest, LogPart, load_manifest
 from ...farm.registry import Registry
 from ...farm.season import Season
 from ...gis.layers import LON_LAT, reproject
-from .pieces import Piece
+from .staging import StagedPart
 
 # Passes of one field lie edge to edge; between two fields there is at least a furrow or a track.
 SEAM = 1.0  # m
@@ -25,102 +25,102 @@ NAMESAKE_DEGREES = 0.02
 
 
 @dataclass
-class Draft:
+class SeasonDraft:
     """A season as it will be stored."""
 
     season: Season
-    logbook: Logbook = field(default_factory=Logbook)
+    manifest: SourceManifest = field(default_factory=SourceManifest)
     stored: bool = False
     changed: bool = False
     stated_day: date | None = None  # the start of harvest, as a polygon gave it
     incoming: dict[str, Path] = field(default_factory=dict)  # files of new parts, by their id
-    released: list[Part] = field(default_factory=list)  # parts of files that were read again
+    released: list[LogPart] = field(default_factory=list)  # parts of files that were read again
 
 
-def place(registry: Registry, pieces: Sequence[Piece], reread: Collection[str]) -> list[Draft]:
+def place(registry: Registry, staged_parts: Sequence[StagedPart], reread: Collection[str]) -> list[SeasonDraft]:
     """Every season of the farm, with `pieces` instead of the parts of the `reread` digests."""
-    placer = _Placer(registry)
-    placer.release(reread)
+    matcher = _SeasonMatcher(registry)
+    matcher.release(reread)
     # Whole fields first: they show which of the smaller pieces belong together.
-    for piece in sorted(pieces, key=lambda each: (not each.polygon, -each.outline.area)):
-        placer.place(piece)
-    return list(placer.drafts.values())
+    for staged in sorted(staged_parts, key=lambda each: (not each.polygon, -each.outline.area)):
+        matcher.place(staged)
+    return list(matcher.drafts.values())
 
 
-class _Placer:
+class _SeasonMatcher:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
-        self.drafts: dict[str, Draft] = {}
+        self.drafts: dict[str, SeasonDraft] = {}
         self._ids_by_name: defaultdict[str, set[str]] = defaultdict(set)
         for season in registry.seasons:
-            logbook = load_logbook(season)
-            stated = season.harvest_date if season.harvest_date != logbook.first_day else None
-            self._keep(Draft(season, logbook, stored=True, stated_day=stated))
+            manifest = load_manifest(season)
+            stated = season.harvest_date if season.harvest_date != manifest.first_day else None
+            self._keep(SeasonDraft(season, manifest, stored=True, stated_day=stated))
 
     def release(self, digests: Collection[str]) -> None:
         for draft in list(self.drafts.values()):
-            parts = draft.logbook.parts
+            parts = draft.manifest.parts
             draft.released = [part for part in parts if part.source.digest in digests]
             if draft.released:
-                draft.logbook.parts = [part for part in parts if part.source.digest not in digests]
+                draft.manifest.parts = [part for part in parts if part.source.digest not in digests]
                 draft.changed = True
-                if draft.logbook.parts:
-                    self._settle(draft.season, draft.logbook.parts, draft.stated_day)
+                if draft.manifest.parts:
+                    self._settle(draft.season, draft.manifest.parts, draft.stated_day)
 
-    def place(self, piece: Piece) -> None:
-        hosts = self._hosts(piece)
-        host = hosts[0] if hosts else self._vacated(piece)
-        logbook = host.logbook if host else Logbook()
-        incoming = {piece.part.id: piece.staged}
+    def place(self, staged: StagedPart) -> None:
+        hosts = self._hosts(staged)
+        host = hosts[0] if hosts else self._vacated(staged)
+        manifest = host.manifest if host else SourceManifest()
+        incoming = {staged.part.id: staged.staged}
         # A piece may bridge two others. Stored seasons stay apart: each may have its review.
         for other in hosts[1:]:
             if not other.stored and other.season.traced:
-                logbook.parts += other.logbook.parts
+                manifest.parts += other.manifest.parts
                 incoming |= other.incoming
                 self.registry.forget(self.drafts.pop(other.season.id).season)
-        logbook.parts.append(piece.part)
-        drawn_day = piece.polygon.harvest_date if piece.polygon else None
+        manifest.parts.append(staged.part)
+        drawn_day = staged.polygon.harvest_date if staged.polygon else None
         stated_day = min(filter(None, [host.stated_day if host else None, drawn_day]), default=None)
-        season = self._settle(host.season if host else None, logbook.parts, stated_day, piece)
-        draft = self.drafts.get(season.id) or Draft(season, logbook)
+        season = self._settle(host.season if host else None, manifest.parts, stated_day, staged)
+        draft = self.drafts.get(season.id) or SeasonDraft(season, manifest)
         draft.incoming |= incoming
         draft.changed, draft.stated_day = True, stated_day
         self._keep(draft)
 
-    def _hosts(self, piece: Piece) -> list[Draft]:
+    def _hosts(self, staged: StagedPart) -> list[SeasonDraft]:
         """The seasons that this piece is a part of, the best first."""
-        registry, crop, day = self.registry, piece.part.crop, piece.part.first_day
-        if piece.polygon:
-            season = registry.repeated(piece.polygon.boundary, crop, day)
+        registry, crop, day = self.registry, staged.part.crop, staged.part.first_day
+        if staged.polygon:
+            season = registry.repeated(staged.polygon.boundary, crop, day)
             return [self.drafts[season.id]] if season else []
 
         def same_harvest(seasons: Sequence[Season]) -> list[Season]:
             return [each for each in seasons if registry.is_harvest(each, crop, day)]
 
-        ground = registry.on_ground(piece.outline)
+        ground = registry.overlapping(staged.outline)
         beside = [
             each
-            for each in same_harvest(registry.near(piece.outline))
-            if each.traced and _abut(piece.outline, registry.outline(each), each.grid.crs)
+            for each in same_harvest(registry.near(staged.outline))
+            if each.traced and _abut(staged.outline, registry.outline(each), each.grid.crs)
         ]
         for known in (registry.outline(each) for each in ground):
-            if _within(piece.outline, known):
-                inside = same_harvest(registry.on_ground(known))
+            if _within(staged.outline, known):
+                inside = same_harvest(registry.overlapping(known))
                 beside += [each for each in inside if _within(registry.outline(each), known)]
-        if piece.field:
-            beside = same_harvest(self._namesakes(piece.field, piece.outline))
+        if staged.field:
+            beside = same_harvest(self._namesakes(staged.field, staged.outline))
         ids = dict.fromkeys(each.id for each in same_harvest(ground))
         ids |= dict.fromkeys(each.id for each in beside if each.traced)
         hosts = (self.drafts[each] for each in ids)
-        return sorted(hosts, key=lambda draft: (not draft.logbook.parts, not draft.stored))
+        return sorted(hosts, key=lambda draft: (not draft.manifest.parts, not draft.stored))
 
-    def _vacated(self, piece: Piece) -> Draft | None:
+    def _vacated(self, staged: StagedPart) -> SeasonDraft | None:
         """The season that held this piece until its crop or year was put right, and its review."""
-        identity = (piece.part.source.digest, piece.part.point)
-        for season in self.registry.on_ground(piece.outline):
+        identity = (staged.part.source.digest, staged.part.point)
+        for season in self.registry.overlapping(staged.outline):
             draft = self.drafts[season.id]
             former = [(part.source.digest, part.point) for part in draft.released]
-            if identity in former and not draft.logbook.parts:
+            if identity in former and not draft.manifest.parts:
                 draft.season, draft.stated_day = replace(season, seeding_assumed=True), None
                 return draft
         return None
@@ -128,12 +128,12 @@ class _Placer:
     def _settle(
         self,
         old: Season | None,
-        parts: Sequence[Part],
+        parts: Sequence[LogPart],
         stated_day: date | None,
-        piece: Piece | None = None,
+        staged: StagedPart | None = None,
     ) -> Season:
         """Enter the season that these parts make."""
-        polygon = piece.polygon if piece else None
+        polygon = staged.polygon if staged else None
         traced = not polygon and (old is None or old.traced)
         if polygon:
             boundary = polygon.boundary
@@ -141,9 +141,9 @@ class _Placer:
             boundary = shape(old.boundary)
         else:
             boundary = _joined([shape(part.outline) for part in parts], old)
-        known = old or next(iter(self.registry.on_ground(boundary)), None)
-        stated, logged_name = (piece.stated, piece.name) if piece else ({}, "")
-        region = stated.get("region") or (known and known.region) or (piece and piece.region) or ""
+        known = old or next(iter(self.registry.overlapping(boundary)), None)
+        stated, logged_name = (staged.stated, staged.name) if staged else ({}, "")
+        region = stated.get("region") or (known and known.region) or (staged and staged.region) or ""
         name = stated.get("field") or (known and known.field)
         # A crop that only the review names stays a correction, which can be undone.
         corrected = old and parts[-1].crop == old.review.corrections.get("crop") and len(parts) > 1
@@ -162,7 +162,7 @@ class _Placer:
             self.drafts[old.id].season = season
         return season
 
-    def _keep(self, draft: Draft) -> None:
+    def _keep(self, draft: SeasonDraft) -> None:
         self.drafts[draft.season.id] = draft
         self._ids_by_name[draft.season.field.casefold()].add(draft.season.id)
 

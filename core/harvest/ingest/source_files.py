@@ -13,17 +13,17 @@ from ...common.errors import InputError
 from ...common.files import fingerprint
 from ...common.parallel import map_tasks
 from ...common.paths import sorted_paths
-from ...farm.manifest import Part
+from ...farm.manifest import LogPart
 from ..reading import find_logs
 from ..reading.archives import Allowance, unpack
-from .pieces import Refusal
+from .staging import Refusal
 from .user_choices import Choices
 
 _SIDECARS = (".dbf", ".prj", ".cpg", "-Deere-Metadata.json")
 
 
 @dataclass(frozen=True)
-class File:
+class InputFile:
     path: Path
     name: str  # below the input folder, with forward slashes
     digest: str
@@ -32,8 +32,8 @@ class File:
 
 @dataclass
 class Triage:
-    to_read: list[File] = field(default_factory=list)
-    unchanged: list[File] = field(default_factory=list)
+    to_read: list[InputFile] = field(default_factory=list)
+    unchanged: list[InputFile] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
 
 
@@ -80,7 +80,7 @@ def _may_hold_several(path: Path) -> bool:
     return False
 
 
-def triage(files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequence[Part]) -> Triage:
+def triage(files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequence[LogPart]) -> Triage:
     """Sort out duplicates, and files that the farm holds just as they would be read now."""
     sources = defaultdict(list)
     for part in stored:
@@ -100,13 +100,13 @@ def triage(files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequen
             result.refusals.append(Refusal(name, f"A duplicate of {first}.", failed=False))
         elif held := sources.get(digest):
             earlier = Choices(**held[0].choices)
-            file = File(files[name], name, digest, choices.after(earlier))
+            file = InputFile(files[name], name, digest, choices.after(earlier))
             now = asdict(file.choices.using(earlier.fallbacks))
             # A run that was killed leaves some parts missing, or read the earlier way.
             same = all((each.choices, each.parts) == (now, len(held)) for each in held)
             (result.unchanged if same else result.to_read).append(file)
         else:
-            result.to_read.append(File(files[name], name, digest, choices))
+            result.to_read.append(InputFile(files[name], name, digest, choices))
     result.to_read.sort(key=lambda file: file.name)
     return result
 

@@ -5,31 +5,31 @@ from collections.abc import Sequence
 
 from ...common import progress
 from ...farm.locking import LOCK_FILE, locked
-from ...farm.manifest import LOGS_FOLDER, RECORD, Logbook, part_path, save_logbook
+from ...farm.manifest import LOGS_FOLDER, RECORD, SourceManifest, part_path, save_manifest
 from ...farm.registry import Registry
 from ...farm.season import METADATA_FILE, Season
-from .season_matching import Draft
+from .season_matching import SeasonDraft
 
 _MADE_FROM_LOGS = ("yield.tif", "yield.json", "quality.json", "points.gpkg")
 
 
-def store(registry: Registry, drafts: Sequence[Draft]) -> None:
+def store(registry: Registry, drafts: Sequence[SeasonDraft]) -> None:
     """The logbook is written last: until then, a rerun finds its files missing and reads them."""
     for draft in progress.track([each for each in drafts if each.changed], "Storing seasons"):
-        if draft.logbook.parts:
+        if draft.manifest.parts:
             _store(registry, draft)
         else:
             _empty(draft.season)
 
 
-def _store(registry: Registry, draft: Draft) -> None:
+def _store(registry: Registry, draft: SeasonDraft) -> None:
     folder = draft.season.folder
     (folder / LOGS_FOLDER).mkdir(parents=True, exist_ok=True)
     with locked(folder):
         for part_id, staged in draft.incoming.items():
             staged.replace(part_path(folder, part_id))
         registry.save(draft.season)
-        save_logbook(draft.season, draft.logbook)
+        save_manifest(draft.season, draft.manifest)
 
 
 def _empty(season: Season) -> None:
@@ -38,7 +38,7 @@ def _empty(season: Season) -> None:
     with locked(folder):
         for name in _MADE_FROM_LOGS:
             (folder / name).unlink(missing_ok=True)
-        save_logbook(season, Logbook())
+        save_manifest(season, SourceManifest())
         ours = {METADATA_FILE, f"{RECORD}.json", LOGS_FOLDER, LOCK_FILE}
         if not season.traced or {path.name for path in folder.iterdir()} - ours:
             progress.warn(f"The logs of {season.id} now belong to another season.")

@@ -6,18 +6,18 @@ from typing import Any
 
 from ...common import progress
 from ...common.errors import InputError
-from ...farm.manifest import Part, season_notes
+from ...farm.manifest import LogPart, season_notes
 from ...farm.season import with_corrections
-from .pieces import Refusal
+from .staging import Refusal
 from .plan import TONNES
-from .season_matching import Draft
+from .season_matching import SeasonDraft
 from .source_files import Triage
 
 
-class Run:
+class IngestSummary:
     def __init__(
         self,
-        drafts: Sequence[Draft],
+        drafts: Sequence[SeasonDraft],
         found: Triage,
         reread: Collection[str],
         refusals: Sequence[Refusal],
@@ -28,13 +28,13 @@ class Run:
         self._faults: dict[str, str | None] = {}
         self._records: dict[str, dict[str, Any]] = {}
 
-    def feeds(self, draft: Draft) -> bool:
+    def feeds(self, draft: SeasonDraft) -> bool:
         """Whether the season holds a file of this run."""
         return bool(self._parts(draft))
 
     @property
-    def concerned(self) -> list[Draft]:
-        logged = (draft for draft in self.drafts if draft.logbook.parts)
+    def concerned(self) -> list[SeasonDraft]:
+        logged = (draft for draft in self.drafts if draft.manifest.parts)
         return [draft for draft in logged if draft.changed or self.feeds(draft)]
 
     def mapped(self, faults: dict[str, str | None]) -> None:
@@ -72,12 +72,12 @@ class Run:
             "skipped": [{"file": name, "cause": cause} for name, cause in skipped],
         }
 
-    def _parts(self, draft: Draft) -> list[Part]:
-        return [part for part in draft.logbook.parts if part.source.digest in self._names]
+    def _parts(self, draft: SeasonDraft) -> list[LogPart]:
+        return [part for part in draft.manifest.parts if part.source.digest in self._names]
 
-    def _outcome(self, draft: Draft) -> dict[str, Any]:
+    def _outcome(self, draft: SeasonDraft) -> dict[str, Any]:
         season, record = with_corrections(draft.season), self._records.get(draft.season.id, {})
-        notes = season_notes(season, draft.logbook.parts, record)
+        notes = season_notes(season, draft.manifest.parts, record)
         if draft.changed:
             if record:
                 progress.info(f"{season.id}: {_balance(record)}")
@@ -90,7 +90,7 @@ class Run:
             | {"changed": draft.changed, "notes": notes}
         )
 
-    def _row(self, draft: Draft, part: Part) -> dict[str, Any]:
+    def _row(self, draft: SeasonDraft, part: LogPart) -> dict[str, Any]:
         season, fault = draft.season, self._faults.get(draft.season.id)
         record = self._records.get(season.id, {})
         status = "added" if self._faults else "new"

@@ -1,50 +1,38 @@
-"""Giving each season the weigh tickets of its harvest."""
+"""The weighed totals that `add_harvests` stores with the seasons."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...common import progress
 from ...farm.season import Season
-from ...farm.weighings import Weighing, total_of
+from ...farm.ticket_matching import match_tickets
+from ...tables.tickets import Ticket, total_weight
 from ..calibration import WHOLE_FIELD
 
 
 def weighed_totals(
-    tickets: Sequence[Weighing], seasons: Sequence[Season], current: Collection[str]
+    tickets: Sequence[Ticket], seasons: Sequence[Season], current: Collection[str]
 ) -> dict[str, dict[str, Any]]:
-    """Tonnes and moisture by season id. Of several that fit a ticket, a `current` one gets it."""
-    names = {ticket.field: ticket for ticket in tickets}
-    named = {name: [each for each in seasons if one.names(each)] for name, one in names.items()}
-    loads, faults = defaultdict(list), {}
-    for ticket in tickets:
-        fitting = [each for each in named[ticket.field] if ticket.fits(each)]
-        fitting = [each for each in fitting if each.id in current] or fitting
-        if len(fitting) == 1:
-            loads[fitting[0].id].append(ticket)
-        elif fitting:
-            ids = ", ".join(each.id for each in fitting)
-            faults[ticket.field] = f"it fits {ids}. Add a year, crop or region column"
-        else:
-            faults[ticket.field] = "no logged season has that name, crop, region and date"
-    for name, fault in faults.items():
+    """Tonnes and moisture by season id. A ticket that fits no single season gives a warning."""
+    matches, misfits = match_tickets(tickets, seasons, preferred=current)
+    for name, fitting in {ticket.field: fitting for ticket, fitting in misfits}.items():
+        fault = "no logged season has that name, crop, region and date"
+        if fitting:
+            fault = f"it fits {', '.join(fitting)}. Add a year, crop or region column"
         progress.warn(f"A ticket for {name} was not used: {fault}.")
-    return {
-        season.id: _total(loads[season.id]) | {"field": _larger_field(season, seasons)}
-        for season in seasons
-        if season.id in loads
-    }
+    totals = {}
+    for season in seasons:
+        if season.id in matches:
+            tonnes, moisture = total_weight(matches[season.id])
+            boundary = _larger_boundary(season, seasons)
+            totals[season.id] = {"tonnes": tonnes, "moisture": moisture, "field": boundary}
+    return totals
 
 
-def _total(loads: Sequence[Weighing]) -> dict[str, Any]:
-    tonnes, moisture = total_of(loads)
-    return {"tonnes": tonnes, "moisture": moisture}
-
-
-def _larger_field(season: Season, seasons: Sequence[Season]) -> dict[str, Any] | None:
-    """The field's boundary in another year, if that shows a traced one to be only a part."""
+def _larger_boundary(season: Season, seasons: Sequence[Season]) -> dict[str, Any] | None:
+    """The field's boundary in another year, if it shows that this traced one is incomplete."""
     if not season.traced:
         return None
-    ground = [each for each in seasons if each.field_id == season.field_id]
-    largest = max(ground, key=lambda each: each.area_ha)
+    same_field = [other for other in seasons if other.field_id == season.field_id]
+    largest = max(same_field, key=lambda other: other.area_ha)
     return largest.boundary if season.area_ha < WHOLE_FIELD * largest.area_ha else None

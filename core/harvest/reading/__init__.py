@@ -4,10 +4,10 @@
 settles positions, times, units and the wet yield, keeping the evidence for each.
 """
 
-from .files import read_parts
-from .finding import find_logs
+from .discovery import find_logs
+from .files import read_logs
 from .log import Log
 from .overrides import Overrides
-from .source import Evidence, NotALog
+from .raw_log import ColumnEvidence, NotALog
 
 __all__ = ["Evidence", "Log", "NotALog", "Overrides", "find_logs", "read_parts"]

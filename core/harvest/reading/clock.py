@@ -9,8 +9,8 @@ import pandas as pd
 from ...common.errors import InputError
 from ...tables.timestamps import SPREADSHEET_DAYS, SPREADSHEET_EPOCH, AmbiguousDates, timestamps
 from ..points import harvest_days
-from .placing import Positions
-from .source import JUNK_SHARE, Evidence, Source, positive, sample, typical
+from .georeferencing import Positions
+from .raw_log import JUNK_SHARE, ColumnEvidence, RawLog, positive, positive_median, sample
 from .vocabulary import Column
 
 _DAY = np.timedelta64(1, "D")
@@ -19,37 +19,37 @@ _FIGURE = r"[+-]?(\d*|\d{1,3}([.,\s]\d{3})+)([.,]\d*)?([eE][+-]?\d+)?$"  # but n
 _LAST_SECOND = 4e9  # 2096: later times are noise, and some formats cannot hold them
 
 
-def read_times(source: Source) -> np.ndarray:
+def read_times(raw: RawLog) -> np.ndarray:
     """Each point's time, from one column or from a date and a time of day; NaT if unknown."""
     days = clock = None
-    for column in source.all("time"):
-        times, spelling = _parse(source, column)
+    for column in raw.all("time"):
+        times, spelling = _parse(raw, column)
         known = sample(times[~np.isnat(times)])
         if not len(known):
             continue
         dated = _middle(known) > _EPOCH + 365 * _DAY
         timed = (known != known.astype("datetime64[D]")).any()
         if (timed and (clock is None or dated)) or (dated and not timed and days is None):
-            source.note(column, unit=spelling)
+            raw.note(column, unit=spelling)
             days, clock = (days, times) if timed else (times, clock)
         if dated and timed:
             days = None
         if clock is not None and (dated or days is not None):
             break
-    return _on_given_date(source, _combine(days, clock, len(source.table)))
+    return _on_given_date(raw, _combine(days, clock, len(raw.table)))
 
 
-def driving_order(source: Source, positions: Positions, times: np.ndarray) -> np.ndarray | None:
+def driving_order(raw: RawLog, positions: Positions, times: np.ndarray) -> np.ndarray | None:
     """The rows by machine and time; None if they are in order, or cannot be put in it."""
     keys = [times.astype(np.int64)]
-    if machine := source.first("machine"):
-        keys.append(pd.factorize(source.table[machine.name], sort=True)[0])
-    if section := source.first("section"):
-        keys.insert(0, pd.factorize(source.table[section.name], sort=True)[0])
-    if record := source.first("record"):
-        ids = pd.to_numeric(source.table[record.name][:100], errors="coerce")
-        if ids.notna().all() and _is_sequence(source.numbers(record)):
-            keys.insert(0, source.numbers(record))
+    if machine := raw.first("machine"):
+        keys.append(pd.factorize(raw.table[machine.name], sort=True)[0])
+    if section := raw.first("section"):
+        keys.insert(0, pd.factorize(raw.table[section.name], sort=True)[0])
+    if record := raw.first("record"):
+        ids = pd.to_numeric(raw.table[record.name][:100], errors="coerce")
+        if ids.notna().all() and _is_sequence(raw.numbers(record)):
+            keys.insert(0, raw.numbers(record))
     order = np.lexsort(keys)
     if (np.diff(order) == 1).all():
         return None
@@ -67,16 +67,16 @@ def _is_sequence(ids: np.ndarray) -> bool:
     return bool((np.diff(np.sort(ids)) > 0).all())
 
 
-def _parse(source: Source, column: Column) -> tuple[np.ndarray, str]:
-    values = source.table[column.name]
+def _parse(raw: RawLog, column: Column) -> tuple[np.ndarray, str]:
+    values = raw.table[column.name]
     try:
         if pd.api.types.is_numeric_dtype(values) or _looks_numeric(values):
-            return _from_numbers(source.numbers(column))
-        times = timestamps(source.table, column.name, junk_share=JUNK_SHARE)
+            return _from_numbers(raw.numbers(column))
+        times = timestamps(raw.table, column.name, junk_share=JUNK_SHARE)
     except AmbiguousDates as ambiguity:
-        times = _disambiguate(source, column, *ambiguity.readings)
+        times = _disambiguate(raw, column, *ambiguity.readings)
     except InputError as error:
-        source.warnings.append(f"{error} It is left out.")
+        raw.warnings.append(f"{error} It is left out.")
         times = np.full(len(values), "NaT", "datetime64[ms]")
     return _from_seconds((times - _EPOCH) / np.timedelta64(1, "s")), "date or time"
 
@@ -89,7 +89,7 @@ def _looks_numeric(values: pd.Series) -> bool:
 
 def _from_numbers(values: np.ndarray) -> tuple[np.ndarray, str]:
     """Tell the many numeric clocks apart by their size and by how fast they tick."""
-    size = typical(values)
+    size = positive_median(values)
     gaps = np.diff(np.sort(positive(values[:2000])))
     slow = not len(gaps) or np.median(gaps) < 0.01
     if 1.9e13 < size < 2.1e13 or (1.9e7 < size < 2.1e7 and slow):
@@ -119,7 +119,7 @@ def _from_seconds(seconds: np.ndarray) -> np.ndarray:
 
 
 def _disambiguate(
-    source: Source, column: Column, day_first: np.ndarray, month_first: np.ndarray
+    raw: RawLog, column: Column, day_first: np.ndarray, month_first: np.ndarray
 ) -> np.ndarray:
     readings = [day_first, month_first]
     firsts, lasts = (
@@ -127,7 +127,7 @@ def _disambiguate(
         for extreme in (np.nanmin, np.nanmax)
     )
     spans = [last - first for first, last in zip(firsts, lasts, strict=True)]
-    given = source.overrides.date
+    given = raw.overrides.date
     if given and np.datetime64(given) in firsts and firsts[0] != firsts[1]:
         return readings[firsts.index(np.datetime64(given))]
     # A harvest goes on from day to day, not from month to month.
@@ -136,10 +136,10 @@ def _disambiguate(
     past = [first <= np.datetime64(date.today()) for first in firsts]
     if past[0] != past[1]:
         return readings[past.index(True)]
-    if source.layout.month_first or (source.in_north_america and source.system == "US"):
+    if raw.layout.month_first or (raw.in_north_america and raw.system == "US"):
         return month_first
     if not given:
-        source.warnings.append(
+        raw.warnings.append(
             f"By '{column.name}', the harvest began on {firsts[0]} or on {firsts[1]}. Set `date`."
         )
     # Only the day is in doubt: the time of day still tells the order of the points.
@@ -156,20 +156,20 @@ def _combine(days: np.ndarray | None, clock: np.ndarray | None, count: int) -> n
     return clock + (_first_day(days) - _first_day(clock))
 
 
-def _on_given_date(source: Source, times: np.ndarray) -> np.ndarray:
-    given, untimed = source.overrides.date, np.isnat(times).all()
+def _on_given_date(raw: RawLog, times: np.ndarray) -> np.ndarray:
+    given, untimed = raw.overrides.date, np.isnat(times).all()
     if given:
-        source.evidence.append(Evidence("date", None, str(given), "`date`"))
+        raw.evidence.append(ColumnEvidence("date", None, str(given), "`date`"))
         return move_to(times, given)
     believed = harvest_days(pd.DataFrame({"time": times}, copy=False))
-    named = [int(year) for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", source.name)]
+    named = [int(year) for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", raw.name)]
     if untimed or (not believed and _first_day(times) < _EPOCH + 365 * _DAY):
-        if not any("`date`" in text for text in source.warnings):
-            source.warnings.append("It does not say when it was harvested. Set `date`.")
+        if not any("`date`" in text for text in raw.warnings):
+            raw.warnings.append("It does not say when it was harvested. Set `date`.")
     elif not believed:
-        source.warnings.append(f"Its date, {_first_day(times)}, cannot be true. Set `date`.")
+        raw.warnings.append(f"Its date, {_first_day(times)}, cannot be true. Set `date`.")
     elif named and all(abs(year - believed[0].year) > 1 for year in named):
-        source.warnings.append(
+        raw.warnings.append(
             f"Its clock says {believed[0]}, but its name says {named[0]}. If the clock was wrong, "
             "set `date`."
         )

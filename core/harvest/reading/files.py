@@ -9,14 +9,14 @@ import pandas as pd
 
 from ...common.errors import InputError
 from .archives import Allowance, unpack
-from .finding import closed_format, find_logs, main_file
+from .discovery import closed_format, find_logs, main_file
+from .formats import open_tables
 from .log import Log, imported_log, interpret
-from .opening import open_parts
 from .overrides import Overrides
-from .source import NotALog, Source, check_size
+from .raw_log import NotALog, RawLog, check_size
 
 
-def read_parts(path: Path, overrides: Overrides) -> tuple[list[Log], list[InputError]]:
+def read_logs(path: Path, overrides: Overrides) -> tuple[list[Log], list[InputError]]:
     """A log for each member, layer, sheet, task or season, and why other parts gave none.
 
     A file without any log is an error.
@@ -79,12 +79,12 @@ def _read_folder(
 
 
 def _read_file(path: Path, name: str, overrides: Overrides) -> Iterator[Log | InputError]:
-    parts = list(open_parts(path, overrides))
+    parts = list(open_tables(path, overrides))
     for title, read in parts:
         full_name = f"{name} {title}" if len(parts) > 1 else name
         try:
             content = read()
-            if isinstance(content, Source):
+            if isinstance(content, RawLog):
                 content.name = full_name
                 yield from interpret(content)
             else:

@@ -13,11 +13,11 @@ from ...common.errors import InputError
 from ...common.memory import collector_paused
 from ...gis.layers import write_layer
 from ..points import harvest_days
-from .files import join_logs, read_parts
-from .finding import main_file
+from .discovery import main_file
+from .files import join_logs, read_logs
 from .log import Log
 from .overrides import Overrides
-from .source import Evidence
+from .raw_log import ColumnEvidence
 
 
 @collector_paused()
@@ -33,7 +33,7 @@ def import_harvest(
     if output.resolve() == main_file(input).resolve():
         raise InputError(f"`output` would overwrite `input`: {input}")
     progress.advance(0, "Reading")
-    logs, faults = read_parts(input, Overrides.from_parameters(**overrides))
+    logs, faults = read_logs(input, Overrides.from_parameters(**overrides))
     if faults:
         raise faults[0]
     logs = _of_field(_of_year(logs, year), field)
@@ -86,9 +86,9 @@ def _select(logs: list[Log], labels: list[pd.Series], wanted: object, parameter:
     return [replace(log, frame=frame.reset_index(drop=True)) for log, frame in pairs if len(frame)]
 
 
-def _evidence(logs: Sequence[Log]) -> list[Evidence]:
+def _evidence(logs: Sequence[Log]) -> list[ColumnEvidence]:
     named = [
-        Evidence("crop", None, log.crop_in_name.name, "the file's name")
+        ColumnEvidence("crop", None, log.crop_in_name.name, "the file's name")
         for log in logs
         if log.crop_in_name and not log.frame["crop"].isin(list(crops())).all()
     ]

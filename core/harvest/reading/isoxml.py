@@ -12,9 +12,9 @@ import pandas as pd
 from ...common.errors import InputError
 from ...common.paths import sorted_paths
 from .overrides import Overrides
-from .source import NotALog, Source, check_size, typical
+from .raw_log import NotALog, RawLog, check_size, positive_median
 from .timelog import decode
-from .vocabulary import Column, Layout
+from .vocabulary import Column, VendorLayout
 
 MAX_XML_BYTES = 64_000_000  # all files of one task set together
 MAX_BINARY_BYTES = 1_000_000_000
@@ -38,7 +38,7 @@ _PARTS_PER_MILLION = (_MOISTURE, _DRY_BASIS)
 _RECORD = [Column(name, name, reason="the time log") for name in ("x", "y", "time", "machine")]
 
 
-def open_tasks(path: Path, overrides: Overrides) -> Iterator[tuple[str, Callable[[], Source]]]:
+def open_tasks(path: Path, overrides: Overrides) -> Iterator[tuple[str, Callable[[], RawLog]]]:
     """The name of each task that has time logs, and a function that reads it."""
     task_set = _TaskSet(path)
     tasks = [task for task in task_set.root.iter("TSK") if task.find("TLG") is not None]
@@ -71,7 +71,7 @@ class _TaskSet:
             for part in device.iter("DET")
         }
 
-    def read(self, task: Element, overrides: Overrides) -> Source:
+    def read(self, task: Element, overrides: Overrides) -> RawLog:
         warnings: list[str] = []
         tables, count = [], 0
         for name in dict.fromkeys(each.get("A", "") for each in task.findall("TLG")):
@@ -83,11 +83,11 @@ class _TaskSet:
         table = pd.concat(tables, ignore_index=True)
         columns = [each for each in (*_RECORD, *_QUANTITIES.values()) if each.name in table]
         basis = table.get(f"DDI {_DRY_BASIS}")
-        layout = Layout("ISOXML", dry_basis=None if basis is None else float(basis.median()))
-        source = Source.with_header(list(table), overrides, (layout, columns))
-        source.table, source.stated = table, self._describe(task)
-        source.warnings += warnings
-        return source
+        layout = VendorLayout("ISOXML", dry_basis=None if basis is None else float(basis.median()))
+        raw = RawLog.with_header(list(table), overrides, (layout, columns))
+        raw.table, raw.stated = table, self._describe(task)
+        raw.warnings += warnings
+        return raw
 
     def _read_log(self, name: str, warnings: list[str]) -> pd.DataFrame | None:
         template = self._parse(self._file(f"{name}.xml"))
@@ -108,7 +108,7 @@ class _TaskSet:
         columns: dict[str, object] = {"x": log.lon, "y": log.lat, "time": log.time}
         for index, ddi in wanted.items():
             values = log.values[index]
-            if np.isfinite(typical(values)) or (ddi == _DRY_BASIS and (values == 0).any()):
+            if np.isfinite(positive_median(values)) or (ddi == _DRY_BASIS and (values == 0).any()):
                 scale = 1e4 if ddi in _PARTS_PER_MILLION else 1
                 columns.setdefault(f"DDI {ddi}", values / scale)
         widths = [index for index, ddi in wanted.items() if ddi == _WIDTH]

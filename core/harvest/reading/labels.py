@@ -9,8 +9,8 @@ import pandas as pd
 from ...common.crops import find_crop, recognise_crop
 from ...common.text import plain_words
 from ...tables.values import cell_text
-from .placing import Positions
-from .source import Evidence, Source
+from .georeferencing import Positions
+from .raw_log import ColumnEvidence, RawLog
 from .vocabulary import VOCABULARY, Column
 
 _STATES = {
@@ -20,67 +20,67 @@ _STATES = {
 }
 
 
-def read_label(source: Source, role: str) -> pd.Series | str | None:
+def read_label(raw: RawLog, role: str) -> pd.Series | str | None:
     """A name for each point, or the one that metadata gives them all."""
-    for column in source.all(role):
-        names = translate(source.table[column.name], _name, "string")
+    for column in raw.all(role):
+        names = translate(raw.table[column.name], _name, "string")
         if names.notna().any():
-            source.note(column)
+            raw.note(column)
             return names
-    if role in source.stated:
-        source.evidence.append(Evidence(role, None, source.stated[role], "the metadata"))
-    return source.stated.get(role)
+    if role in raw.stated:
+        raw.evidence.append(ColumnEvidence(role, None, raw.stated[role], "the metadata"))
+    return raw.stated.get(role)
 
 
-def drop_false_machines(source: Source, positions: Positions) -> None:
+def drop_false_machines(raw: RawLog, positions: Positions) -> None:
     """Two combines do not take turns on one track: such a column holds some other code."""
-    for column in source.all("machine"):
-        changes = np.flatnonzero(np.diff(pd.factorize(source.table[column.name])[0]))
+    for column in raw.all("machine"):
+        changes = np.flatnonzero(np.diff(pd.factorize(raw.table[column.name])[0]))
         steps = np.hypot(
             *(each[changes + 1] - each[changes] for each in (positions.x, positions.y))
         )
         if len(changes) > 10 and np.mean(steps < 5) > 0.8 and not column.chosen:
-            source.columns.remove(column)
+            raw.columns.remove(column)
 
 
-def read_crop(source: Source) -> pd.Series | str | None:
+def read_crop(raw: RawLog) -> pd.Series | str | None:
     """Each point's crop: its name in the crop table, or else as the log spells it."""
-    if source.overrides.crop:
-        crop = find_crop(source.overrides.crop).name
-        source.evidence.append(Evidence("crop", None, crop, "`crop`"))
+    if raw.overrides.crop:
+        crop = find_crop(raw.overrides.crop).name
+        raw.evidence.append(ColumnEvidence("crop", None, crop, "`crop`"))
         return crop
 
     def named(text: str) -> str | None:
         text = _name(text) or ""
         if text.isdigit():
-            return source.layout.crops.get(text, stated)
+            return raw.layout.crops.get(text, stated)
         crop = recognise_crop(text)
         return crop.name if crop else text or None
 
     stated = None
-    if "crop" in source.stated:
-        stated = named(source.stated["crop"])
+    if "crop" in raw.stated:
+        stated = named(raw.stated["crop"])
     read = [
-        (each, translate(source.table[each.name], named, "string")) for each in source.all("crop")
+        (each, translate(raw.table[each.name], named, "string")) for each in raw.all("crop")
     ]
     # "Product" may hold a variety while another column holds the crop.
     read.sort(key=lambda pair: not any(map(recognise_crop, pair[1].dropna().unique()[:20])))
     for column, names in read:
         if names.notna().any():
-            source.note(column)
+            raw.note(column)
             return names
     if stated:
-        source.evidence.append(Evidence("crop", None, stated, "the metadata"))
+        raw.evidence.append(ColumnEvidence("crop", None, stated, "the metadata"))
     return stated
 
 
-def read_header_state(source: Source, wet_yield: np.ndarray) -> pd.Series | None:
+def read_header_state(raw: RawLog, wet_yield: np.ndarray) -> pd.Series | None:
     """Whether the header was working: off where any believable column says so."""
     combined = None
-    for column in source.all("header_on"):
-        state = translate(source.table[column.name], _state, "boolean")
-        if state.notna().any() and _is_believable(source, column, state, wet_yield):
-            source.note(column)
+    for column in raw.all("header_on"):
+        state = translate(raw.table[column.name], _state, "boolean")
+        if state.notna().any() and _is_believable(raw, column, state, wet_yield):
+            raw.note(column)
             combined = state if combined is None else combined.fillna(state) & state.fillna(True)
     return combined
 
@@ -93,11 +93,11 @@ def translate(values: pd.Series, meaning: Callable[[str], object], dtype: str) -
     return pd.Series(meanings.take(codes, allow_fill=True))
 
 
-def _is_believable(source: Source, column: Column, state: pd.Series, wet_yield: np.ndarray) -> bool:
+def _is_believable(raw: RawLog, column: Column, state: pd.Series, wet_yield: np.ndarray) -> bool:
     off = ~state.to_numpy(bool, na_value=True)
     if (off & (wet_yield > 0)).sum() <= 0.8 * (wet_yield > 0).sum():
         return True
-    source.warnings.append(
+    raw.warnings.append(
         f"'{column.name}' is left out: by it, most of the grain came in with the header off."
     )
     return False

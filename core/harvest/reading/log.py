@@ -13,11 +13,11 @@ from ...common.errors import InputError
 from ...common.units import tonnes_per_hectare
 from ..points import harvest_days, make_points
 from .clock import driving_order, move_to, read_times
+from .georeferencing import Positions, read_positions
 from .labels import drop_false_machines, read_crop, read_header_state, read_label, translate
 from .motion import read_motion
 from .overrides import Overrides, SavedMapping
-from .placing import Positions, read_positions
-from .source import Evidence, Source
+from .raw_log import ColumnEvidence, RawLog
 from .vocabulary import Column, units_of
 from .yields import read_yield
 
@@ -27,7 +27,7 @@ class Log:
     name: str  # unique within its file
     format: str
     frame: gpd.GeoDataFrame  # complete only once `points` has settled the crop
-    evidence: Sequence[Evidence]
+    evidence: Sequence[ColumnEvidence]
     warnings: Sequence[str] = ()
     yield_unit: str | None = None  # in the file; None if the yield comes from the flow
     in_bushels: bool = False
@@ -69,18 +69,18 @@ class Log:
         return each
 
 
-def interpret(source: Source) -> Iterator[Log]:
+def interpret(raw: RawLog) -> Iterator[Log]:
     """The log of a source; one for each season, where only a column of years tells them apart."""
-    if not len(source.table):
+    if not len(raw.table):
         raise InputError("It has no points.")
-    source.take_given_units()
+    raw.take_given_units()
     # Units are told from ratios, and logs are full of zeros.
     with np.errstate(all="ignore"):
-        log, years = _understand(source)
+        log, years = _understand(raw)
     seasons = sorted(set(years[np.isfinite(years)].astype(int).tolist()))
-    dated = harvest_days(log.frame) and not source.overrides.date
+    dated = harvest_days(log.frame) and not raw.overrides.date
     if len(seasons) < 2 or dated:
-        stated = source.stated.get("year", "")
+        stated = raw.stated.get("year", "")
         year = seasons[0] if len(seasons) == 1 else int(stated) if stated.isdecimal() else None
         yield replace(log, year=year)
         return
@@ -97,21 +97,21 @@ def imported_log(name: str, points: gpd.GeoDataFrame, overrides: Overrides) -> L
         points = points.assign(crop=crop, dry_yield=np.nan)
     if overrides.date:
         points = points.assign(time=move_to(points["time"].to_numpy(), overrides.date))
-    evidence = [Evidence("wet_yield", "wet_yield", "t/ha", "imported before")]
+    evidence = [ColumnEvidence("wet_yield", "wet_yield", "t/ha", "imported before")]
     return Log(name, "YieldSAT points", points, evidence, yield_unit="t/ha")
 
 
-def _understand(source: Source) -> tuple[Log, np.ndarray]:
+def _understand(raw: RawLog) -> tuple[Log, np.ndarray]:
     """The log, and the year that a column states for each point, if one does."""
-    positions, times = read_positions(source), read_times(source)
-    drop_false_machines(source, positions)
-    if (order := driving_order(source, positions, times)) is not None:
-        source.take_rows(order)
+    positions, times = read_positions(raw), read_times(raw)
+    drop_false_machines(raw, positions)
+    if (order := driving_order(raw, positions, times)) is not None:
+        raw.take_rows(order)
         positions = Positions(positions.x[order], positions.y[order], positions.crs)
         times = times[order]
-    crop = read_crop(source)
-    motion = read_motion(source, positions, times)
-    found = read_yield(source, motion, _main_crop(crop) or _crop_in(source.name))
+    crop = read_crop(raw)
+    motion = read_motion(raw, positions, times)
+    found = read_yield(raw, motion, _main_crop(crop) or _crop_in(raw.name))
     columns = {
         "wet_yield": found.values,
         "moisture": found.moisture,
@@ -119,51 +119,51 @@ def _understand(source: Source) -> tuple[Log, np.ndarray]:
         "swath": motion.swath,
         "distance": motion.distance,
         "speed": motion.speed,
-        "heading": _heading(source),
-        "header_on": read_header_state(source, found.values),
-        "pass_id": _passes(source),
-        "machine": read_label(source, "machine"),
-        "field": read_label(source, "field"),
+        "heading": _heading(raw),
+        "header_on": read_header_state(raw, found.values),
+        "pass_id": _passes(raw),
+        "machine": read_label(raw, "machine"),
+        "field": read_label(raw, "field"),
         "crop": crop,
     }
-    region, years = _commonest(read_label(source, "region")), _years(source)
-    source.release()
+    region, years = _commonest(read_label(raw, "region")), _years(raw)
+    raw.release()
     points = make_points(columns, x=positions.x, y=positions.y, crs=positions.crs)
     # A row with neither a place nor a yield is a note, or a line of units.
     if (blank := np.isnan(positions.x) & np.isnan(found.values)).any():
         points, years = points[~blank].reset_index(drop=True), years[~blank]
     log = Log(
-        source.name,
-        source.layout.name,
+        raw.name,
+        raw.layout.name,
         points,
-        source.evidence,
-        source.warnings,
+        raw.evidence,
+        raw.warnings,
         found.unit,
         found.in_bushels,
         region,
-        mapping=_mapping(source),
+        mapping=_mapping(raw),
     )
     return log, years
 
 
-def _heading(source: Source) -> np.ndarray | None:
-    for column in source.measured("heading"):
-        source.note(column, unit="degrees")
-        return source.numbers(column) % 360
+def _heading(raw: RawLog) -> np.ndarray | None:
+    for column in raw.measured("heading"):
+        raw.note(column, unit="degrees")
+        return raw.numbers(column) % 360
     return None
 
 
-def _passes(source: Source) -> pd.Series | None:
-    for column in source.all("pass_id"):
-        source.note(column)
-        return translate(source.table[column.name], _whole_number, "Int64")
+def _passes(raw: RawLog) -> pd.Series | None:
+    for column in raw.all("pass_id"):
+        raw.note(column)
+        return translate(raw.table[column.name], _whole_number, "Int64")
     return None
 
 
-def _years(source: Source) -> np.ndarray:
-    if (column := source.first("year")) is None:
-        return np.broadcast_to(np.nan, len(source.table))
-    years = translate(source.table[column.name], _whole_number, "float64").to_numpy()
+def _years(raw: RawLog) -> np.ndarray:
+    if (column := raw.first("year")) is None:
+        return np.broadcast_to(np.nan, len(raw.table))
+    years = translate(raw.table[column.name], _whole_number, "float64").to_numpy()
     return np.where((years > 1980) & (years < 2100), years, np.nan)
 
 
@@ -184,10 +184,10 @@ def _crop_in(name: str) -> Crop | None:
     return recognise_crop(PurePosixPath(name).name)
 
 
-def _mapping(source: Source) -> SavedMapping:
+def _mapping(raw: RawLog) -> SavedMapping:
     columns = tuple(
         Column(each.column, each.role, each.unit if each.unit in units_of(each.role) else None)
-        for each in source.evidence
+        for each in raw.evidence
         if each.column
     )
-    return SavedMapping(columns, source.overrides.crs, source.overrides.moisture_basis)
+    return SavedMapping(columns, raw.overrides.crs, raw.overrides.moisture_basis)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .placing import Positions
-from .source import NotALog, Source, positive, sample, typical
+from .georeferencing import Positions
+from .raw_log import NotALog, RawLog, positive, positive_median, sample
 from .vocabulary import Column, likely_units, system_of, units_of
 
 # The median of a real harvest, in metres, km/h and seconds.
@@ -24,15 +24,15 @@ class Motion:
     area_rate: np.ndarray | None  # m²/s, from the positions where nothing else tells
 
 
-def read_motion(source: Source, positions: Positions, times: np.ndarray) -> Motion:
-    spacing, elapsed = _steps(source, positions, times)
-    interval = _read(source, "interval")
-    distance = _read(source, "distance", spacing, "it matches the spacing of the points")
-    _check_places(source, distance, spacing)
+def read_motion(raw: RawLog, positions: Positions, times: np.ndarray) -> Motion:
+    spacing, elapsed = _steps(raw, positions, times)
+    interval = _read(raw, "interval")
+    distance = _read(raw, "distance", spacing, "it matches the spacing of the points")
+    _check_places(raw, distance, spacing)
     pace = 3.6 * (spacing if distance is None else distance)
     pace /= elapsed if interval is None else interval
-    speed = _read(source, "speed", pace, "it matches the distance covered per second")
-    swath = _read(source, "swath")
+    speed = _read(raw, "speed", pace, "it matches the distance covered per second")
+    swath = _read(raw, "swath")
     logged_pace = distance is not None and interval is not None
     if interval is not None and distance is None and speed is not None:
         distance = speed / 3.6 * interval
@@ -40,34 +40,34 @@ def read_motion(source: Source, positions: Positions, times: np.ndarray) -> Moti
         speed = np.where(np.isfinite(pace), pace, np.nan)
     if speed is not None and not logged_pace:
         pace = speed
-    moving = swath is not None and np.isfinite(typical(pace))
+    moving = swath is not None and np.isfinite(positive_median(pace))
     return Motion(swath, distance, speed, swath * pace / 3.6 if moving else None)
 
 
-def _check_places(source: Source, distance: np.ndarray | None, spacing: np.ndarray) -> None:
+def _check_places(raw: RawLog, distance: np.ndarray | None, spacing: np.ndarray) -> None:
     """Columns that are known only by their place must prove that they are what they seem."""
-    by_place = source.layout.positions and all(name.isdigit() for name in source.names)
-    if not by_place or any(column.chosen for column in source.columns):
+    by_place = raw.layout.positions and all(name.isdigit() for name in raw.names)
+    if not by_place or any(column.chosen for column in raw.columns):
         return
     # Exports get thinned, which parts the points but keeps their distances.
     ratios = np.array([]) if distance is None else sample(positive(spacing / distance))
     if not len(ratios) or np.mean(np.abs(np.log(ratios / np.median(ratios))) < 0.3) < 0.4:
         raise NotALog(
-            f"It has no header, and is not {source.layout.name} text. If it is a harvest, number "
+            f"It has no header, and is not {raw.layout.name} text. If it is a harvest, number "
             "its columns in `columns`, such as x=1,y=2,wet_yield=3."
         )
 
 
-def _steps(source: Source, positions: Positions, times: np.ndarray) -> tuple[np.ndarray, ...]:
+def _steps(raw: RawLog, positions: Positions, times: np.ndarray) -> tuple[np.ndarray, ...]:
     """The metres and seconds since each point's predecessor in the same header section."""
     seconds = (times - np.datetime64(0, "ms")) / np.timedelta64(1, "s")
     track = pd.DataFrame({"x": positions.x, "y": positions.y, "seconds": seconds}, copy=False)
-    if section := source.first("section"):
-        steps = track.groupby(pd.factorize(source.table[section.name])[0]).diff()
+    if section := raw.first("section"):
+        steps = track.groupby(pd.factorize(raw.table[section.name])[0]).diff()
     else:
         steps = track.diff()
     elapsed = steps["seconds"].to_numpy()
-    usual = typical(elapsed)
+    usual = positive_median(elapsed)
     steady = (elapsed >= 0) & (elapsed <= 3 * usual)
     if not usual < _PLAUSIBLE["interval"][1]:
         elapsed = np.full(len(elapsed), np.nan)
@@ -80,46 +80,46 @@ def _steps(source: Source, positions: Positions, times: np.ndarray) -> tuple[np.
 
 
 def _read(
-    source: Source, role: str, measured: np.ndarray | None = None, agreement: str = ""
+    raw: RawLog, role: str, measured: np.ndarray | None = None, agreement: str = ""
 ) -> np.ndarray | None:
     """A role's values in metric units; None if there are none or their unit stays unknown."""
-    column = next(source.measured(role), None)
+    column = next(raw.measured(role), None)
     if column is None:
         return None
-    values, sizes = source.numbers(column), units_of(role)
+    values, sizes = raw.numbers(column), units_of(role)
     if column.unit is None and measured is not None:
-        ratio = typical(measured / values)
+        ratio = positive_median(measured / values)
         for unit in likely_units(role):
             if 1 / _TOLERANCE < ratio / sizes[unit] < _TOLERANCE:
-                column = source.settle(column, unit, agreement)
+                column = raw.settle(column, unit, agreement)
     if column.unit is None:
-        column = _by_size(source, column)
+        column = _by_size(raw, column)
     if column.unit is None:
         return None
-    source.note(column)
+    raw.note(column)
     return values * sizes[column.unit]
 
 
-def _by_size(source: Source, column: Column) -> Column:
-    role, size = column.role, typical(source.numbers(column))
+def _by_size(raw: RawLog, column: Column) -> Column:
+    role, size = column.role, positive_median(raw.numbers(column))
     low, high = _PLAUSIBLE[role]
-    if source.first("section") and role == "swath":
+    if raw.first("section") and role == "swath":
         low = 0.3
     plausible = [unit for unit in likely_units(role) if low <= size * units_of(role)[unit] <= high]
-    system = source.system or (None if source.in_north_america else "metric")
+    system = raw.system or (None if raw.in_north_america else "metric")
     alike = [unit for unit in plausible if system_of(unit) == system]
-    lengths = [each.unit for each in source.all("distance", "swath")]
+    lengths = [each.unit for each in raw.all("distance", "swath")]
     if shared := next((unit for unit in lengths if unit in plausible), None):
-        return source.settle(column, shared, "the file's other length is in this unit")
-    if (usual := source.usual_unit(role)) and usual in plausible:
-        return source.settle(column, usual, f"usual in {source.layout.name}")
+        return raw.settle(column, shared, "the file's other length is in this unit")
+    if (usual := raw.usual_unit(role)) and usual in plausible:
+        return raw.settle(column, usual, f"usual in {raw.layout.name}")
     if len(fitting := alike or plausible) == 1:
         kind = f"{system} unit" if alike and len(plausible) > 1 else "unit"
-        return source.settle(
+        return raw.settle(
             column, fitting[0], f"the only {kind} in which {size:.3g} is plausible"
         )
     remedy = f" Set `{_PARAMETERS[role]}`" if role in _PARAMETERS else " State it in a `mapping`"
-    source.warnings.append(
+    raw.warnings.append(
         f"'{column.name}' is left out, because its unit is not known.{remedy}: it could be "
         f"{' or '.join(plausible or likely_units(role))}."
     )

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...common.errors import InputError
-from .source import MAX_POINTS, check_size
+from .raw_log import MAX_POINTS, check_size
 
 _MOMENT = [("ms", "<u4"), ("days", "<u2")]
 _TIME_FIELDS: dict[str, object] = {"A": _MOMENT, "B": _MOMENT, "C": "<u4"}  # start, stop, duration

@@ -42,7 +42,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Layout:
+class VendorLayout:
     """The habits of one kind of export."""
 
     name: str = "generic table"
@@ -57,9 +57,9 @@ class Layout:
     positions: Sequence[str] = ()
 
 
-def recognise(names: Sequence[str]) -> tuple[Layout, list[Column]]:
+def recognise(names: Sequence[str]) -> tuple[VendorLayout, list[Column]]:
     """The layout of a table, and the columns that have a role; within a role, best first."""
-    layouts = [Layout(**each) for each in VOCABULARY["layouts"]]
+    layouts = [VendorLayout(**each) for each in VOCABULARY["layouts"]]
     if all(name.isdigit() for name in names):
         for layout in layouts:
             if len(names) in layout.widths:
@@ -73,7 +73,7 @@ def recognise(names: Sequence[str]) -> tuple[Layout, list[Column]]:
         if any(present.issuperset(map(_letters, each)) for each in layout.signatures)
     )
     ranked = sorted(filter(None, map(_read_name, names)), key=lambda pair: pair[0])
-    return next(fitting, Layout()), [_in_context(column, present) for _, column in ranked]
+    return next(fitting, VendorLayout()), [_in_context(column, present) for _, column in ranked]
 
 
 def units_of(role: str) -> Mapping[str, float]:

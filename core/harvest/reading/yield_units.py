@@ -7,7 +7,7 @@ import numpy as np
 from ...common.crops import Crop, crops
 from ...common.errors import InputError
 from ...common.units import BUSHELS_PER_ACRE, KILOGRAMS_PER_SECOND, yield_factor
-from .source import Source, typical
+from .raw_log import RawLog, positive_median
 from .vocabulary import YIELD_ROLES, Column, likely_units, system_of
 
 # Wet over dry yield: from grain drier than its standard to the dry matter of wet corn.
@@ -25,41 +25,41 @@ _DENSITIES = {
 }
 
 
-def settle_by_density(source: Source) -> None:
-    yields = list(source.measured(*YIELD_ROLES))
+def settle_by_density(raw: RawLog) -> None:
+    yields = list(raw.measured(*YIELD_ROLES))
     for mass in (each for each in yields if each.measure == "mass" and each.unit is None):
         for volume in (each for each in yields if each.measure == "volume"):
-            density = typical(source.numbers(mass) / source.numbers(volume))
+            density = positive_median(raw.numbers(mass) / raw.numbers(volume))
             for (mass_unit, volume_unit), (low, high) in _DENSITIES.items():
                 if low < density < high and volume.unit in (None, volume_unit):
                     reason = f"divided by '{volume.name}', it gives a density of {density:.3g}"
-                    source.settle(mass, mass_unit, reason)
+                    raw.settle(mass, mass_unit, reason)
 
 
 def flow_unit_candidates(
-    source: Source, flow: Column, per_area: np.ndarray, crop: Crop | None
+    raw: RawLog, flow: Column, per_area: np.ndarray, crop: Crop | None
 ) -> tuple[list[str], str]:
     """The units that a flow could have, and why. `per_area` is the yield if it were in kg/s."""
-    size, maximum = typical(per_area), crop.max_yield if crop else _UNKNOWN_CROP_MAXIMUM
+    size, maximum = positive_median(per_area), crop.max_yield if crop else _UNKNOWN_CROP_MAXIMUM
     plausible = [
         unit
         for unit in likely_units("flow")
         if _POOREST <= size * KILOGRAMS_PER_SECOND[unit] <= maximum
     ]
-    for column in source.measured(*YIELD_ROLES):
-        ratio = typical(per_area / source.numbers(column))
+    for column in raw.measured(*YIELD_ROLES):
+        ratio = positive_median(per_area / raw.numbers(column))
         agreeing = [
             unit
             for unit in plausible
             if explains(column, ratio * KILOGRAMS_PER_SECOND[unit], crop, system_of(unit))
         ]
-        alike = [unit for unit in agreeing if system_of(unit) == source.system]
+        alike = [unit for unit in agreeing if system_of(unit) == raw.system]
         if len(alike or agreeing) == 1:
             return alike or agreeing, f"divided by the area covered, it gives '{column.name}'"
-    if (usual := source.usual_unit(flow.role)) and usual in plausible:
-        return [usual], f"usual in {source.layout.name}"
-    alike = [unit for unit in plausible if source.system in (None, system_of(unit))]
-    kind = f"{source.system} unit" if source.system else "unit"
+    if (usual := raw.usual_unit(flow.role)) and usual in plausible:
+        return [usual], f"usual in {raw.layout.name}"
+    alike = [unit for unit in plausible if raw.system in (None, system_of(unit))]
+    kind = f"{raw.system} unit" if raw.system else "unit"
     return alike, f"the only {kind} that gives a plausible yield"
 
 
@@ -82,9 +82,9 @@ def readings(
             yield unit, yield_factor(unit, _USUAL_BUSHEL), None
 
 
-def settle_by_size(source: Source, column: Column, crop: Crop | None) -> Column:
+def settle_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
     """Settle a yield's unit if only one is plausible, or else ask for it."""
-    size = typical(source.numbers(column))
+    size = positive_median(raw.numbers(column))
     maximum = crop.max_yield if crop else _UNKNOWN_CROP_MAXIMUM
     bushel = crop.pounds_per_bushel if crop else _USUAL_BUSHEL
     # Litres are no candidate unless the column is known to be a volume.
@@ -95,22 +95,22 @@ def settle_by_size(source: Source, column: Column, crop: Crop | None) -> Column:
     }
     possible = [unit for unit, value in tonnes.items() if _POOREST <= value <= maximum]
     ordinary = [unit for unit in possible if tonnes[unit] <= min(0.7 * maximum, _BEST_GRAIN)]
-    if (usual := source.usual_unit(column.role)) and usual in ordinary:
-        return source.settle(column, usual, f"usual in {source.layout.name}")
-    fitting = [unit for unit in possible if _suits(unit, source)]
+    if (usual := raw.usual_unit(column.role)) and usual in ordinary:
+        return raw.settle(column, usual, f"usual in {raw.layout.name}")
+    fitting = [unit for unit in possible if _suits(unit, raw)]
     if "t/ha" in fitting and "t/ha" in ordinary:
         # In dt/ha or sacks this would be a failed crop. In bushels it might be a dry prairie's.
-        prairie = source.in_north_america or source.system == "US"
+        prairie = raw.in_north_america or raw.system == "US"
         fitting = [unit for unit in fitting if unit == "t/ha" or (prairie and unit == "bu/ac")]
     elif "bu/ac" in fitting and "bu/ac" in ordinary:
         # A few hundred pounds or kilograms would be no harvest.
         fitting = [unit for unit in fitting if unit not in ("lb/ac", "kg/ha")]
     if len(fitting) == 1:
         reason = f"a median of {size:.4g} and the file's other units fit nothing else"
-        source.warnings.append(
+        raw.warnings.append(
             f"'{column.name}' is read as {fitting[0]}: {reason}. If not, set `yield_unit`."
         )
-        return source.settle(column, fitting[0], reason)
+        return raw.settle(column, fitting[0], reason)
     options = ", ".join(f"{unit} ({tonnes[unit]:.3g} t/ha)" for unit in possible or tonnes)
     raise InputError(
         f"The unit of '{column.name}' is not stated, and its median of {size:.4g} does not settle "
@@ -118,13 +118,13 @@ def settle_by_size(source: Source, column: Column, crop: Crop | None) -> Column:
     )
 
 
-def _suits(unit: str, source: Source) -> bool:
+def _suits(unit: str, raw: RawLog) -> bool:
     """Whether a yield in this unit goes with the units of the file's other columns."""
-    if source.system in (None, system_of(unit)):
+    if raw.system in (None, system_of(unit)):
         return True
     # Americans and Canadians mix the systems in tables of their own; monitors' software does not.
-    mixing = source.in_north_america or source.system == "US"
-    return mixing and not source.layout.one_system and unit in ("t/ha", "bu/ac", "lb/ac")
+    mixing = raw.in_north_america or raw.system == "US"
+    return mixing and not raw.layout.one_system and unit in ("t/ha", "bu/ac", "lb/ac")
 
 
 def _possible(column: Column, system: str | None = None) -> list[str]:

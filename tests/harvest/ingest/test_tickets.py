@@ -5,7 +5,7 @@ import pytest
 from support.harvests import add, drive, map_of, rectangle, save, save_polygons, seasons_of
 
 from yieldsat import InputError
-from yieldsat.core.farm.weighings import read_weighings, total_of
+from yieldsat.core.tables.tickets import read_weighings, total_of
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import xlsxwriter
 from support import logs
 
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.harvest.reading import find_logs, source
+from yieldsat.core.harvest.reading import find_logs, raw_log as source
 
 
 def zipped(members):
@@ -63,7 +63,7 @@ def test_limits_of_an_archive(text, tmp_path, imported):
 
 
 def test_limit_of_points(tasks, truth, tmp_path, imported, monkeypatch):
-    monkeypatch.setattr(source, "MAX_POINTS", 100)
+    monkeypatch.setattr(raw_log, "MAX_POINTS", 100)
     layer = logs.layer(truth, {"wet_yield": truth.wet})
     paths = [logs.save(tmp_path / f"log{suffix}", layer) for suffix in (".gpkg", ".parquet")]
     for path in [tasks, *paths, logs.save(tmp_path / "log.csv", logs.plain(truth))]:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import logs
 
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.harvest.reading import Overrides, read_parts
+from yieldsat.core.harvest.reading import Overrides, read_logs
 
 seeded = settings(
     derandomize=True,
@@ -30,7 +30,7 @@ SPLINTERS = [b"", b",", b";", b'"', b"\n", b"\0", b"-", b"9" * 25, b"1e308", b"\
 
 
 def read_harvest(path, **overrides):
-    return read_parts(path, Overrides(**overrides))[0][0].points()
+    return read_logs(path, Overrides(**overrides))[0][0].points()
 
 
 def one_of(units):

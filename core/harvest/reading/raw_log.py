@@ -11,7 +11,7 @@ import pyarrow
 from ...common.errors import InputError
 from ...tables.values import as_text, numbers, without_missing
 from .overrides import Overrides
-from .vocabulary import YIELD_ROLES, Column, Layout, recognise, system_of
+from .vocabulary import YIELD_ROLES, Column, VendorLayout, recognise, system_of
 
 MAX_POINTS = 10_000_000
 # A few broken rows are normal in a log; more than this is a column of something else.
@@ -24,7 +24,7 @@ class NotALog(InputError):  # noqa: N818
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ColumnEvidence:
     role: str
     column: str | None
     unit: str | None
@@ -36,9 +36,9 @@ class Evidence:
 
 
 @dataclass
-class Source:
+class RawLog:
     names: Sequence[str]  # of all its columns, read or not
-    layout: Layout
+    layout: VendorLayout
     columns: list[Column]
     overrides: Overrides
     name: str = ""
@@ -46,7 +46,7 @@ class Source:
     shapes: gpd.GeoSeries | None = None
     # What metadata says of the whole table, by role: crop, field, region, year.
     stated: dict[str, str] = field(default_factory=dict)
-    evidence: list[Evidence] = field(default_factory=list)
+    evidence: list[ColumnEvidence] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     in_north_america: bool = False
     _numbers: dict[str, np.ndarray] = field(default_factory=dict)
@@ -56,23 +56,23 @@ class Source:
         cls,
         names: Sequence[str],
         overrides: Overrides,
-        known: tuple[Layout, list[Column]] | None = None,
+        known: tuple[VendorLayout, list[Column]] | None = None,
     ) -> "Source":
         """A source whose rows have yet to be read, if these columns can hold a harvest."""
         layout, recognised = known or recognise(names)
         applying = overrides.for_table(names)
-        source = cls(names, layout, applying.assign(recognised, names), applying)
-        flow = source.first("flow")
+        raw = cls(names, layout, applying.assign(recognised, names), applying)
+        flow = raw.first("flow")
         # Sprayers and spreaders log a flow too, but no moisture.
-        grain_flow = flow and (flow.unit or flow.chosen or source.first("moisture"))
-        if not (source.first(*YIELD_ROLES) or grain_flow):
+        grain_flow = flow and (flow.unit or flow.chosen or raw.first("moisture"))
+        if not (raw.first(*YIELD_ROLES) or grain_flow):
             raise NotALog(
-                f"It has no yield or grain flow among its columns: {source.listed_names}. If it "
+                f"It has no yield or grain flow among its columns: {raw.listed_names}. If it "
                 "is a harvest, name the column in `columns`, such as wet_yield=NAME."
             )
         if overrides.mapping and not applying.mapping:
-            source.warnings.append("`mapping` was not used: it names columns that are not here.")
-        return source
+            raw.warnings.append("`mapping` was not used: it names columns that are not here.")
+        return raw
 
     @property
     def listed_names(self) -> str:
@@ -146,7 +146,7 @@ class Source:
 
     def note(self, column: Column, reason: str | None = None, unit: str | None = None) -> None:
         """Record that a column was used, and why."""
-        evidence = Evidence(column.role, column.name, unit or column.unit, reason or column.reason)
+        evidence = ColumnEvidence(column.role, column.name, unit or column.unit, reason or column.reason)
         self.evidence.append(evidence)
 
     def take_given_units(self) -> None:
@@ -178,7 +178,7 @@ def positive(values: np.ndarray) -> np.ndarray:
     return values[np.isfinite(values) & (values > 0)]
 
 
-def typical(values: np.ndarray) -> float:
+def positive_median(values: np.ndarray) -> float:
     """The median of the values above zero; NaN if there are none."""
     usable = sample(positive(values))
     return float(np.median(usable)) if len(usable) else np.nan

@@ -10,7 +10,7 @@ import shapely
 from ...common.errors import InputError
 from ...common.grid import utm_crs
 from ...gis.layers import LON_LAT, transformer
-from .source import Evidence, NotALog, Source, sample, typical
+from .raw_log import ColumnEvidence, NotALog, RawLog, positive_median, sample
 
 _METRES_PER_DEGREE = 111_200
 _LARGEST_SWATH_POLYGON = 2_000  # m²
@@ -23,28 +23,28 @@ class Positions:
     crs: pyproj.CRS
 
 
-def read_positions(source: Source) -> Positions:
-    x, y, declared = _coordinates(source)
+def read_positions(raw: RawLog) -> Positions:
+    x, y, declared = _coordinates(raw)
     # Receivers without a fix write 0,0.
     lost = ~(np.isfinite(x) & np.isfinite(y)) | ((x == 0) & (y == 0))
     if lost.all():
         raise InputError("None of its points has a position.")
     x, y = np.where(lost, np.nan, x), np.where(lost, np.nan, y)
     middle = [float(np.median(sample(each[~lost]))) for each in (x, y)]
-    crs = _choose_crs(source, declared, _are_degrees(x[~lost], y[~lost], middle), middle)
+    crs = _choose_crs(raw, declared, _are_degrees(x[~lost], y[~lost], middle), middle)
     if parse_crs(crs).is_geographic:
         if abs(middle[1]) > 90:
-            source.warnings.append("Longitude and latitude were swapped, and are put right.")
+            raw.warnings.append("Longitude and latitude were swapped, and are put right.")
             x, y, middle = y, x, middle[::-1]
-        elif not source.overrides.crs:
-            _refuse_mirrored(source, x, y, middle)
+        elif not raw.overrides.crs:
+            _refuse_mirrored(raw, x, y, middle)
     try:
         lon, lat = transformer(crs, LON_LAT).transform(middle[0], middle[1])
     except pyproj.exceptions.ProjError:
         lon = lat = np.nan
     if not (abs(lon) <= 360 and abs(lat) <= 84):
         raise InputError(f"In {parse_crs(crs).name}, its points lie on no farmland. Set `crs`.")
-    source.in_north_america = -170 < lon < -50 and lat > 24
+    raw.in_north_america = -170 < lon < -50 and lat > 24
     zone = utm_crs(lon=lon, lat=lat)
     if crs != zone:
         x, y = transformer(crs, zone).transform(x, y)
@@ -60,25 +60,25 @@ def parse_crs(text: str) -> pyproj.CRS:
         raise InputError(f"`crs` must be a CRS such as EPSG:32720, not '{text[:60]}'.") from None
 
 
-def _coordinates(source: Source) -> tuple[np.ndarray, np.ndarray, str | None]:
+def _coordinates(raw: RawLog) -> tuple[np.ndarray, np.ndarray, str | None]:
     """Each point's x and y as the file has them, and the CRS that it declares."""
-    east, north = source.first("x"), source.first("y")
-    shapes = None if source.shapes is None else np.asarray(source.shapes.array)
-    crs = None if source.shapes is None else source.shapes.crs
+    east, north = raw.first("x"), raw.first("y")
+    shapes = None if raw.shapes is None else np.asarray(raw.shapes.array)
+    crs = None if raw.shapes is None else raw.shapes.crs
     if crs is not None and not (crs.is_geographic or crs.is_projected):
         crs = None
-    if shapes is None and (text := source.first("shape")) and not (east and north):
-        written = source.table[text.name].to_numpy(object, na_value=None)
+    if shapes is None and (text := raw.first("shape")) and not (east and north):
+        written = raw.table[text.name].to_numpy(object, na_value=None)
         shapes = shapely.from_wkt(written, on_invalid="ignore")
     if shapes is not None and shapely.is_missing(shapes).all():
         shapes = None
     if east and north and (shapes is None or crs is None or east.chosen):
-        source.note(east)
-        source.note(north)
-        return source.numbers(east), source.numbers(north), None
+        raw.note(east)
+        raw.note(north)
+        return raw.numbers(east), raw.numbers(north), None
     if shapes is None:
         raise NotALog(
-            f"It has no positions among its columns: {source.listed_names}. If it is a harvest, "
+            f"It has no positions among its columns: {raw.listed_names}. If it is a harvest, "
             "name them in `columns`, such as x=NAME,y=NAME."
         )
     if (shapely.get_type_id(shapes) > shapely.GeometryType.POINT).any():
@@ -89,7 +89,7 @@ def _coordinates(source: Source) -> tuple[np.ndarray, np.ndarray, str | None]:
 
 
 def _refuse_fields(shapes: np.ndarray, crs: pyproj.CRS | None) -> None:
-    area = typical(shapely.area(sample(shapes)))
+    area = positive_median(shapely.area(sample(shapes)))
     if crs is not None and crs.is_geographic and area < 1:
         area *= _METRES_PER_DEGREE**2
     if area > _LARGEST_SWATH_POLYGON:
@@ -99,12 +99,12 @@ def _refuse_fields(shapes: np.ndarray, crs: pyproj.CRS | None) -> None:
 def _are_degrees(x: np.ndarray, y: np.ndarray, middle: list[float]) -> bool:
     smaller, larger = sorted(map(abs, middle))
     # Metres from a local origin can be as small, but not as close together.
-    step = typical(np.hypot(np.diff(x[:5000]), np.diff(y[:5000])))
+    step = positive_median(np.hypot(np.diff(x[:5000]), np.diff(y[:5000])))
     return smaller <= 90 and larger <= 360 and not step > 0.2
 
 
-def _choose_crs(source: Source, declared: str | None, degrees: bool, middle: list[float]) -> str:
-    given = source.overrides.crs
+def _choose_crs(raw: RawLog, declared: str | None, degrees: bool, middle: list[float]) -> str:
+    given = raw.overrides.crs
     offers = [
         (given, "`crs`"),
         (declared, "the layer declares it"),
@@ -115,12 +115,12 @@ def _choose_crs(source: Source, declared: str | None, degrees: bool, middle: lis
             continue
         name = parse_crs(crs).name
         if given and crs != given:
-            source.warnings.append(f"`crs` does not fit its coordinates, which are in {name}.")
+            raw.warnings.append(f"`crs` does not fit its coordinates, which are in {name}.")
         elif declared and crs != declared and not parse_crs(crs).equals(declared):
-            source.warnings.append(
+            raw.warnings.append(
                 f"It declares {parse_crs(declared).name}, but is read as {name}."
             )
-        source.evidence.append(Evidence("crs", None, name, reason))
+        raw.evidence.append(ColumnEvidence("crs", None, name, reason))
         return crs
     x, y = middle
     utm = 100_000 < x < 900_000 and 0 < y < 10_000_000
@@ -131,12 +131,12 @@ def _choose_crs(source: Source, declared: str | None, degrees: bool, middle: lis
     )
 
 
-def _refuse_mirrored(source: Source, x: np.ndarray, y: np.ndarray, middle: list[float]) -> None:
+def _refuse_mirrored(raw: RawLog, x: np.ndarray, y: np.ndarray, middle: list[float]) -> None:
     """Swapped degrees are often a valid place, but they mirror the track that was steered."""
-    heading = next(source.measured("heading"), None)
+    heading = next(raw.measured("heading"), None)
     if heading is None or abs(middle[0]) > 90:
         return
-    logged = source.numbers(heading)[1:5000]
+    logged = raw.numbers(heading)[1:5000]
     dx, dy = np.diff(x[:5000]), np.diff(y[:5000])
     moved = np.isfinite(logged) & (np.hypot(dx, dy) > 0)
     if moved.sum() < 30 or np.ptp(logged[moved]) == 0:

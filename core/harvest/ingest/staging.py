@@ -9,15 +9,15 @@ from typing import Any
 import shapely
 from shapely.geometry import shape
 
-from ...farm.manifest import Part
-from ...farm.polygons import FieldPolygon
+from ...farm.manifest import LogPart
+from ...gis.boundaries import FieldPolygon
 
 
 @dataclass(frozen=True)
-class Piece:
+class StagedPart:
     """A part on its way into the farm."""
 
-    part: Part
+    part: LogPart
     staged: Path  # its points
     polygon: FieldPolygon | None
     stated: dict[str, Any]  # field, region, country and seeding_date, from the plan or polygon
@@ -44,6 +44,6 @@ class Refusal:
 
 
 @dataclass
-class Intake:
-    pieces: list[Piece] = field(default_factory=list)
+class ReadResult:
+    staged_parts: list[StagedPart] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)

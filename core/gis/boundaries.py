@@ -12,12 +12,11 @@ import shapely
 
 from ..common import progress
 from ..common.errors import InputError
-from ..common.grid import PIXEL_SIZE
-from ..gis.layers import LON_LAT, read_layer
+from ..common.grid import PIXEL_SIZE, Grid, utm_crs
 from ..tables.columns import find_column, require_column
 from ..tables.timestamps import dates
 from ..tables.values import texts
-from .geometry import grid_around
+from .layers import LON_LAT, read_layer, reproject
 
 _READERS: dict[str, Callable[..., Sequence[Any]]] = {
     "field": texts,
@@ -30,6 +29,8 @@ _READERS: dict[str, Callable[..., Sequence[Any]]] = {
 }
 # Imagery is stored for the box around a field, so a long box must not be nearly empty.
 _LONG_METRES, _LEAST_FILLED = 5000, 0.01
+# Room for points logged just beyond the boundary.
+MARGIN_PIXELS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,13 @@ class FieldPolygon:
     @property
     def name(self) -> str:
         return self.field or f"Field {self.row}"
+
+
+def grid_around(boundary: shapely.Geometry, crs: str | None = None) -> Grid:
+    """The Sentinel-2 grid, by default in its own UTM zone, of a lon/lat boundary."""
+    centre = boundary.centroid
+    crs = crs or utm_crs(lon=centre.x, lat=centre.y)
+    return Grid.covering(reproject(boundary, LON_LAT, crs).bounds, crs).padded(MARGIN_PIXELS)
 
 
 def read_polygons(path: Path, columns: Sequence[str] = ()) -> list[FieldPolygon]:

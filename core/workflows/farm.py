@@ -13,7 +13,7 @@ from shapely.geometry import shape
 from ..common import progress
 from ..common.errors import InputError
 from ..common.parallel import map_tasks
-from ..farm.manifest import load_logbook, season_notes
+from ..farm.manifest import load_manifest, season_notes
 from ..farm.season import LABELS, Product, Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
@@ -67,7 +67,7 @@ def _layer(seasons: Sequence[Season]) -> gpd.GeoDataFrame:
 
 
 def _row(season: Season) -> dict[str, Any]:
-    logbook, record, quality = load_logbook(season), *map(season.record, ("yield", "quality"))
+    manifest, record, quality = load_manifest(season), *map(season.record, ("yield", "quality"))
     return {
         "season": season.id,
         "field": season.field,
@@ -85,7 +85,7 @@ def _row(season: Season) -> dict[str, Any]:
         "suggestion": quality.get("suggestion"),
         **{name: quality.get("measures", {}).get(name) for name in LIMITS},
         "reasons": " ".join(quality.get("reasons", ())),
-        "flags": " ".join(season_notes(season, logbook.parts, record)),
+        "flags": " ".join(season_notes(season, manifest.parts, record)),
         **{product: season.has(product) for product in _PRODUCTS},
         "traced": season.traced,
         "simulated": season.simulated,

@@ -16,19 +16,19 @@ from ...common.files import read_json
 from ...gis.layers import LAYER_ERRORS, decoded, gdal_address, read_features
 from ...tables.reading import WORKBOOK_SUFFIXES, read_delimited, read_workbook
 from ..points import COLUMNS, as_points
-from .finding import LAYER_SUFFIXES, TASK_FILE, sibling
+from .discovery import LAYER_SUFFIXES, TASK_FILE, sibling
 from .isoxml import open_tasks
 from .overrides import Overrides
-from .source import MAX_POINTS, NotALog, Source, check_size
+from .raw_log import MAX_POINTS, NotALog, RawLog, check_size
 from .vocabulary import find_unit
 
 MAX_TEXT_BYTES = 1_500_000_000
 _BINARY = {".shp", ".gpkg", ".fgb", ".parquet", ".geoparquet"}
 
 # A table to interpret, or points that were imported before.
-Content: TypeAlias = Source | gpd.GeoDataFrame
+Content: TypeAlias = RawLog | gpd.GeoDataFrame
 # Its name within the file, and a function that reads it: one bad part must not stop the others.
-Part = tuple[str, Callable[[], Content]]
+LazyTable = tuple[str, Callable[[], Content]]
 
 _DEERE_METADATA = {
     "crop": "CropToken",
@@ -38,7 +38,7 @@ _DEERE_METADATA = {
 }
 
 
-def open_parts(path: Path, overrides: Overrides) -> Iterator[Part]:
+def open_tables(path: Path, overrides: Overrides) -> Iterator[LazyTable]:
     suffix = path.suffix.lower()
     if suffix not in _BINARY and path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"It is above the limit of {MAX_TEXT_BYTES / 1e9:g} GB for a text file.")
@@ -59,40 +59,40 @@ def open_parts(path: Path, overrides: Overrides) -> Iterator[Part]:
         yield "", partial(_read_text, path, overrides)
 
 
-def _read_text(path: Path, overrides: Overrides) -> Source:
+def _read_text(path: Path, overrides: Overrides) -> RawLog:
     if path.stat().st_size > 4 * MAX_POINTS:
         with path.open("rb") as stream:
             blocks = iter(partial(stream.read, 1 << 22), b"")
             check_size(sum(block.count(b"\n") for block in blocks) - 1)
-    sources: list[Source] = []
+    sources: list[RawLog] = []
 
     def choose(names: list[str]) -> list[str]:
-        sources.append(Source.with_header(names, overrides))
+        sources.append(RawLog.with_header(names, overrides))
         return sources[0].wanted
 
     return _fill(read_delimited(path, choose), sources[0])
 
 
-def _from_table(table: pd.DataFrame, overrides: Overrides) -> Source:
-    return _fill(table, Source.with_header(list(table), overrides))
+def _from_table(table: pd.DataFrame, overrides: Overrides) -> RawLog:
+    return _fill(table, RawLog.with_header(list(table), overrides))
 
 
-def _fill(table: pd.DataFrame, source: Source) -> Source:
+def _fill(table: pd.DataFrame, raw: RawLog) -> RawLog:
     """Give a source its rows. A first row of units, as under some headers, is no point."""
     check_size(len(table))
     stated = {
         column: unit
-        for column in source.columns
+        for column in raw.columns
         for cell in table[column.name][:1].dropna()
         if (unit := find_unit(column.role, cell))
     }
     for column, unit in stated.items():
-        source.settle(column, unit, "the row under the header")
-    source.table = table[1:].reset_index(drop=True) if stated else table
-    return source
+        raw.settle(column, unit, "the row under the header")
+    raw.table = table[1:].reset_index(drop=True) if stated else table
+    return raw
 
 
-def _open_layers(path: Path, overrides: Overrides) -> Iterator[Part]:
+def _open_layers(path: Path, overrides: Overrides) -> Iterator[LazyTable]:
     suffix, address = path.suffix.lower(), gdal_address(path)
     for needed in (".dbf", ".shx") if suffix == ".shp" else ():
         if sibling(path, path.stem + needed) is None:
@@ -117,7 +117,7 @@ def _read_layer(path: Path, address: str, layer: str | None, overrides: Override
         raise
     except LAYER_ERRORS as error:
         raise InputError(f"It is not a readable layer: {error}") from error
-    if isinstance(content, Source) and (found := sibling(path, f"{path.stem}-Deere-Metadata.json")):
+    if isinstance(content, RawLog) and (found := sibling(path, f"{path.stem}-Deere-Metadata.json")):
         _take_deere_metadata(content, found)
     return content
 
@@ -153,23 +153,23 @@ def _from_layer(
         imported = read(None)
         if isinstance(imported, gpd.GeoDataFrame) and imported.crs is not None:
             return as_points(imported, path)
-    source = Source.with_header(names, overrides)
-    layer = read(source.wanted)
+    raw = RawLog.with_header(names, overrides)
+    layer = read(raw.wanted)
     if isinstance(layer, gpd.GeoDataFrame):
-        source.shapes = layer.geometry
-    source.table = pd.DataFrame(layer[source.wanted]).reset_index(drop=True)
-    return source
+        raw.shapes = layer.geometry
+    raw.table = pd.DataFrame(layer[raw.wanted]).reset_index(drop=True)
+    return raw
 
 
-def _take_deere_metadata(source: Source, path: Path) -> None:
+def _take_deere_metadata(raw: RawLog, path: Path) -> None:
     try:
         metadata = read_json(path)
         units = {each["Name"]: str(each.get("Unit")) for each in metadata.get("DataAttributes", ())}
         stated = {role: metadata.get(key) for role, key in _DEERE_METADATA.items()}
     except (InputError, AttributeError, KeyError, TypeError):
-        source.warnings.append(f"{path.name} is damaged, and is left out.")
+        raw.warnings.append(f"{path.name} is damaged, and is left out.")
         return
-    source.stated = {role: str(value) for role, value in stated.items() if value}
-    for column in source.columns:
+    raw.stated = {role: str(value) for role, value in stated.items() if value}
+    for column in raw.columns:
         if column.unit is None and (unit := find_unit(column.role, units.get(column.name, ""))):
-            source.settle(column, unit, "Deere's metadata")
+            raw.settle(column, unit, "Deere's metadata")

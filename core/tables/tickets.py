@@ -1,4 +1,4 @@
-"""A user's table of what the weighbridge said: one row for each load, or for each field."""
+"""Reading weigh tickets: a user's table with one row for each load, or for each field."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,17 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common.crops import find_crop
 from ..common.errors import InputError
-from ..common.text import is_year, name_key, plain_words
+from ..common.text import name_key, plain_words
 from ..common.units import KILOGRAMS_PER_POUND
-from ..gis.attributes import read_attributes
-from ..tables.columns import find_column, require_column
-from ..tables.reading import SUM_LABEL
-from ..tables.timestamps import dates
-from ..tables.values import numbers, texts
-from .registry import SAME_SEASON
-from .season import Season
+from .columns import find_column, require_column
+from .reading import SUM_LABEL
+from .timestamps import dates
+from .values import numbers, texts
 
 MOISTURE_LIMITS = (1.0, 75.0)  # %
 # "Tons" is absent: they are short in America and metric elsewhere.
@@ -38,7 +34,7 @@ _WEIGHT_NAMES = (
 
 
 @dataclass(frozen=True)
-class Weighing:
+class Ticket:
     field: str
     tonnes: float
     moisture: float | None  # %
@@ -51,28 +47,9 @@ class Weighing:
         parts = (self.field, self.crop, self.day or self.year, self.region)
         return ", ".join(map(str, filter(None, parts)))
 
-    def names(self, season: Season) -> bool:
-        return _same(self.field, season.field) or self.field == season.id
 
-    def fits(self, season: Season) -> bool:
-        return (
-            self.names(season)
-            and self._is_of_harvest(season)
-            and (not self.crop or find_crop(self.crop).name == season.crop)
-            and (not self.region or not season.region or _same(self.region, season.region))
-        )
-
-    def _is_of_harvest(self, season: Season) -> bool:
-        if self.day and season.harvest_date:
-            return abs(self.day - season.harvest_date) <= SAME_SEASON
-        return not (year := self.year or (self.day and str(self.day.year))) or is_year(
-            year, season.year
-        )
-
-
-def read_weighings(path: Path) -> list[Weighing]:
-    """The rows that have a weight, less those of sums."""
-    table = read_attributes(path)
+def parse_tickets(table: pd.DataFrame, path: Path) -> list[Ticket]:
+    """A ticket for each row of the table in `path` that has a weight and is not a sum."""
 
     def cells(read: Callable[..., Any], *names: str) -> Sequence[Any]:
         column = find_column(table, *names)
@@ -86,16 +63,16 @@ def read_weighings(path: Path) -> list[Weighing]:
         *(cells(texts, name) for name in ("year", "crop", "region")),
         strict=True,
     )
-    weighings: list[Weighing] = []
-    unweighed: list[Weighing] = []
+    tickets: list[Ticket] = []
+    unweighed: list[Ticket] = []
     for name, tonnes, moisture, *rest in rows:
         if np.isnan(tonnes):
-            unweighed += [Weighing(name, tonnes, None, *rest)] if name else []
+            unweighed += [Ticket(name, tonnes, None, *rest)] if name else []
             continue
         if SUM_LABEL.match(name or ""):
             continue
         if not name:
-            if np.isclose(tonnes, sum(each.tonnes for each in weighings), rtol=1e-3):
+            if np.isclose(tonnes, sum(ticket.tonnes for ticket in tickets), rtol=1e-3):
                 continue
             raise InputError(f"{path.name} has a weight of {tonnes:g} t in a row without a field.")
         if tonnes < 0:
@@ -105,14 +82,14 @@ def read_weighings(path: Path) -> list[Weighing]:
                 f"{path.name} gives {name} a moisture of {moisture:g}. "
                 "Give it in per cent, such as 14.5."
             )
-        weighings.append(Weighing(name, tonnes, None if np.isnan(moisture) else moisture, *rest))
-    harvests = set(map(_harvest, weighings))
-    if missing := [each for each in unweighed if _harvest(each) in harvests]:
+        tickets.append(Ticket(name, tonnes, None if np.isnan(moisture) else moisture, *rest))
+    harvests = set(map(_harvest_key, tickets))
+    if missing := [load for load in unweighed if _harvest_key(load) in harvests]:
         raise InputError(f"{path.name} lacks the weight of one load of {missing[0]}.")
-    return weighings
+    return tickets
 
 
-def total_of(loads: Sequence[Weighing]) -> tuple[float, float | None]:
+def total_weight(loads: Sequence[Ticket]) -> tuple[float, float | None]:
     """The tonnes of one harvest, and the moisture of those loads that were tested."""
     # Weighting by mass keeps the dry matter of the loads.
     tested = [(load.moisture, load.tonnes) for load in loads if load.moisture and load.tonnes]
@@ -121,7 +98,7 @@ def total_of(loads: Sequence[Weighing]) -> tuple[float, float | None]:
     return sum(load.tonnes for load in loads), moisture
 
 
-def _harvest(load: Weighing) -> tuple[object, ...]:
+def _harvest_key(load: Ticket) -> tuple[object, ...]:
     return name_key(load.field), load.year or (load.day and load.day.year), load.crop, load.region
 
 
@@ -137,7 +114,3 @@ def _tonnes(table: pd.DataFrame, path: Path) -> np.ndarray:
         f"{path.name} needs a column named 'tonnes', or a net weight with its unit, such as "
         f"'Net (kg)'. It has: {', '.join(map(str, table.columns))}."
     )
-
-
-def _same(one: str, other: str) -> bool:
-    return name_key(one) == name_key(other)
