@@ -22,8 +22,9 @@ from qgis.PyQt.QtCore import QObject, QRectF, Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 from qgis.PyQt.QtWidgets import QAction, QStackedWidget, QWidget
 
+from ..core.common.grid import LON_LAT
 from .farm.open_farm import OpenFarm
-from .farm.places import LON_LAT, geometry_of, seasons_near
+from .farm.places import geometry_of, seasons_near
 from .look import LEFT, faded, ink, paper, theme_icon
 from .pictures import Outline, Picture
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .errors import InputError
 
+LON_LAT = "EPSG:4326"
 PIXEL_SIZE = 10.0
 MAX_PIXELS = 100_000_000
 

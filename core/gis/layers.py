@@ -31,13 +31,13 @@ from ..common.formats import (
     SPREADSHEET_SUFFIXES,
 )
 from ..common.geopackage import our_description, output_layer, tables_in
+from ..common.grid import LON_LAT
 from ..common.text import some
 from ..tables.writing import write_table
 from .point_tables import are_plain_points, write_plain_points
 
 T = TypeVar("T")
 
-LON_LAT = "EPSG:4326"
 LAYER_ERRORS = (DataSourceError, DataLayerError, ShapelyError, pyarrow.ArrowException, ValueError)
 
 _FIRST_BYTES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3", ".fgb": b"fgb"}

@@ -18,10 +18,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QPainterPath, QTransform
 
-from ...core.common.grid import Grid
+from ...core.common.grid import LON_LAT, Grid
 from ...core.farm.season import Season
-
-LON_LAT = "EPSG:4326"
 
 Pixel = tuple[int, int]  # row, column
 
