@@ -1,1 +1,1 @@
-"""QGIS's way to the backend: installing it, starting workers and talking to them."""
+"""QGIS's connection to the backend: installing it, starting workers and talking to them."""

@@ -35,7 +35,7 @@ _plot_leases: dict[str, storage.Lease] = {}
 class Installation:
     python: str
     plots: str  # the folder with pyqtgraph, if there is one
-    uses: list[str]  # the paths that tidying must spare
+    uses: list[str]  # the paths that a clean-up must keep
     report: dict[str, str]  # of the self-test
 
     def go_live(self) -> None:
@@ -44,7 +44,7 @@ class Installation:
 
 
 def home() -> Path:
-    """Ours in the QGIS profile, outside the plugin's folder, which an upgrade replaces."""
+    """Our folder in the QGIS profile. Unlike the plugin's folder, it survives an upgrade."""
     return Path(QgsApplication.qgisSettingsDirPath()).absolute() / "yieldsat"
 
 
@@ -66,7 +66,7 @@ def pins() -> list[str]:
 
 
 def requirements() -> str:
-    """Changes when a release of the plugin needs other packages, and only then."""
+    """A fingerprint that changes only when a release of the plugin needs other packages."""
     return fingerprint(PYTHON_VERSION, dependencies(), pins(), PLOT_PACKAGES)
 
 
@@ -94,7 +94,7 @@ def lease_python() -> tuple[Path, storage.Lease]:
     while True:
         python = find_python()
         lease = storage.Lease(python)
-        if find_python() == python:  # No repair has come in between.
+        if find_python() == python:  # No repair has replaced it in the meantime.
             return python, lease
         lease.release()
 
@@ -108,7 +108,7 @@ def is_ready() -> bool:
 
 
 def command(python: Path, module: str) -> list[str | Path]:
-    """Runs a module of `core`. With -I, Python ignores the user's own packages and variables."""
+    """The command to run a module of `core`. With -I, it ignores the user's Python settings."""
     return [python, "-I", "-X", "utf8", PLUGIN / "core" / "launcher.py", module]
 
 
@@ -119,9 +119,9 @@ def qgis_has_pyqtgraph() -> bool:
 
 
 def expose_pyqtgraph() -> None:
-    """Let QGIS import the copy that the installer brought. Its own packages still come first."""
+    """Let QGIS import the installer's copy of pyqtgraph. QGIS's own packages come first."""
     installation = live_installation()
     if installation and installation.plots and installation.plots not in _plot_leases:
-        # For good, as pyqtgraph loads some of its files late.
+        # Never released, because pyqtgraph loads some of its files late.
         _plot_leases[installation.plots] = storage.Lease(Path(installation.plots))
         sys.path.append(installation.plots)

@@ -19,7 +19,7 @@ POLL_SECONDS = 0.05
 SILENCE_SECONDS = 900
 
 # These make another Python load QGIS's modules, GDAL drivers, PROJ database or libraries.
-LEAKING = (
+LEAKING_PREFIXES = (
     "PYTHON",
     "__PYVENV",
     "VIRTUAL_ENV",
@@ -46,7 +46,9 @@ PATH_LISTS = (
 
 
 def clean_environment() -> dict[str, str]:
-    variables = {name: text for name, text in os.environ.items() if not name.startswith(LEAKING)}
+    variables = {
+        name: text for name, text in os.environ.items() if not name.startswith(LEAKING_PREFIXES)
+    }
     folders = _qgis_folders()
     for name in variables.keys() & PATH_LISTS:
         entries = variables.pop(name).split(os.pathsep)
@@ -56,7 +58,7 @@ def clean_environment() -> dict[str, str]:
 
 
 def _qgis_folders() -> list[Path]:
-    """Where QGIS has an installation to itself. A Linux distribution's shares /usr."""
+    """The folders that belong to QGIS alone, unlike /usr in a Linux distribution."""
     prefix = Path(QgsApplication.prefixPath())
     bundles = [folder for folder in prefix.parents if folder.suffix == ".app"]
     folders = [prefix, Path(sys.prefix), Path(os.environ.get("OSGEO4W_ROOT", prefix)), *bundles]
@@ -98,20 +100,20 @@ class Child:
             print(line, file=self._input, flush=True)
 
     def lines(
-        self, cancelled: Callable[[], bool], waiting: Callable[[], None] | None = None
+        self, cancelled: Callable[[], bool], on_silence: Callable[[], None] | None = None
     ) -> Iterator[str]:
         """What the process prints, until it ends.
 
-        A long silence is an error, unless there is a `waiting` to call during it.
+        A long silence is an error, unless `on_silence` is given, which is then called repeatedly.
         """
-        silent_polls = 0  # Not the clock, which runs on while a laptop sleeps.
+        silent_polls = 0  # Counted, because the clock runs on while a laptop sleeps.
         while not cancelled():
             try:
                 line = self._lines.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 silent_polls += 1
-                if waiting:
-                    waiting()
+                if on_silence:
+                    on_silence()
                 elif silent_polls * POLL_SECONDS > SILENCE_SECONDS:
                     raise BackendError(
                         f"The backend was silent for {SILENCE_SECONDS / 60:g} minutes."

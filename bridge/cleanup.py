@@ -12,8 +12,8 @@ from . import backend, storage
 
 
 def tidy() -> None:
-    """What is in use, or cannot be removed now, is left for the next time."""
-    with suppress(YieldSatError, OSError), storage.alone():
+    """Backends that are in use, or cannot be removed now, are left for the next clean-up."""
+    with suppress(YieldSatError, OSError), storage.install_lock():
         if installation := backend.live_installation():
             storage.claim(backend.PLUGIN, backend.requirements())
             storage.remove_unused()

@@ -27,7 +27,7 @@ def backend_status() -> str:
 
 
 def diagnostics() -> str:
-    """Holds no key, address or proxy login, so it can be posted."""
+    """A report that is safe to post: it holds no key, address or proxy login."""
     facts = {
         "YieldSAT": version(),
         "QGIS": f"{Qgis.version()}, Qt {QT_VERSION_STR}, Python {platform.python_version()}",

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from . import backend, cleanup, storage, systems
 from .backend import Installation
 from .errors import BackendError
 from .reporter import Reporter
-from .steps import NETWORK_FAULTS, Step, StepError
+from .steps import NETWORK_FAULTS, InstallStep, StepError
 from .uv import get_uv
 from .workers import Workers
 
@@ -22,16 +21,17 @@ STALL_SECONDS = 120
 Report = dict[str, str]
 
 
-@dataclass(frozen=True)
-class Plan:
-    torch: str = "auto"
-    wheels: Path | None = None
-    python: Path | None = None
-
-
 class Installer:
-    def __init__(self, plan: Plan, reporter: Reporter, proxy: Mapping[str, str]) -> None:
-        self.plan, self.reporter = plan, reporter
+    def __init__(
+        self,
+        reporter: Reporter,
+        proxy: Mapping[str, str],
+        *,
+        torch: str,
+        wheels: Path | None,
+        python: Path | None,
+    ) -> None:
+        self.reporter, self.torch, self.wheels, self.user_python = reporter, torch, wheels, python
         self.cache = storage.root() / "uv"
         self.folders: list[Path] = []
         self.variables = {
@@ -45,11 +45,11 @@ class Installer:
         }
 
     def install(self, workers: Workers) -> Installation:
-        with storage.alone():
+        with storage.install_lock():
             try:
-                python, report = self._adopt() or self._build()
+                python, report = self._try_user_python() or self._build()
                 plots = self._add_pyqtgraph(python)
-                uses = [str(path) for path in (python, plots, self.plan.python) if path]
+                uses = [str(path) for path in (python, plots, self.user_python) if path]
                 installation = Installation(str(python), plots, uses, report)
                 installation.go_live()
             except BaseException:
@@ -68,34 +68,36 @@ class Installer:
             self.reporter.warn(f"It is not used while {backend.PYTHON_VARIABLE} is set.")
         return installation
 
-    def _adopt(self) -> tuple[Path, Report] | None:
+    def _try_user_python(self) -> tuple[Path, Report] | None:
         """The user's interpreter, if it can run the tools as it is."""
-        if self.plan.python is None:
+        if self.user_python is None:
             return None
         try:
-            return self.plan.python, self._self_test(self.plan.python, 0.0)
+            return self.user_python, self._self_test(self.user_python, 0.0)
         except BackendError as error:
-            lack = error.details.rpartition("\n")[2] or error
-            self.reporter.info(f"`python` cannot run the tools as it is ({lack}). Building on it.")
+            reason = error.details.rpartition("\n")[2] or error
+            self.reporter.info(
+                f"`python` cannot run the tools as it is ({reason}). Building on it."
+            )
             return None
 
     def _build(self) -> tuple[Path, Report]:
-        if self.plan.wheels:  # They may be the user's own builds, for any system.
+        if self.wheels:  # They may be the user's own builds, for any system.
             python = self._new_environment()
-            return python, self._fill(python)
+            return python, self._install_packages(python)
         systems.check_system()
-        driver = self.plan.torch == "auto" and systems.nvidia_driver(self.reporter.cancelled)
+        driver = self.torch == "auto" and systems.nvidia_driver(self.reporter.cancelled)
         if driver and (built := self._build_for_nvidia(driver)):
             return built
         python = self._new_environment()
-        return python, self._fill(python, "--torch-backend", "cpu")
+        return python, self._install_packages(python, "--torch-backend", "cpu")
 
     def _build_for_nvidia(self, driver: str) -> tuple[Path, Report] | None:
-        # Left to search, uv also takes builds for Intel's and AMD's graphics.
+        # Without a stated driver, uv would also pick builds for Intel's and AMD's graphics.
         self.variables["UV_CUDA_DRIVER_VERSION"] = driver
         python = self._new_environment()
         try:
-            report = self._fill(python, "--torch-backend", "auto")
+            report = self._install_packages(python, "--torch-backend", "auto")
             if "gpu_fault" not in report:
                 return python, report
             fault = report["gpu_fault"]
@@ -115,29 +117,29 @@ class Installer:
 
     def _new_environment(self) -> Path:
         folder = self._new_folder()
-        base: list[str | Path] = ["--python", self.plan.python or backend.PYTHON_VERSION]
-        if not (self.plan.python or self.plan.wheels):
-            base.append("--managed-python")  # A system's own may be upgraded or removed.
+        base: list[str | Path] = ["--python", self.user_python or backend.PYTHON_VERSION]
+        if not (self.user_python or self.wheels):
+            base.append("--managed-python")  # The system's Python may be upgraded or removed.
         self._uv(0.1, "Setting up Python", "venv", "--no-project", *base, folder)
         return folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
-    def _fill(self, python: Path, *options: str) -> Report:
-        packages = ["-r", self._write("requirements.txt", backend.dependencies())]
+    def _install_packages(self, python: Path, *options: str) -> Report:
+        packages = ["-r", self._write_list("requirements.txt", backend.dependencies())]
         if pins := backend.pins():
-            packages += ["-c", self._write("constraints.txt", pins)]
+            packages += ["-c", self._write_list("constraints.txt", pins)]
         self._pip(0.2, "Installing packages", python, "--compile-bytecode", *packages, *options)
         return self._self_test(python, 0.85)
 
-    def _write(self, name: str, lines: Iterable[str]) -> str:
-        """Gives a URL, since uv splits some of these arguments at spaces."""
+    def _write_list(self, name: str, lines: Iterable[str]) -> str:
+        """Write a file for uv and return its URL, because uv splits some paths at spaces."""
         (self.cache / name).write_text("\n".join(lines), "utf-8")
         return (self.cache / name).as_uri()
 
     def _add_pyqtgraph(self, python: Path) -> str:
-        """Even if this QGIS has it: another that shares the backend may not."""
+        """Install it even if this QGIS has it, because another that shares the backend may not."""
         needed = not backend.qgis_has_pyqtgraph()
-        if python == self.plan.python and not needed:
-            return ""  # Then the user's own Python takes no download at all.
+        if python == self.user_python and not needed:
+            return ""  # Then the user's own Python needs no download at all.
         folder = str(self._new_folder())
         # Without dependencies: a second numpy would break QGIS.
         packages = ["--no-deps", "--target", folder, *backend.PLOT_PACKAGES]
@@ -149,25 +151,25 @@ class Installer:
             return ""
         return folder
 
-    def _self_test(self, python: Path, done: float) -> Report:
-        step = Step(self.reporter, done, "Testing the backend")
+    def _self_test(self, python: Path, fraction: float) -> Report:
+        step = InstallStep(self.reporter, fraction, "Testing the backend")
         for line in reversed(step.run(backend.command(python, "self_test"), self.variables)):
             if line.startswith('{"python"'):
                 return json.loads(line)
         raise BackendError(f"{python} is not a Python interpreter.")
 
-    def _pip(self, done: float, text: str, python: Path, *packages: str) -> None:
-        source = ["--no-index", "--find-links", str(self.plan.wheels)] if self.plan.wheels else []
+    def _pip(self, fraction: float, text: str, python: Path, *packages: str) -> None:
+        source = ["--no-index", "--find-links", str(self.wheels)] if self.wheels else []
         options = ["--python", str(python), "--only-binary", ":all:", *source]
-        self._uv(done, text, "pip", "install", *options, *packages)
+        self._uv(fraction, text, "pip", "install", *options, *packages)
 
-    def _uv(self, done: float, text: str, *arguments: str | Path) -> None:
-        offline = ["--offline"] if self.plan.wheels else []
-        command = [self._program, *arguments, *offline]
+    def _uv(self, fraction: float, text: str, *arguments: str | Path) -> None:
+        offline = ["--offline"] if self.wheels else []
+        command = [self._uv_program, *arguments, *offline]
         # uv prints nothing during a download, and notices a dead connection itself.
-        Step(self.reporter, done, text).run(command, self.variables, patient=True)
+        InstallStep(self.reporter, fraction, text).run(command, self.variables, may_be_silent=True)
 
     @cached_property
-    def _program(self) -> Path:
+    def _uv_program(self) -> Path:
         self.reporter.advance(0.02, "Getting uv")
-        return get_uv(self.cache, self.plan.wheels, self.reporter.feedback)
+        return get_uv(self.cache, self.wheels, self.reporter.feedback)

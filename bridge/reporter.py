@@ -18,12 +18,12 @@ class Reporter(progress.Listener):
     def __init__(self, tool: Tool, feedback: QgsProcessingFeedback) -> None:
         self.tool, self.feedback = tool, feedback
         self.on_blocked: Callable[[str], None] = lambda path: None
-        self._doing = ""
+        self._last_text = ""
 
     def advance(self, fraction: float, text: str) -> None:
         self.feedback.setProgress(100 * fraction)
-        if text != self._doing:  # Each text also becomes a line of the log.
-            self._doing = text
+        if text != self._last_text:  # Each text also becomes a line of the log.
+            self._last_text = text
             self.feedback.setProgressText(text)
 
     def info(self, text: str) -> None:

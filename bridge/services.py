@@ -13,7 +13,8 @@ from .settings import option_for
 
 def variables_for(tool: Tool) -> dict[str, str]:
     """Call on the main thread: reading a key may ask for the master password."""
-    downloads = tool.group == "Imagery" or any(x.name == "catalogue" for x in tool.parameters)
+    names = {parameter.name for parameter in tool.parameters}
+    downloads = tool.group == "Imagery" or "catalogue" in names
     variables = proxy_variables() if downloads else {}
     for setting in SETTINGS if downloads else [CROP_TABLE]:
         value = read_key(setting) if setting.secret else option_for(setting).value
@@ -38,7 +39,7 @@ def read_key(setting: Setting) -> str:
 
 
 def store_key(setting: Setting, key: str) -> None:
-    """Encrypt a key into QGIS's authentication store. An empty one removes what is there."""
+    """Encrypt a key into QGIS's authentication store. An empty key removes the stored one."""
     manager = QgsApplication.authManager()
     if not key:
         manager.removeAuthSetting(setting.variable)

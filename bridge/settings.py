@@ -21,7 +21,7 @@ class Option:
         return stored if not self.choices or stored in self.choices else self.default
 
     def set(self, value: str) -> None:
-        """Only departures are stored, so that a later release can improve a default."""
+        """A default is not stored, so that a later release can improve it."""
         if value in ("", self.default):
             QgsSettings().remove(f"yieldsat/{self.name}")
         else:
@@ -41,7 +41,7 @@ def option_for(setting: Setting) -> Option:
 
 
 def share_crop_table() -> None:
-    """The docks look crops up without the backend."""
+    """Give the user's crop table to the docks, which look crops up without the backend."""
     CHOSEN[CROP_TABLE.variable] = option_for(CROP_TABLE).value
 
 

@@ -2,7 +2,7 @@
 
     b-XXXXXX/   an environment, or a copy of pyqtgraph
     live/       for each set of requirements, a record of the installation that meets them
-    claims/     for each copy of the plugin, the requirements that it has
+    claims/     for each copy of the plugin, its requirements
     leases/     a lock for each running use of a b- folder
     pythons/    the interpreters that uv fetched
     uv/         uv and its downloads, until a set-up succeeds
@@ -29,7 +29,7 @@ PARENT_VARIABLE = "YIELDSAT_DATA_HOME"
 
 
 def root() -> Path:
-    """Unlike a QGIS profile, it does not roam, and QGIS 4 does not copy it."""
+    """The folder of backends. Unlike a profile, it does not roam, and QGIS 4 does not copy it."""
     local = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
     return Path(os.environ.get(PARENT_VARIABLE) or local).absolute() / "yieldsat"
 
@@ -68,7 +68,7 @@ class Lease:
 
 
 @contextmanager
-def alone() -> Iterator[None]:
+def install_lock() -> Iterator[None]:
     """Only one QGIS at a time may add or remove backends."""
     lock = _lock(root() / "install.lock")
     try:
@@ -85,7 +85,7 @@ def alone() -> Iterator[None]:
 
 
 def remove_unused() -> None:
-    """Remove what no plugin claims and no process has leased. Call it while `alone`."""
+    """Remove what no plugin claims and no process has leased. Call it under `install_lock`."""
     claims = map(_read, root().glob("claims/*.json"))
     claimed = {
         claim["requirements"] for claim in claims if claim and Path(claim["plugin"]).exists()
@@ -107,7 +107,7 @@ def remove_unused() -> None:
 
 
 def remove(folder: Path) -> None:
-    """As much as can be removed. The prefix lifts Windows's limit on the length of paths."""
+    """Remove as much as possible. The prefix lifts Windows's limit on the length of paths."""
     path = str(folder)
     if sys.platform == "win32":
         path = rf"\\?\UNC{path[1:]}" if path.startswith(r"\\") else rf"\\?\{path}"
@@ -115,13 +115,13 @@ def remove(folder: Path) -> None:
 
 
 def _folder_name(path: Path) -> str | None:
-    """By its form, since a link or a mapped drive gives the root another spelling."""
+    """The b- folder above a path. Found by name, as a link or mapped drive can hide the root."""
     return next((folder.name for folder in (path, *path.parents) if folder.match("b-??????")), None)
 
 
 def _lock(path: Path) -> QLockFile:
     lock = QLockFile(str(path))
-    lock.setStaleLockTime(0)  # However old, it holds while its process lives.
+    lock.setStaleLockTime(0)  # The lock holds for as long as its process lives.
     return lock
 
 

@@ -42,7 +42,7 @@ def check_system() -> None:
 def _release() -> tuple[str, str]:
     """The system's name for the user, and the version that `MINIMUM_VERSIONS` is about."""
     match platform.system():
-        case "Darwin":  # The kernel's, as macOS tells older programs that it is 10.16.
+        case "Darwin":  # The kernel's version, as macOS tells older programs that it is 10.16.
             return f"macOS {platform.mac_ver()[0]}", platform.release()
         case "Linux":
             library, version = platform.libc_ver()

@@ -77,7 +77,7 @@ def _download(feedback: QgsFeedback) -> bytes:
 
 
 def _unpack(archive: bytes) -> bytes:
-    """The one member that is the program. Nothing is extracted by an archive's own names."""
+    """Read the program from the archive. Nothing is written under a name from the archive."""
     stream = io.BytesIO(archive)
     if archive.startswith(b"\x1f\x8b"):
         with tarfile.open(fileobj=stream) as tar:

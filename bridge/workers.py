@@ -1,4 +1,4 @@
-"""Calling tools in worker processes, which stay warm between calls."""
+"""Calling tools in worker processes, which keep running between calls."""
 
 import json
 import tempfile
@@ -41,14 +41,14 @@ class Worker:
     def alive(self) -> bool:
         return self._child.process.poll() is None
 
-    def answer(self, call: Call, reporter: Reporter) -> dict[str, Any]:
-        """The worker's last reply. Where there is none, the worker is ended and tidied after."""
+    def call(self, call: Call, reporter: Reporter) -> dict[str, Any]:
+        """The worker's final reply. Without one, stop the worker and remove unfinished files."""
         journal = call.scratch / "unfinished.txt"
         variables = {**call.variables, JOURNAL_VARIABLE: str(journal)}
         request = {"tool": call.tool, "parameters": call.parameters, "variables": variables}
         self._child.send(to_json(request))
         try:
-            return self._follow(reporter)
+            return self._await_reply(reporter)
         except BaseException:
             self.stop()
             remove_unfinished(journal)
@@ -60,7 +60,7 @@ class Worker:
         self._log.close()
         self._lease.release()
 
-    def _follow(self, reporter: Reporter) -> dict[str, Any]:
+    def _await_reply(self, reporter: Reporter) -> dict[str, Any]:
         for line in self._child.lines(reporter.cancelled):
             try:
                 reply = json.loads(line)
@@ -78,9 +78,9 @@ class Worker:
                     reporter.on_blocked(reply["path"])
                 case "result" | "error":
                     return reply
-        raise CancelledError() if self._stopped else self._death()
+        raise CancelledError() if self._stopped else self._crash_error()
 
-    def _death(self) -> BackendError:
+    def _crash_error(self) -> BackendError:
         self._child.kill()
         self._log.seek(0)
         return BackendError(
@@ -106,11 +106,11 @@ class Workers:
             return [worker.pid for worker in (*self._busy, self._idle) if worker and worker.alive]
 
     def run(self, call: Call, reporter: Reporter) -> dict[str, Any]:
-        worker = self._take(backend.find_python())
+        worker = self._acquire(backend.find_python())
         try:
-            reply = worker.answer(call, reporter)
+            reply = worker.call(call, reporter)
         finally:
-            self._put_back(worker)
+            self._release(worker)
         if reply["type"] == "error":
             raise BackendError(reply["text"], reply.get("details", ""))
         return reply["values"]
@@ -129,7 +129,7 @@ class Workers:
             worker.stop()
         self.retire_idle()
 
-    def _take(self, python: Path) -> Worker:
+    def _acquire(self, python: Path) -> Worker:
         with self._lock:
             worker = self._pop_idle()
             if worker and (worker.python != python or not worker.alive):
@@ -139,11 +139,11 @@ class Workers:
             self._busy.add(worker)
             return worker
 
-    def _put_back(self, worker: Worker) -> None:
+    def _release(self, worker: Worker) -> None:
         with self._lock:
-            wanted = worker in self._busy and worker.alive and self._idle is None
+            keep_warm = worker in self._busy and worker.alive and self._idle is None
             self._busy.discard(worker)
-            if wanted:
+            if keep_warm:
                 self._idle = worker
                 self._timer = threading.Timer(IDLE_SECONDS, self.retire_idle)
                 self._timer.daemon = True

@@ -15,13 +15,13 @@ from .common.files import to_json
 from .tools.catalogue import TOOLS, by_group, version
 from .tools.declaration import Kind, Parameter, Tool
 
-INPUT_FAULT, INTERRUPTED = 2, 130
+EXIT_INPUT_ERROR, EXIT_INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows has a narrower code page.
-    # A job scheduler ends a job with this. Like Ctrl+C, it then removes unfinished files.
+    # Job schedulers stop a job with SIGTERM. Treat it as Ctrl+C, which removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     given = vars(_parser().parse_args(arguments))
     tool, as_json = given.pop("tool"), given.pop("json")
@@ -29,14 +29,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with (
             tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar,
-            progress.listening(_Terminal(tool, bar)),
+            progress.listening(_TerminalListener(tool, bar)),
         ):
             results = tool.run(given)
     except YieldSatError as error:
         print(f"Error: {tool.respell(str(error), _option)}", file=sys.stderr)
-        return INPUT_FAULT
+        return EXIT_INPUT_ERROR
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return EXIT_INTERRUPTED
     if as_json:
         print(to_json(results))
     else:
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-class _Terminal(progress.Listener):
+class _TerminalListener(progress.Listener):
     def __init__(self, tool: Tool, bar: tqdm) -> None:
         self.tool, self.bar = tool, bar
 
@@ -97,8 +97,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _usage(tool: Tool) -> str:
-    required = (f"{_option(x.name)} {_placeholder(x)}" for x in tool.parameters if x.required)
-    return " ".join(["%(prog)s", *required, "[OPTIONS]"])
+    required = (parameter for parameter in tool.parameters if parameter.required)
+    options = (f"{_option(parameter.name)} {_placeholder(parameter)}" for parameter in required)
+    return " ".join(["%(prog)s", *options, "[OPTIONS]"])
 
 
 def _placeholder(parameter: Parameter) -> str:
@@ -106,11 +107,7 @@ def _placeholder(parameter: Parameter) -> str:
 
 
 def _argument(tool: Tool, parameter: Parameter) -> dict[str, Any]:
-    text = tool.respell(parameter.help, _option)
-    if parameter.choices:
-        text += f" Choices: {', '.join(parameter.choices)}."
-    if parameter.default is not None:
-        text += f" Default: {parameter.default_text}."
+    text = tool.respell(parameter.full_help, _option)
     settings: dict[str, Any] = {"help": text.replace("%", "%%"), "required": parameter.required}
     if parameter.kind is Kind.FLAG:
         return settings | {"action": argparse.BooleanOptionalAction}

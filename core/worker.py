@@ -2,7 +2,7 @@
 
 A request holds `tool`, `parameters` and the environment `variables` for that call. Each reply
 has a `type`: any number of `alive`, `progress`, `info`, `warning` and `blocked`, then `result` or
-`error`. `blocked` names a file that cannot be replaced while it is open, which QGIS may close.
+`error`. `blocked` asks QGIS to close a file that cannot be replaced while it is open.
 """
 
 import json
@@ -32,32 +32,32 @@ def main() -> None:
     incoming, outgoing = _private_streams()
     replies = _Replies(outgoing)
     blocked_file_listeners.append(lambda path: replies.send(type="blocked", path=path))
-    waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(incoming, waiting), daemon=True).start()
-    threading.Thread(target=replies.beat, daemon=True).start()
+    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_read_requests, args=(incoming, requests), daemon=True).start()
+    threading.Thread(target=replies.send_heartbeats, daemon=True).start()
     while True:
-        replies.send(**_answer(json.loads(waiting.get()), replies))
+        replies.send(**_handle(json.loads(requests.get()), replies))
 
 
 class _Replies(progress.Listener):
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._lock = threading.Lock()
-        self._shown = ("", 0.0)
+        self._last_text, self._last_time = "", 0.0
 
     def send(self, **message: Any) -> None:
         with self._lock:
             print(to_json(message), file=self._stream, flush=True)
 
-    def beat(self) -> None:
+    def send_heartbeats(self) -> None:
         while True:
             time.sleep(HEARTBEAT_SECONDS)
             self.send(type="alive")
 
     def advance(self, fraction: float, text: str) -> None:
         now = time.monotonic()
-        if text != self._shown[0] or now - self._shown[1] > PROGRESS_SECONDS:
-            self._shown = (text, now)
+        if text != self._last_text or now - self._last_time > PROGRESS_SECONDS:
+            self._last_text, self._last_time = text, now
             self.send(type="progress", fraction=fraction, text=text)
 
     def info(self, text: str) -> None:
@@ -67,9 +67,9 @@ class _Replies(progress.Listener):
         self.send(type="warning", text=text)
 
 
-def _answer(request: Mapping[str, Any], listener: progress.Listener) -> dict[str, Any]:
+def _handle(request: Mapping[str, Any], listener: progress.Listener) -> dict[str, Any]:
     try:
-        with _variables(request["variables"]), progress.listening(listener):
+        with _environment(request["variables"]), progress.listening(listener):
             return {"type": "result", "values": TOOLS[request["tool"]].run(request["parameters"])}
     except YieldSatError as error:
         return {"type": "error", "text": str(error)}
@@ -82,21 +82,19 @@ def _answer(request: Mapping[str, Any], listener: progress.Listener) -> dict[str
 
 
 @contextmanager
-def _variables(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    previous = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(previous)
 
 
 def _private_streams() -> tuple[TextIO, TextIO]:
-    """Move the conversation off descriptors 0 and 1.
+    """Move the protocol's streams off the file descriptors 0 and 1.
 
     Native libraries print to 1, and on Windows a pending read of 0 hangs the loading of DLLs.
     """
@@ -107,10 +105,10 @@ def _private_streams() -> tuple[TextIO, TextIO]:
     return incoming, outgoing
 
 
-def _listen(incoming: TextIO, waiting: queue.SimpleQueue[str]) -> None:
-    """Pass on requests. Their end means that QGIS has gone, so go too, even in mid-call."""
+def _read_requests(incoming: TextIO, requests: queue.SimpleQueue[str]) -> None:
+    """Queue the requests. The input ends when QGIS has exited, so exit too, even during a call."""
     for line in incoming:
-        waiting.put(line)
+        requests.put(line)
     if journal := os.environ.get(JOURNAL_VARIABLE):
         remove_unfinished(Path(journal))
     if sys.platform != "win32" and os.getpgrp() == os.getpid():

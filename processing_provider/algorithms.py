@@ -92,12 +92,12 @@ class BackendAlgorithm(ToolAlgorithm):
     def prepareAlgorithm(
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        from .run import Run  # What only a run needs would slow QGIS's start.
+        from .run import ToolRun  # Imported late, to keep QGIS's start fast.
 
         # QGIS would only log an error raised here, and give the caller none.
         try:
             backend.find_python()
-            self._run: Run | YieldSatError = Run(self.tool, self, parameters, context)
+            self._run: ToolRun | YieldSatError = ToolRun(self.tool, self, parameters, context)
         except YieldSatError as error:
             self._run = error
         return True
@@ -140,17 +140,15 @@ class InstallAlgorithm(ToolAlgorithm):
     def processAlgorithm(
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        from ..bridge.installer import Installer, Plan
+        from ..bridge.installer import Installer
 
         with self.plain_errors(feedback):
-            plan = Plan(
-                **{
-                    each.name: each.parse(value_of(each, parameters, context))
-                    for each in self.tool.parameters
-                }
-            )
+            values = {
+                parameter.name: parameter.parse(value_of(parameter, parameters, context))
+                for parameter in self.tool.parameters
+            }
             reporter = Reporter(self.tool, feedback or QgsProcessingFeedback())
-            installation = Installer(plan, reporter, self._proxy).install(self.workers)
+            installation = Installer(reporter, self._proxy, **values).install(self.workers)
         return {"PYTHON": installation.python, "DEVICE": installation.report["device"]}
 
     def postProcessAlgorithm(

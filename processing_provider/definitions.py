@@ -71,7 +71,7 @@ _OUTPUTS = {
 
 class LayerDestination(QgsProcessingParameterFeatureSink):
     def generateTemporaryDestination(self, context: QgsProcessingContext | None = None) -> str:
-        """Steps of a model pass files, which spares two copies of every point."""
+        """The steps of a model pass files, which avoids copying every point twice."""
         return QgsProcessingUtils.generateTempFilename(f"{self.name()}.gpkg", context)
 
 
@@ -91,8 +91,10 @@ def help_of(tool: Tool) -> str:
     """The side panel of a dialog also explains the main parameters; qgis_process lists all."""
     lines = [_markup(tool, tool.help)]
     if not _in_terminal():
-        main = (each for each in tool.parameters if not each.advanced)
-        lines += [f"<b>{_markup(tool, x.label)}</b>: {_markup(tool, x.help)}" for x in main]
+        main = (parameter for parameter in tool.parameters if not parameter.advanced)
+        lines += [
+            f"<b>{_markup(tool, param.label)}</b>: {_markup(tool, param.help)}" for param in main
+        ]
     return "\n".join(lines)
 
 
@@ -113,11 +115,11 @@ def parameters_of(tool: Tool) -> Iterator[QgsProcessingParameterDefinition]:
             if parameter.advanced:
                 definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
             if parameter.kind in {Kind.NEW_FILE, Kind.NEW_FOLDER} and parameter.required:
-                definition.setGuiDefaultValueOverride(str(_lasting_path(parameter)))
+                definition.setGuiDefaultValueOverride(str(_permanent_path(parameter)))
             yield definition
 
 
-def _lasting_path(parameter: Parameter) -> Path:
+def _permanent_path(parameter: Parameter) -> Path:
     """A free name beside the project, or else among the user's documents.
 
     QGIS deletes a temporary output when it closes, and warns only of layers.
@@ -150,7 +152,8 @@ def _definitions(parameter: Parameter) -> list[QgsProcessingParameterDefinition]
         ]
     if parameter.kind in DESTINATIONS:
         kind, details = _destination(parameter)
-        # Unasked, a dialog makes only what it can show. A file may change what the tool does.
+        # By default, a dialog creates only the optional outputs that it can show as layers.
+        # Asking for another file, such as a preview, may change what the tool does.
         is_shown = parameter.kind in {Kind.NEW_LAYER, Kind.NEW_RASTER} and not parameter.advanced
         details["createByDefault"] = is_shown or not parameter.optional
     else:

@@ -18,13 +18,13 @@ from qgis.PyQt import sip
 from ..bridge.errors import CancelledError
 from ..core.common.errors import OutputError
 
-BATCH = 2000
+BATCH_SIZE = 2000
 
 
 def copy_features(
     features: QgsFeatureIterator, sink: QgsFeatureSink, cancelled: Callable[[], bool]
 ) -> None:
-    while batch := list(islice(features, BATCH)):
+    while batch := list(islice(features, BATCH_SIZE)):
         if cancelled():
             raise CancelledError
         if not sink.addFeatures(batch, QgsFeatureSink.Flag.FastInsert):
@@ -37,7 +37,7 @@ def save_source(
     """Write the features as QGIS shows them: with edits, virtual fields and the assigned CRS."""
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"
-    # Names that no attribute has: one called fid need not be unique.
+    # Avoid the attributes' names. The default key, fid, may be an attribute with duplicates.
     options.layerOptions = ["SPATIAL_INDEX=NO", "FID=yieldsat_row", "GEOMETRY_NAME=yieldsat_shape"]
     layout = (source.fields(), source.wkbType(), source.sourceCrs())
     writer = QgsVectorFileWriter.create(

@@ -1,7 +1,6 @@
 """Input layers as files that the backend can read."""
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,39 +29,26 @@ LAYER_KINDS = {Kind.LOG, Kind.TABLE, Kind.LAYER, Kind.RASTER}
 
 
 @dataclass(frozen=True)
-class LayerCopy(ABC):
-    """A layer that is more, or less, than a file."""
+class LayerCopy:
+    """A layer that differs from its file, or has none, so that the backend needs a copy."""
 
     name: str
     origin: Path | None
-
-    @abstractmethod
-    def save(self, folder: Path, cancelled: Callable[[], bool]) -> Path: ...
-
-
-@dataclass(frozen=True)
-class VectorCopy(LayerCopy):
-    source: QgsProcessingFeatureSource
+    source: QgsProcessingFeatureSource | str  # the features, or a raster's address for GDAL
+    raster_crs: str = ""
 
     def save(self, folder: Path, cancelled: Callable[[], bool]) -> Path:
         # Tools name a field after its file where nothing else names it.
         path = folder / f"{safe_name(self.name)}.gpkg"
-        save_source(self.source, path, cancelled)
-        return path
-
-
-@dataclass(frozen=True)
-class RasterCopy(LayerCopy):
-    source: str
-    crs: str
-
-    def save(self, folder: Path, cancelled: Callable[[], bool]) -> Path:
+        if not isinstance(self.source, str):
+            save_source(self.source, path, cancelled)
+            return path
         from osgeo import gdal
 
-        path = folder / f"{safe_name(self.name)}.tif"
+        path = path.with_suffix(".tif")
+        options = {"outputSRS": self.raster_crs or None, "callback": lambda *_: not cancelled()}
         with gdal.ExceptionMgr():
             try:
-                options = {"outputSRS": self.crs or None, "callback": lambda *_: not cancelled()}
                 gdal.Translate(str(path), self.source, **options).FlushCache()
             except RuntimeError as error:
                 raise InputError(f"Cannot copy the raster '{self.name}': {error}") from error
@@ -70,10 +56,10 @@ class RasterCopy(LayerCopy):
 
 
 def resolve(parameter: Parameter, value: Any, context: QgsProcessingContext) -> Path | LayerCopy:
-    """The file that holds all of an input layer, or the means to write one."""
+    """The file that holds exactly this input layer, or else a copy of the layer to be saved."""
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    is_part = isinstance(value, QgsProcessingFeatureSourceDefinition)
-    named = plain(value.source, context) if is_part else value
+    is_subset = isinstance(value, QgsProcessingFeatureSourceDefinition)
+    named = plain(value.source, context) if is_subset else value
     # Not Path.exists, which raises on a long data source address.
     is_file = isinstance(value, str) and os.path.exists(value)  # noqa: PTH110
     if is_file and parameter.kind in {Kind.LOG, Kind.TABLE}:
@@ -89,10 +75,10 @@ def resolve(parameter: Parameter, value: Any, context: QgsProcessingContext) -> 
     # The backend reads a harvester's file better than QGIS does, sidecars and all. Other layers
     # may have settings of their own, such as an encoding, unless they are GeoPackages.
     is_plain = parameter.kind is not Kind.LAYER or layer.storageType() == "GPKG"
-    if is_plain and not is_part and (path := _unaltered_file(layer)):
+    if is_plain and not is_subset and (path := _unaltered_file(layer)):
         return path
-    source = QgsProcessingUtils.variantToSource(value if is_part else layer, context)
-    return VectorCopy(layer.name(), file_of(layer), source)
+    source = QgsProcessingUtils.variantToSource(value if is_subset else layer, context)
+    return LayerCopy(layer.name(), file_of(layer), source)
 
 
 def _layer(
@@ -105,15 +91,15 @@ def _layer(
     return value if value is not None and value.isValid() else None
 
 
-def _raster(layer: QgsRasterLayer, parameter: Parameter) -> Path | RasterCopy:
+def _raster(layer: QgsRasterLayer, parameter: Parameter) -> Path | LayerCopy:
     if layer.providerType() != "gdal":
         raise InputError(f"`{parameter.name}`: export '{layer.name()}' as a GeoTIFF first.")
     crs = layer.crs().toWkt(Qgis.CrsWktVariant.Preferred)
-    return _unaltered_file(layer) or RasterCopy(layer.name(), file_of(layer), layer.source(), crs)
+    return _unaltered_file(layer) or LayerCopy(layer.name(), file_of(layer), layer.source(), crs)
 
 
 def _unaltered_file(layer: QgsMapLayer) -> Path | None:
-    """The layer's file, if the layer is all of it and nothing else."""
+    """The layer's file, if the layer shows all of it with no edits or additions."""
     path, provider = file_of(layer), layer.dataProvider()
     if path is None or layer.crs() != provider.crs():
         return None
@@ -127,4 +113,4 @@ def _unaltered_file(layer: QgsMapLayer) -> Path | None:
 
 def _tables(path: Path) -> list[str]:
     ogr = QgsProviderRegistry.instance().providerMetadata("ogr")
-    return [each.name() for each in ogr.querySublayers(str(path))]
+    return [table.name() for table in ogr.querySublayers(str(path))]

@@ -52,7 +52,7 @@ def load_on_completion(
     context.addLayerToLoadOnCompletion(source, details)
     styler = _Styler(style)
     context.layerToLoadOnCompletionDetails(source).setPostProcessor(styler)
-    # As its own owner, its Python half lives until the context deletes it.
+    # Owning itself keeps the Python object alive until the context deletes the C++ one.
     sip.transferto(styler, styler)
 
 

@@ -1,4 +1,4 @@
-"""Keeping the project's layers true to files that a tool replaces."""
+"""Reloading the project's layers when a tool replaces their files."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -28,11 +28,10 @@ def file_of(layer: QgsMapLayer) -> Path | None:
 def layers_showing(project: QgsProject, path: Path) -> list[QgsMapLayer]:
     """The project's layers whose file is `path`, lies inside it, or is its shapefile."""
     path = path.resolve()
-    files = ((layer, file_of(layer)) for layer in project.mapLayers().values())
     return [
         layer
-        for layer, file in files
-        if file
+        for layer in project.mapLayers().values()
+        if (file := file_of(layer))
         and (file.resolve().is_relative_to(path) or file.resolve() == path.with_suffix(".shp"))
     ]
 
@@ -87,7 +86,7 @@ class OpenLayers(QObject):
                 layer.setDataSource(closed.source, layer.name(), closed.provider)
                 layer.setCrs(closed.crs)
                 closed.style.writeToLayer(layer)
-                if layer.isValid():  # Else its file is just being swapped.
+                if layer.isValid():  # Otherwise its file is still being replaced.
                     del self._closed[layer_id]
 
     def _reload_changed(self) -> None:

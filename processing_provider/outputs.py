@@ -34,7 +34,7 @@ class Sink:
 
     definition: QgsProcessingParameterDefinition
     value: QgsProcessingOutputLayerDefinition
-    file: Path | None  # that holds the table
+    file: Path | None  # the file that holds the table, if any
 
     def fill(self, path: Path, context: QgsProcessingContext, cancelled: Callable[[], bool]) -> str:
         source = QgsProviderRegistry.instance().createProvider(
@@ -47,7 +47,7 @@ class Sink:
         sink, name = QgsProcessingParameters.parameterAsSink(
             self.definition, {self.definition.name(): self.value}, *layout, context, flags
         )
-        # A table in a database cannot be taken back, so it is finished.
+        # Only a memory layer can be cancelled: a database would keep the half-written table.
         in_memory = plain(self.value, context).startswith("memory:")
         copy_features(source.getFeatures(), sink, cancelled if in_memory else lambda: False)
         sink.finalize()

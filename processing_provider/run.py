@@ -25,8 +25,8 @@ from .outputs import Sink, destination
 from .values import listed, value_of
 
 
-class Run:
-    """Made and finished on the main thread, where the project lives; executed on any."""
+class ToolRun:
+    """Created and finished on the main thread, which owns the project; executed on any thread."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Run:
         self.values: dict[str, Any] = {}
         self.layers: dict[Parameter, list[Path | LayerCopy]] = {}
         self.sinks: dict[str, Sink] = {}
-        self.requests: dict[str, QgsProcessingOutputLayerDefinition] = {}  # to open an output
+        self.to_load: dict[str, QgsProcessingOutputLayerDefinition] = {}
         self.results: dict[str, Any] = {}
         for parameter in tool.parameters:
             name, value = parameter.name, value_of(parameter, given, context)
@@ -52,33 +52,33 @@ class Run:
                 wanted = given.get(name.upper())
                 value = destination(parameter, definition, wanted, context)
                 if parameter.kind in WRITABLE and getattr(wanted, "destinationProject", None):
-                    self.requests[name] = QgsProcessingOutputLayerDefinition(wanted)
+                    self.to_load[name] = QgsProcessingOutputLayerDefinition(wanted)
             elif parameter.kind is Kind.FARM and value == "TEMPORARY_OUTPUT":
                 value = QgsProcessingUtils.generateTempFilename("farm", context)
             if isinstance(value, Sink):
                 self.sinks[name] = value
             else:
                 self.values[name] = parameter.parse(value)
-        self._protect_origins()
-        files = [*self._written().values(), *(sink.file for sink in self.sinks.values())]
+        written = {
+            output.name: path for output in tool.outputs if (path := self.values.get(output.name))
+        }
+        self._protect_origins(written)
+        files = [*written.values(), *(sink.file for sink in self.sinks.values())]
         self.open_layers = OpenLayers(context.project(), list(filter(None, files)))
 
     def execute(
         self, workers: Workers, context: QgsProcessingContext, reporter: Reporter
     ) -> dict[str, Any]:
         try:
-            results = self._call(workers, context, reporter)
+            self._call(workers, context, reporter)
         finally:
             self.open_layers.finished.emit()
         for parameter in self.tool.parameters:
             if parameter.kind is Kind.NEW_LAYER and (path := self.values.get(parameter.name)):
-                results[parameter.name] = layer_source(path)
-        self.results = results
-        return {name.upper(): value for name, value in results.items() if not _is_table(value)}
+                self.results[parameter.name] = layer_source(path)
+        return {name.upper(): value for name, value in self.results.items() if not _is_table(value)}
 
-    def _call(
-        self, workers: Workers, context: QgsProcessingContext, reporter: Reporter
-    ) -> dict[str, Any]:
+    def _call(self, workers: Workers, context: QgsProcessingContext, reporter: Reporter) -> None:
         with tempfile.TemporaryDirectory(
             dir=QgsProcessingUtils.tempFolder(context), ignore_cleanup_errors=True
         ) as folder:
@@ -88,27 +88,19 @@ class Run:
             call = Call(self.tool.id, self.values | inputs | staged, self.variables, scratch)
             reporter.on_blocked = self.open_layers.blocked.emit
             try:
-                results = workers.run(call, reporter)
+                self.results = workers.run(call, reporter)
             except BackendError as error:
-                raise BackendError(_renamed(str(error), copies), error.details) from error
+                raise BackendError(_with_layer_names(str(error), copies), error.details) from error
             for name, sink in self.sinks.items():
-                results[name] = sink.fill(staged[name], context, reporter.cancelled)
-        return results
+                self.results[name] = sink.fill(staged[name], context, reporter.cancelled)
 
-    def _written(self) -> dict[str, Path]:
-        return {
-            each.name: self.values[each.name]
-            for each in self.tool.parameters
-            if each.kind in DESTINATIONS | {Kind.FARM} and self.values.get(each.name)
-        }
-
-    def _protect_origins(self) -> None:
-        """The backend sees only the copy of such a layer, so it cannot guard the original."""
-        written = {path.resolve(): name for name, path in self._written().items()}
+    def _protect_origins(self, written: Mapping[str, Path]) -> None:
+        """Refuse to overwrite a copied layer's file, which the backend never sees."""
+        outputs = {path.resolve(): name for name, path in written.items()}
         for parameter, layers in self.layers.items():
             for layer in layers:
                 origin = isinstance(layer, LayerCopy) and layer.origin
-                if origin and (name := written.get(origin.resolve())):
+                if origin and (name := outputs.get(origin.resolve())):
                     raise InputError(f"`{name}` would overwrite `{parameter.name}`: {origin}")
 
     def _save_layers(
@@ -131,7 +123,7 @@ class Run:
     def load_outputs(self, context: QgsProcessingContext) -> None:
         """Have Processing load and style what the user asked to open, and the styled results."""
         for parameter in self.tool.parameters:
-            request = self.requests.get(parameter.name)
+            request = self.to_load.get(parameter.name)
             if request and (source := self.results.get(parameter.name)):
                 name = request.destinationName or parameter.label
                 details = context.LayerDetails(
@@ -152,15 +144,15 @@ def _resolve_all(
         value = value.split(";")
     if not parameter.multiple and len(listed(value)) > 1:
         raise InputError(f"`{parameter.name}` takes one layer.")
-    return [resolve(parameter, each, context) for each in listed(value)]
+    return [resolve(parameter, layer, context) for layer in listed(value)]
 
 
 def _is_table(value: Any) -> bool:
     """Processing has no output for a list of records, and would print only its commas."""
-    return isinstance(value, list) and any(isinstance(each, dict) for each in value)
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
 
 
-def _renamed(message: str, copies: Mapping[Path, str]) -> str:
+def _with_layer_names(message: str, copies: Mapping[Path, str]) -> str:
     for path, name in copies.items():
         message = message.replace(str(path), path.name).replace(path.name, f"the layer '{name}'")
     return message

@@ -48,8 +48,7 @@ def plain(value: Any, context: QgsProcessingContext) -> Any:
         case QgsCoordinateReferenceSystem():
             return value if value.isValid() else None
         case list() | tuple():
-            items = (each for item in value for each in listed(plain(item, context)))
-            return list(items) or None
+            return [leaf for item in value for leaf in listed(plain(item, context))] or None
         case QVariant() | "":  # PyQt passes only NULL as a QVariant.
             return None
     return value

@@ -27,21 +27,22 @@ from environments import DEV, ROOT
 FOLDER = DEV / "install-check"
 WHEELS = FOLDER / "wheels"
 BACKEND_ONLY = ("torch", "rasterio", "geopandas", "xarray")
-PATIENCE_SECONDS = 1800
+SETUP_TIMEOUT_SECONDS = 1800
 
 
-def main(ways: list[str]) -> None:
+def main(methods: list[str]) -> None:
     checks = {"zip": check_zip, "wheel": check_wheel, "git": check_git}
-    if set(ways) - checks.keys():
+    if set(methods) - checks.keys():
         sys.exit(__doc__)
     gather_wheels()
-    for way in ways or checks:
+    for method in methods or checks:
         with tempfile.TemporaryDirectory(prefix="yieldsat é ") as folder:
-            print(f"{way}: passed; the simulated forecast is {checks[way](Path(folder)):.0f} t")
+            tonnes = checks[method](Path(folder))
+        print(f"{method}: passed; the simulated forecast is {tonnes:.0f} t")
 
 
 def gather_wheels() -> None:
-    """With the command that docs/install.md gives, and the backend that builds our own wheel."""
+    """Download the wheels as docs/install.md says, and hatchling, which builds our own wheel."""
     import package
 
     FOLDER.mkdir(exist_ok=True)
@@ -57,9 +58,7 @@ def check_zip(folder: Path) -> float:
     launchers = FOLDER / "bin"
     if not launchers.exists():
         bare = [name for name in environments.QGIS_PACKAGES if name != "pyqtgraph"]
-        _run(
-            sys.executable, ROOT / "scripts" / "install_qgis.py", FOLDER / "qgis", launchers, *bare
-        )
+        environments.install_conda(FOLDER / "qgis", *bare, "--launchers", launchers)
     return in_desktop(
         as_a_new_user,
         package.write_zip(package.contents(), folder),
@@ -89,7 +88,7 @@ def _set_up(window: Any) -> None:
     setup = window.findChild(QDialog, "YieldSatSetup")
     setup.wheels.setFilePath(str(WHEELS))
     setup.install.click()
-    wait_until(setup.install.isEnabled, PATIENCE_SECONDS)
+    wait_until(setup.install.isEnabled, SETUP_TIMEOUT_SECONDS)
     assert setup.status.text().startswith("The backend is ready"), setup.log.toPlainText()
     setup.close()
 
@@ -131,21 +130,22 @@ def _docks(window: Any) -> list[Any]:
     from qgis.PyQt.QtCore import QCoreApplication, QEvent
     from qgis.PyQt.QtWidgets import QDockWidget
 
-    # As QGIS's event loop would, to which this script never returns.
+    # QGIS's event loop would do this, but this script never returns to it.
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    return [x for x in window.findChildren(QDockWidget) if "yieldsat" in type(x).__module__]
+    docks = window.findChildren(QDockWidget)
+    return [dock for dock in docks if "yieldsat" in type(dock).__module__]
 
 
 def check_wheel(folder: Path) -> float:
     _uv("build", "--wheel", "--out-dir", folder, ROOT)
-    return _main_job(next(folder.glob("*.whl")), folder)
+    return _install_and_forecast(next(folder.glob("*.whl")), folder)
 
 
 def check_git(folder: Path) -> float:
-    return _main_job(f"git+{ROOT.as_uri()}", folder)
+    return _install_and_forecast(f"git+{ROOT.as_uri()}", folder)
 
 
-def _main_job(source: str | Path, folder: Path) -> float:
+def _install_and_forecast(source: str | Path, folder: Path) -> float:
     environment = folder / "environment"
     _uv("venv", "--python", sys.executable, environment)
     _uv("pip", "install", "--python", environment, source)

@@ -40,7 +40,7 @@ def save_project(folder: Path, year: int) -> str:
     example, forecast_file, truth_file = past[0], folder / "forecast.tif", folder / TRUTH_FILE
     truth_file.unlink(missing_ok=True)  # Warp would add to it
     gdal.Warp(truth_file, [season.folder / TRUTH_FILE for season in standing]).Close()
-    verdict = _verdict(standing, forecast_file, past)
+    summary = _error_summary(standing, forecast_file, past)
 
     root = project.layerTreeRoot()
     fields = _add(root, QgsVectorLayer(str(folder / "fields.gpkg"), "Fields"), "boundary")
@@ -57,7 +57,7 @@ def save_project(folder: Path, year: int) -> str:
     view = QgsReferencedRectangle(_area(standing), forecast.crs())
     project.viewSettings().setDefaultViewExtent(view)
 
-    sheet = Sheet(project, "Simulated farm: from harvester logs to a yield forecast", verdict)
+    sheet = Sheet(project, "Simulated farm: from harvester logs to a yield forecast", summary)
     steps = {
         f"Log of {harvest.name()}": [logged, fields],
         "Removed by cleaning": [removed, fields],
@@ -75,33 +75,34 @@ def save_project(folder: Path, year: int) -> str:
     if not project.write(str(folder / "demo.qgz")):
         raise OSError(project.error())
     project.clear()
-    return verdict
+    return summary
 
 
-def _verdict(seasons: Sequence[Season], forecast_file: Path, past: Sequence[Season]) -> str:
+def _error_summary(seasons: Sequence[Season], forecast_file: Path, past: Sequence[Season]) -> str:
     """The forecast's errors, beside those of expecting the past years' average everywhere."""
     fields = []
     for season in seasons:
         west, south, east, north = season.grid.bounds
         cut = gdal.Translate("", forecast_file, format="MEM", projWin=(west, north, east, south))
         truth = gdal.Open(season.folder / TRUTH_FILE)
-        values, grown = cut.ReadAsArray()[:3], truth.ReadAsArray()
-        inside = grown != truth.GetRasterBand(1).GetNoDataValue()
-        fields.append(np.vstack([grown[inside], values[:, inside]]))
+        values, observed = cut.ReadAsArray()[:3], truth.ReadAsArray()
+        inside = observed != truth.GetRasterBand(1).GetNoDataValue()
+        fields.append(np.vstack([observed[inside], values[:, inside]]))
     pixels, means = np.hstack(fields), np.array([field.mean(axis=1) for field in fields]).T
     average = np.mean([season.record("yield")["mean"] for season in past])
 
-    def rmse(grown: np.ndarray, guess: np.ndarray) -> float:
-        return np.sqrt(np.mean((grown - guess) ** 2))
+    def rmse(observed: np.ndarray, predicted: np.ndarray) -> float:
+        return np.sqrt(np.mean((observed - predicted) ** 2))
 
-    grown, forecast, lower, upper = pixels
+    observed, forecast, lower, upper = pixels
     tags = gdal.Open(forecast_file).GetMetadata()
-    held = np.mean((lower <= grown) & (grown <= upper))
+    level = float(tags["level"])
+    coverage = np.mean((lower <= observed) & (observed <= upper))
     return (
         f"The forecast of {tags['as_of']} has an RMSE of {rmse(*means[:2]):.2f} t/ha per field and "
-        f"{rmse(grown, forecast):.2f} per pixel; the past years' average has "
-        f"{rmse(means[0], average):.2f} and {rmse(grown, average):.2f}.\n"
-        f"Its {float(tags['level']):.0%} interval holds the true yield in {held:.0%} of the pixels."
+        f"{rmse(observed, forecast):.2f} per pixel; the past years' average has "
+        f"{rmse(means[0], average):.2f} and {rmse(observed, average):.2f}.\n"
+        f"Its {level:.0%} interval holds the true yield in {coverage:.0%} of the pixels."
     )
 
 

@@ -1,10 +1,8 @@
 """Calling a function inside the real QGIS desktop, in a fresh profile that has the plugin."""
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -68,7 +66,7 @@ def in_desktop(
         variables = {name: value for name, value in variables.items() if value}
         program = shutil.which("qgis", path=variables["PATH"])
         command = [program, "--nologo", "--noversioncheck", "--code", folder / "start.py"]
-        if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        if environments.HEADLESS:
             command = ["xvfb-run", "-a", "-s", "-screen 0 1920x1200x24", *command]
         subprocess.run(command, env=variables, check=True)
         return json.loads((folder / "answer.json").read_text())

@@ -35,18 +35,6 @@ def run(*command: str | Path, folder: Path | None = None) -> int:
     return subprocess.run([program, *command[1:]], env=variables, cwd=folder).returncode
 
 
-def test() -> int:
-    return _report([" ".join(check) for check in CHECKS if run(*check, folder=ROOT)])
-
-
-def demo() -> int:
-    return run("qgis-python", ROOT / "scripts" / "demo.py", DEV / "demo")
-
-
-def bench(*names: str) -> int:
-    return run("python", "-m", "benchmarks", *names, folder=ROOT)
-
-
 def windows(*arguments: str) -> int:
     wine.check_machine()
     wine.build()
@@ -56,23 +44,28 @@ def windows(*arguments: str) -> int:
     return _report([name for name, status in statuses.items() if status])
 
 
-def package() -> int:
-    return run("python", ROOT / "scripts" / "package.py")
-
-
 def _report(failed: list[str]) -> int:
     for check in failed:
         print(f"Failed: {check}", file=sys.stderr)
     return int(bool(failed))
 
 
+TASKS = {
+    "demo": lambda: run("qgis-python", ROOT / "scripts" / "demo.py", DEV / "demo"),
+    "test": lambda: _report([" ".join(check) for check in CHECKS if run(*check, folder=ROOT)]),
+    "run": run,
+    "bench": lambda *names: run("python", "-m", "benchmarks", *names, folder=ROOT),
+    "windows": windows,
+    "package": lambda: run("python", ROOT / "scripts" / "package.py"),
+}
+
+
 def main(arguments: list[str]) -> int:
-    tasks = {task.__name__: task for task in (demo, test, run, bench, windows, package)}
-    if not arguments or arguments[0] not in tasks or arguments == ["run"]:
+    if not arguments or arguments[0] not in TASKS or arguments == ["run"]:
         sys.exit(__doc__)
     environments.build_backend()
     environments.build_qgis()
-    return tasks[arguments[0]](*arguments[1:])
+    return TASKS[arguments[0]](*arguments[1:])
 
 
 if __name__ == "__main__":

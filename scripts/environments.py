@@ -15,6 +15,7 @@ QGIS = DEV / "qgis"
 PROFILES = DEV / "profiles"
 
 WINDOWS = sys.platform == "win32"
+HEADLESS = sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
 BACKEND_PYTHON = BACKEND / ("Scripts/python.exe" if WINDOWS else "bin/python")
 LAUNCHERS = DEV / "bin"
 
@@ -58,18 +59,19 @@ def build_backend() -> None:
         pip = [BACKEND_PYTHON, "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}[dev]"]
         subprocess.run(pip, check=True)
 
-    once(BACKEND, repr(requirements()), install)
+    build_once(BACKEND, repr(requirements()), install)
 
 
 def build_qgis() -> None:
     """Install QGIS from conda-forge, and a profile that has the plugin enabled."""
-
-    def install() -> None:
-        installer = Path(__file__).with_name("install_qgis.py")
-        subprocess.run([BACKEND_PYTHON, installer, QGIS, LAUNCHERS, *QGIS_PACKAGES], check=True)
-
-    once(QGIS, repr(QGIS_PACKAGES), install)
+    arguments = [*QGIS_PACKAGES, "--launchers", LAUNCHERS]
+    build_once(QGIS, repr(QGIS_PACKAGES), lambda: install_conda(QGIS, *arguments))
     _link_root(make_profile(PROFILES) / "python" / "plugins")
+
+
+def install_conda(prefix: Path, *arguments: str | Path) -> None:
+    installer = Path(__file__).with_name("install_conda.py")
+    subprocess.run([BACKEND_PYTHON, installer, prefix, *arguments], check=True)
 
 
 def make_profile(profiles: Path) -> Path:
@@ -85,9 +87,8 @@ def make_profile(profiles: Path) -> Path:
 def variables() -> dict[str, str]:
     """Environment variables under which both environments' programs run."""
     programs = [BACKEND_PYTHON.parent, LAUNCHERS]
-    headless = sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     return {
-        **({"QT_QPA_PLATFORM": "offscreen"} if headless else {}),
+        **({"QT_QPA_PLATFORM": "offscreen"} if HEADLESS else {}),
         "QGIS_CUSTOM_CONFIG_PATH": str(PROFILES),
         "YIELDSAT_PYTHON": str(BACKEND_PYTHON),
         **os.environ,
@@ -96,7 +97,7 @@ def variables() -> dict[str, str]:
     }
 
 
-def once(folder: Path, recipe: str, install: Callable[[], None]) -> None:
+def build_once(folder: Path, recipe: str, install: Callable[[], None]) -> None:
     """Install into the folder, unless it was built from this recipe already."""
     stamp = folder / "built-from.txt"
     if not stamp.exists() or stamp.read_text("utf-8") != recipe:

@@ -15,30 +15,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).resolve().parent.parent
-FILES = [
-    "LICENSE",
-    "README.md",
-    "__init__.py",
-    "metadata.txt",
-    "plugin.py",
-    "pyproject.toml",
-    "resources.qrc",
-]
+FILES = ["*.py", "LICENSE", "README.md", "metadata.txt", "pyproject.toml", "resources.qrc"]
+FILES += ["py.typed", "scripts/build_hook.py"]  # so that pip can install the unpacked plugin
 FOLDERS = ["bridge", "core", "processing_provider", "resources", "ui"]
 
 MAX_BYTES = 25_000_000
-REQUIRED_METADATA = [
-    "name",
-    "description",
-    "version",
-    "qgisMinimumVersion",
-    "author",
-    "email",
-    "about",
-    "tracker",
-    "repository",
-]
-# Bandit's notes that the site lets an uploader skip, and why they do not apply.
+REQUIRED_METADATA = ["name", "description", "about", "version", "qgisMinimumVersion"]
+REQUIRED_METADATA += ["author", "email", "tracker", "repository"]
+# Bandit's findings that the site lets an uploader skip, and why they do not apply.
 WAIVED = {
     "B101": "asserts only narrow types",
     "B311": "random numbers simulate farms and spread retries; none is a secret",
@@ -49,8 +33,8 @@ WAIVED = {
 
 
 def contents() -> dict[str, bytes]:
-    found = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file())
-    paths = [*(ROOT / name for name in FILES), *found]
+    patterns = [*FILES, *(f"{folder}/**/*" for folder in FOLDERS)]
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern) if path.is_file()]
     files = {
         path.relative_to(ROOT).as_posix(): path.read_bytes()
         for path in sorted(paths)
@@ -63,17 +47,17 @@ def contents() -> dict[str, bytes]:
 
 
 def pins() -> str:
-    """The versions that the tests ran on, of the dependencies and of all that they need."""
+    """The versions that the tests ran on, for all direct and indirect dependencies."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    waiting, versions = list(project["dependencies"]), {}
-    while waiting:
-        needed = Requirement(waiting.pop())
+    pending, versions = list(project["dependencies"]), {}
+    while pending:
+        needed = Requirement(pending.pop())
         name = canonicalize_name(needed.name)
         if name not in versions and (not needed.marker or needed.marker.evaluate({"extra": ""})):
             # What follows a + names a build, which the installer picks for the hardware.
             versions[name] = importlib.metadata.version(name).partition("+")[0]
-            # PyTorch's own needs differ from build to build.
-            waiting += [] if name == "torch" else importlib.metadata.requires(name) or []
+            # PyTorch's own dependencies differ from build to build.
+            pending += [] if name == "torch" else importlib.metadata.requires(name) or []
     return "".join(f"{name}=={version}\n" for name, version in sorted(versions.items()))
 
 
@@ -101,8 +85,8 @@ def _bandit(files: Mapping[str, bytes]) -> list[str]:
         output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
     report = json.loads(output[output.index("{") :])
     return [f"{error['filename']}: {error['reason']}" for error in report["errors"]] + [
-        f"{each['filename']}:{each['line_number']}: {each['test_id']} {each['issue_text']}"
-        for each in report["results"]
+        f"{issue['filename']}:{issue['line_number']}: {issue['test_id']} {issue['issue_text']}"
+        for issue in report["results"]
     ]
 
 

@@ -25,11 +25,11 @@ def main(source: str = "", output: str | Path = ROOT / "docs" / "images") -> Non
         for name, theme in THEMES.items():
             farm = shutil.copytree(original, Path(folder, theme, original.name))
             path = Path(output, name).absolute()
-            in_desktop(photograph, farm, path, theme != "default", theme=theme)
-            shrink(path)
+            in_desktop(take_screenshot, farm, path, theme != "default", theme=theme)
+            quantise(path)
 
 
-def shrink(path: Path) -> None:
+def quantise(path: Path) -> None:
     from PIL import Image
 
     picture = Image.open(path).convert("RGB")
@@ -48,14 +48,14 @@ def demo_farm(folder: Path) -> Path:
     return farm
 
 
-def photograph(iface: Any, farm: str, path: str, show_points: bool) -> None:
+def take_screenshot(iface: Any, farm: str, path: str, show_points: bool) -> None:
     import numpy as np
     from qgis.PyQt.QtCore import Qt
     from qgis.PyQt.QtTest import QTest
     from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
     from qgis.utils import plugins
 
-    from yieldsat.ui.farm.places import centre_of
+    from yieldsat.ui.farm.coordinates import centre_of
 
     window = iface.mainWindow()
     for panel in window.findChildren(QDockWidget):
@@ -87,7 +87,7 @@ def photograph(iface: Any, farm: str, path: str, show_points: bool) -> None:
         series.pixels.pick(centre_of(docks.farm.season.grid, pixel), pin=True)
     if show_points:
         quality.preview.tiles["points"].click()
-        series.facts.setCurrentIndex(1)
+        series.values_panel.setCurrentIndex(1)
     pause(3)
     window.grab().save(path)
 

@@ -45,12 +45,14 @@ def reference() -> str:
 def _section(tool: Tool) -> Iterator[str]:
     yield from ("", f"### {tool.id}", "", f"**{tool.title}.** {_text(tool.help)}", "")
     yield from ("| Parameter | Takes | Default | Meaning |", "|---|---|---|---|")
-    for each in tool.parameters:
-        meaning = f"{each.label}{' (advanced)' if each.advanced else ''}. {_text(each.help)}"
-        yield _row(f"`{each.name}`", _takes(each), _default(each), meaning)
+    for parameter in tool.parameters:
+        label = parameter.label + (" (advanced)" if parameter.advanced else "")
+        meaning = f"{label}. {_text(parameter.help)}"
+        yield _row(f"`{parameter.name}`", _takes(parameter), _default(parameter), meaning)
     if tool.results:
         yield from ("", "| Result | Is | Meaning |", "|---|---|---|")
-        yield from (_row(f"`{each.name}`", _kind(each.kind), each.label) for each in tool.results)
+    for result in tool.results:
+        yield _row(f"`{result.name}`", _kind(result.kind), result.label)
 
 
 def _kind(kind: Kind) -> str:

@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from environments import BACKEND_PYTHON, DEV, ROOT, once, requirements
+from environments import BACKEND_PYTHON, DEV, ROOT, build_once, install_conda, requirements
 
 # Debian 12's Wine 8 cannot load torch, safetensors or typst. Debian 13 has Wine 10.
 DEBIAN_RELEASE = "trixie"
@@ -96,10 +96,10 @@ def check_machine() -> None:
 
 def build() -> None:
     """Each step runs once. After an interruption, the unfinished step starts again."""
-    once(DEBIAN, DEBIAN_RELEASE, _install_debian)
-    once(DRIVE_C, DEBIAN_RELEASE, _install_wine)
-    once(PYTHON, PYTHON_VERSION, _install_python)
-    once(VENV, repr([PYTHON_VERSION, SITE_CUSTOMIZE, requirements()]), _install_backend)
+    build_once(DEBIAN, DEBIAN_RELEASE, _install_debian)
+    build_once(DRIVE_C, DEBIAN_RELEASE, _install_wine)
+    build_once(PYTHON, PYTHON_VERSION, _install_python)
+    build_once(VENV, repr([PYTHON_VERSION, SITE_CUSTOMIZE, requirements()]), _install_backend)
 
 
 def run_tutorial() -> int:
@@ -157,10 +157,8 @@ def _install_wine() -> None:
 
 
 def _install_python() -> None:
-    installer = Path(__file__).with_name("install_conda.py")
     shutil.rmtree(PYTHON, ignore_errors=True)
-    spec = f"python {PYTHON_VERSION}.*"
-    subprocess.run([BACKEND_PYTHON, installer, PYTHON, "win-64", spec], check=True)
+    install_conda(PYTHON, f"python {PYTHON_VERSION}.*", "--platform", "win-64")
     # To Windows, `lib` and `Lib` are one folder.
     shutil.rmtree(PYTHON / "lib", ignore_errors=True)
 
@@ -177,7 +175,7 @@ def _install_backend() -> None:
     uv = [BACKEND_PYTHON, "-m", "uv", "pip", "install", "--quiet", "--system-certs"]
     uv += ["--python-platform=windows", f"--python-version={PYTHON_VERSION}"]
     uv += ["--target", SITE_PACKAGES, "--constraints", pins]
-    subprocess.run([*uv, *requirements(), "hatchling", "editables"], check=True)
+    subprocess.run([*uv, *requirements(), "editables"], check=True)
     # Windows's pip makes `yieldsat.exe`.
     pip = ["pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
     _wine("python", "-m", *pip, "--editable", ".", folder=CHECKOUT).check_returncode()

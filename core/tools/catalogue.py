@@ -18,7 +18,7 @@ TOOLS: dict[str, Tool] = {
 
 
 def by_group(tools: Collection[Tool]) -> dict[str, list[Tool]]:
-    """Groups in the order of work, each beginning with the tools that bring data in."""
+    """The groups in workflow order. Within a group, the tools that import data come first."""
     ordered = sorted(tools, key=lambda tool: not tool.id.startswith(("import", "add")))
     return {group: [tool for tool in ordered if tool.group == group] for group in get_args(Group)}
 

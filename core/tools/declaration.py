@@ -1,10 +1,8 @@
-"""A tool is declared once; its algorithm, command, function and reference page follow."""
+"""How a tool is declared. Its algorithm, command, function and reference page derive from that."""
 
 import importlib
-import inspect
 import math
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import date
@@ -34,7 +32,7 @@ class Kind(Enum):
     TABLE = auto()  # likewise for a spreadsheet or CSV
     LAYER = auto()
     RASTER = auto()
-    FARM = auto()  # a folder that need not exist yet; returned, so that model steps keep order
+    FARM = auto()  # a folder that need not exist yet; returned so that a model's steps can chain
     NEW_FILE = auto()
     NEW_FOLDER = auto()
     NEW_LAYER = auto()
@@ -87,10 +85,18 @@ class Parameter:
     def default_text(self) -> str:
         """The default as a user would type it."""
         values = self.default if isinstance(self.default, tuple) else [self.default]
-        return ", ".join(str(x).lower() if isinstance(x, bool) else str(x) for x in values)
+        return ", ".join(
+            str(item).lower() if self.kind is Kind.FLAG else str(item) for item in values
+        )
+
+    @property
+    def full_help(self) -> str:
+        choices = f" Choices: {', '.join(self.choices)}." if self.choices else ""
+        default = "" if self.default is None else f" Default: {self.default_text}."
+        return self.help + choices + default
 
     def parse(self, value: Any) -> Any:
-        """The checked Python value of whatever a front end was given."""
+        """Validate a value from any front end, and convert it to its Python type."""
         if value is None or (isinstance(value, str | list | tuple) and not value):
             if self.required:
                 raise InputError(f"`{self.name}` is required.")
@@ -98,9 +104,9 @@ class Parameter:
                 return [] if self.multiple else None
             value = self.default
         if not self.multiple:
-            return self._parse_one(value)
+            return self._parse_item(value)
         values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return [self._parse_one(part) for item in values for part in self._split(item)]
+        return [self._parse_item(part) for item in values for part in self._split(item)]
 
     def protect_farms(self, path: Path, planned: Collection[Path] = ()) -> None:
         from ..farm.store import belongs_to_a_farm  # It loads numpy, which --help must not.
@@ -117,7 +123,7 @@ class Parameter:
         parts = value.split(";" if self.is_path else ",")
         return [part.strip() for part in parts if part.strip()]
 
-    def _parse_one(self, value: Any) -> Any:
+    def _parse_item(self, value: Any) -> Any:
         if self.is_path:
             return self._path(value)
         text = str(value).strip()
@@ -132,29 +138,29 @@ class Parameter:
                 try:
                     return date.fromisoformat(text[:10])
                 except ValueError:
-                    raise self._refusal("a date such as 2024-07-31", text) from None
+                    raise self._invalid("a date such as 2024-07-31", text) from None
         return text
 
     def _path(self, value: Any) -> Path:
         if not isinstance(value, str | os.PathLike):
-            raise self._refusal("a path", type(value).__name__)
+            raise self._invalid("a path", type(value).__name__)
         path = Path(value).expanduser().absolute()
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a bad name)
             if self.kind in SOURCES:
                 raise InputError(f"`{self.name}`: {path} does not exist.")
         elif self.kind in FOLDERS and not path.is_dir():
-            raise self._refusal("a folder", str(path))
+            raise self._invalid("a folder", str(path))
         elif self.kind in FILES and path.is_dir():
-            raise self._refusal("a file", str(path))
+            raise self._invalid("a file", str(path))
         if (suffixes := WRITABLE.get(self.kind)) and path.suffix.lower() not in suffixes:
-            raise self._refusal(f"a name that ends in {', '.join(suffixes)}", path.name)
+            raise self._invalid(f"a name that ends in {', '.join(suffixes)}", path.name)
         return path
 
     def _pick(self, text: str, options: Mapping[str, Any]) -> Any:
         for name, option in options.items():
             if name.casefold() == text.casefold():
                 return option
-        raise self._refusal(f"one of {', '.join(options)}", text)
+        raise self._invalid(f"one of {', '.join(options)}", text)
 
     def _number(self, text: str) -> float:
         whole = self.kind is Kind.INTEGER
@@ -163,14 +169,14 @@ class Parameter:
         except ValueError:
             number = math.nan
         if not math.isfinite(number) or (whole and not number.is_integer()):
-            raise self._refusal("a whole number" if whole else "a number such as 12.5", text)
+            raise self._invalid("a whole number" if whole else "a number such as 12.5", text)
         if number < self.minimum:
-            raise self._refusal(f"at least {self.minimum:g}", text)
+            raise self._invalid(f"at least {self.minimum:g}", text)
         if number > self.maximum:
-            raise self._refusal(f"at most {self.maximum:g}", text)
+            raise self._invalid(f"at most {self.maximum:g}", text)
         return int(number) if whole else number
 
-    def _refusal(self, expected: str, text: str) -> InputError:
+    def _invalid(self, expected: str, text: str) -> InputError:
         return InputError(f"`{self.name}` must be {expected}, not '{text}'.")
 
 
@@ -200,25 +206,28 @@ class Tool:
         module, function = self.runs.split(":")
         return getattr(importlib.import_module(f"...{module}", __name__), function)
 
+    @property
+    def outputs(self) -> list[Parameter]:
+        """The parameters whose paths the tool may write to, and which it returns."""
+        kinds = DESTINATIONS | {Kind.FARM}
+        return [parameter for parameter in self.parameters if parameter.kind in kinds]
+
     def run(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if unknown := given.keys() - {parameter.name for parameter in self.parameters}:
             raise InputError(f"{self.id} has no parameter {', '.join(sorted(unknown))}.")
-        values = {each.name: each.parse(given.get(each.name)) for each in self.parameters}
+        values = {param.name: param.parse(given.get(param.name)) for param in self.parameters}
         self._protect_sources(values)
-        paths = {
-            each.name: values[each.name]
-            for each in self.parameters
-            if each.kind in DESTINATIONS | {Kind.FARM} and values[each.name]
-        }
-        farms = [values[x.name] for x in self.parameters if x.kind is Kind.FARM and values[x.name]]
-        for each in self.parameters:
-            # Now, not after an hour of training.
-            if each.kind in DESTINATIONS and values[each.name]:
-                each.protect_farms(values[each.name], [farm.resolve() for farm in farms])
-                check_writable(values[each.name])
+        outputs = {output: path for output in self.outputs if (path := values[output.name])}
+        farms = [path.resolve() for output, path in outputs.items() if output.kind is Kind.FARM]
+        for output, path in outputs.items():
+            if output.kind in DESTINATIONS:  # Fail now, and not after an hour of training.
+                output.protect_farms(path, farms)
+                check_writable(path)
         implementation = self.implementation()
         try:
-            return paths | implementation(**values)
+            return {output.name: path for output, path in outputs.items()} | implementation(
+                **values
+            )
         except MemoryError:
             raise YieldSatError("There is not enough memory for this input.") from None
         except OSError as error:
@@ -227,38 +236,17 @@ class Tool:
             raise YieldSatError(f"{error.filename or self.id}: {error.strerror}.") from error
 
     def _protect_sources(self, values: Mapping[str, Any]) -> None:
-        taken: dict[Path, str] = {}
-        for each in sorted(self.parameters, key=lambda each: each.kind in DESTINATIONS):
-            value = values[each.name]
-            for path in (value if each.multiple else [value]) if each.is_path and value else []:
-                other = taken.setdefault(path.resolve(), each.name)
-                if each.kind in DESTINATIONS and other != each.name:
-                    raise InputError(f"`{each.name}` would overwrite `{other}`: {path}")
+        used_by: dict[Path, str] = {}
+        for parameter in sorted(self.parameters, key=lambda param: param.kind in DESTINATIONS):
+            if not (parameter.is_path and (value := values[parameter.name])):
+                continue
+            for path in value if parameter.multiple else [value]:
+                other = used_by.setdefault(path.resolve(), parameter.name)
+                if parameter.kind in DESTINATIONS and other != parameter.name:
+                    raise InputError(f"`{parameter.name}` would overwrite `{other}`: {path}")
 
     def respell(self, text: str, spelling: Callable[[str], str]) -> str:
-        """Write the parameters that a message names in backticks as a front end spells them."""
-        names = {parameter.name for parameter in self.parameters}
-        return re.sub(r"`(\w+)`", lambda m: spelling(m[1]) if m[1] in names else m[0], text)
-
-    def as_function(self) -> Callable[..., dict[str, Any]]:
-        """The tool for Python callers, who may give its first parameter by position."""
-        argument = inspect.Parameter
-        arguments = [
-            argument(
-                each.name,
-                argument.KEYWORD_ONLY if index else argument.POSITIONAL_OR_KEYWORD,
-                default=argument.empty if each.required else each.default,
-            )
-            for index, each in enumerate(self.parameters)
-        ]
-        signature = inspect.Signature(arguments)
-
-        def function(*first: Any, **named: Any) -> dict[str, Any]:
-            return self.run(signature.bind_partial(*first, **named).arguments)
-
-        function.__name__ = function.__qualname__ = self.id
-        function.__doc__ = "\n\n".join(
-            [self.help, *(f"{each.name}: {each.help}" for each in self.parameters)]
-        )
-        function.__signature__ = signature  # type: ignore[attr-defined]
-        return function
+        """Replace each parameter name in backticks by a front end's spelling of it."""
+        for parameter in self.parameters:
+            text = text.replace(f"`{parameter.name}`", spelling(parameter.name))
+        return text

@@ -1,5 +1,7 @@
 """Parameters that mean the same in several groups of tools."""
 
+from functools import partial
+
 from .declaration import Kind, Parameter
 
 FARM = Parameter("farm", Kind.FARM, "Farm", "The folder that holds the farm's seasons.")
@@ -24,20 +26,19 @@ SEED = Parameter(
     advanced=True,
 )
 
-SEASON_FILTERS = tuple(
-    Parameter(name, kind, label, text, optional=True, multiple=True, advanced=True, choices=choices)
-    for name, kind, label, text, choices in (
-        ("crops", Kind.TEXT, "Crops", "Only seasons of these crops. Empty takes all.", ()),
-        ("years", Kind.INTEGER, "Harvest years", "Only seasons harvested in these years.", ()),
-        ("countries", Kind.TEXT, "Countries", "Only seasons in these countries.", ()),
-        ("regions", Kind.TEXT, "Regions", "Only seasons of these clients or farms.", ()),
-        ("fields", Kind.TEXT, "Field names", "Only seasons of the fields with these names.", ()),
-        (
-            "labels",
-            Kind.CHOICE,
-            "Quality labels",
-            "Only seasons whose yield map a person gave one of these labels.",
-            ("good", "average", "bad", "unlabelled"),
-        ),
-    )
+_filter = partial(Parameter, optional=True, multiple=True, advanced=True)
+
+SEASON_FILTERS = (
+    _filter("crops", Kind.TEXT, "Crops", "Only seasons of these crops. Empty takes all."),
+    _filter("years", Kind.INTEGER, "Harvest years", "Only seasons harvested in these years."),
+    _filter("countries", Kind.TEXT, "Countries", "Only seasons in these countries."),
+    _filter("regions", Kind.TEXT, "Regions", "Only seasons of these clients or farms."),
+    _filter("fields", Kind.TEXT, "Field names", "Only seasons of the fields with these names."),
+    _filter(
+        "labels",
+        Kind.CHOICE,
+        "Quality labels",
+        "Only seasons whose yield map a person gave one of these labels.",
+        choices=("good", "average", "bad", "unlabelled"),
+    ),
 )

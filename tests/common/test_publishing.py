@@ -15,8 +15,9 @@ import yieldsat
 from yieldsat.core.common import publishing
 from yieldsat.core.common.errors import OutputError
 from yieldsat.core.common.files import atomic_folder, write_bytes
+from yieldsat.core.functions import as_function
 
-misbehave = PROBES[2].as_function()
+misbehave = as_function(PROBES[2])
 OLD = {"a.shp": "1", "a.dbf": "1", "a.qix": "1", "sub/b": "1", "obsolete": "1", "notes": "mine"}
 NEW = {"a.shp": "2", "a.dbf": "2", "sub/b": "2", "new/c": "2"}
 

@@ -13,7 +13,7 @@ import pytest
 from yieldsat.core.tools.catalogue import TOOLS
 
 ROOT = Path(__file__).parents[2]
-each_tool = pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
+for_every_tool = pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
 
 
 def packages_after(code):
@@ -22,25 +22,31 @@ def packages_after(code):
     return {name.partition(".")[0] for name in json.loads(output.splitlines()[-1])}
 
 
-@each_tool
+@for_every_tool
 def test_the_implementation_takes_exactly_what_is_declared(tool):
-    names = [each.name for each in tool.parameters]
+    names = [parameter.name for parameter in tool.parameters]
     assert len(names) == len(set(names))
     inspect.signature(tool.implementation()).bind(**dict.fromkeys(names))
 
 
-@each_tool
+@for_every_tool
 def test_defaults_are_valid_and_help_names_only_its_own_parameters(tool):
-    for each in tool.parameters:
-        if not each.required:
-            each.parse(None)
-    texts = " ".join([tool.help, *(each.help for each in tool.parameters)])
-    assert set(re.findall(r"`(\w+)`", texts)) <= {each.name for each in tool.parameters}
+    for parameter in tool.parameters:
+        if not parameter.required:
+            parameter.parse(None)
+    texts = " ".join([tool.help, *(parameter.help for parameter in tool.parameters)])
+    assert set(re.findall(r"`(\w+)`", texts)) <= {parameter.name for parameter in tool.parameters}
 
 
 def test_help_loads_no_numerical_library():
     code = "from yieldsat.core.command import _parser; _parser().format_help()"
     assert not packages_after(code) & {"torch", "numpy", "pandas", "rasterio"}
+
+
+def test_the_package_loads_no_numerical_library_until_the_api_is_used():
+    code = "import yieldsat; yieldsat.train, yieldsat.__version__, dir(yieldsat)"
+    assert not packages_after(code) & {"numpy", "pandas", "xarray"}
+    assert "torch" not in packages_after("from yieldsat import harvest, load_model, open_farm")
 
 
 def test_tools_without_a_model_do_not_load_torch():
@@ -50,7 +56,7 @@ def test_tools_without_a_model_do_not_load_torch():
     )
     packages = packages_after(code)
     assert "rasterio" in packages
-    assert "torch" not in packages
+    assert not packages & {"torch", "xarray"}
 
 
 def test_the_reference_page_is_up_to_date():

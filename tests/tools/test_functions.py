@@ -14,9 +14,10 @@ from support.probes import PROBES
 import yieldsat
 from yieldsat.core.common.errors import OutputError
 from yieldsat.core.common.files import atomic_folder
+from yieldsat.core.functions import as_function
 from yieldsat.core.tools.catalogue import TOOLS
 
-echo, _, misbehave = (probe.as_function() for probe in PROBES)
+echo, _, misbehave = map(as_function, PROBES)
 
 
 def test_a_tool_is_a_function_with_signature_and_help(log, caplog):
@@ -25,7 +26,8 @@ def test_a_tool_is_a_function_with_signature_and_help(log, caplog):
     assert (results["output"], results["points"]) == (log.with_suffix(".gpkg"), 300)
     assert "wet_yield_t_ha" in caplog.text
     assert inspect.signature(yieldsat.clean_harvest).parameters["rules"].default == "expert"
-    assert "\nrules: expert corrects" in yieldsat.clean_harvest.__doc__
+    assert "\nrules\n    Cleaning rules. expert corrects" in yieldsat.clean_harvest.__doc__
+    assert "``kept_count``" in yieldsat.clean_harvest.__doc__.partition("\nReturns\n")[2]
     assert set(TOOLS) <= set(dir(yieldsat))
 
 
