@@ -21,7 +21,7 @@ import rasterio.merge
 import rasterio.shutil
 from support import advice_trials as trials
 
-from yieldsat.core.advice.pattern import canopy_anomaly
+from yieldsat.core.advice.yield_pattern import canopy_anomaly
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.common.scenes import INDICES
 from yieldsat.core.farm.cube import growing_scenes

@@ -129,9 +129,11 @@ def settle(docks):
     from desktop import wait_until
     from qgis.core import QgsApplication
 
-    from yieldsat.ui.background import Background
+    from yieldsat.ui.background import BackgroundReader
 
-    readers = [x for dock in (docks.quality, docks.series) for x in dock.findChildren(Background)]
+    readers = [
+        x for dock in (docks.quality, docks.series) for x in dock.findChildren(BackgroundReader)
+    ]
     wait_until(lambda: docks.farm.is_listed or docks.farm.store is None)
     wait_until(lambda: not any(reader.busy for reader in readers))
     for _ in range(2):  # A scene asks for its paint in one turn, and gets it in the next.

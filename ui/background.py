@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ..core.common.errors import YieldSatError
 
 
-class Background(QObject):
+class BackgroundReader(QObject):
     """A thread on which only the latest request counts. Results arrive on the main thread."""
 
     failed = pyqtSignal(str)

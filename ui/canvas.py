@@ -23,10 +23,10 @@ from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 from qgis.PyQt.QtWidgets import QAction, QStackedWidget, QWidget
 
 from ..core.common.grid import LON_LAT
+from .farm.coordinates import geometry_of, seasons_near
 from .farm.open_farm import OpenFarm
-from .farm.places import geometry_of, seasons_near
-from .look import LEFT, faded, ink, paper, theme_icon
-from .pictures import Outline, Picture
+from .rendering import MapImage, Outline
+from .theme import LEFT, base_colour, faded, text_colour, theme_icon
 
 # With more fields than this in view, each is too small to click.
 MAX_NEIGHBOURS = 100
@@ -66,7 +66,7 @@ class SeasonMap(QObject):
         self.switch.toggled.connect(lambda: self.set_in_use(self._in_use))
         self.set_in_use(False)
 
-    def show(self, outline: Outline, picture: Picture, owner: QObject | None) -> None:
+    def show(self, outline: Outline, picture: MapImage, owner: QObject | None) -> None:
         """Without an owner, the picture gives way to whichever comes next."""
         self.overlay.outline, self.overlay.picture, self.owner = outline, picture, owner
         self.overlay.update()
@@ -143,7 +143,7 @@ class Overlay(QgsMapCanvasItem):
         self._canvas = canvas
         self._area = QRectF()
         self.outline: Outline | None = None
-        self.picture = Picture()
+        self.picture = MapImage()
         self.markers: Sequence[Marker] = ()
         self.setZValue(-1)  # Above the layers, below what map tools draw.
         self.updatePosition()
@@ -187,10 +187,10 @@ class Overlay(QgsMapCanvasItem):
         text = QRectF(16, 13, max(width, 8 * line) if picture.ramp else width, line)
         ends = text.translated(0, line + 8) if picture.ramp else text
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(ink(0.25))
-        painter.setBrush(faded(paper(), 0.92))
+        painter.setPen(text_colour(0.25))
+        painter.setBrush(faded(base_colour(), 0.92))
         painter.drawRoundedRect(text.united(ends).adjusted(-8, -5, 8, 4), 4, 4)
-        painter.setPen(ink())
+        painter.setPen(text_colour())
         painter.drawText(text, LEFT, picture.title)
         picture.paint_key(painter, ends)
 

@@ -7,7 +7,7 @@ from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import Qt
 
 from ..bridge import settings
-from .background import Background
+from .background import BackgroundReader
 from .canvas import SeasonMap
 from .farm.open_farm import OpenFarm
 from .farm_dock import FarmDock
@@ -58,7 +58,7 @@ class Docks:
         for dock in self._docks():
             dock.visibilityChanged.disconnect(self._follow_docks)
             dock.shut_down()
-            for reader in dock.findChildren(Background):
+            for reader in dock.findChildren(BackgroundReader):
                 reader.stop()
             self.iface.removeDockWidget(dock)
             dock.deleteLater()

@@ -17,8 +17,8 @@ from qgis.PyQt.QtWidgets import (
 
 from .canvas import SeasonMap
 from .farm.open_farm import OpenFarm
-from .look import action, plain_label
 from .messages import tell
+from .theme import action, plain_label
 
 
 class FarmDock(QgsDockWidget):

@@ -21,9 +21,9 @@ from ..bridge.errors import BackendError
 from ..bridge.services import has_key, store_key
 from ..bridge.settings import Option, option_for
 from ..core.common.services import ADDRESSES, CROP_TABLE, SETTINGS, Setting
-from .look import plain_label
 from .messages import tooltip
 from .setup import SetupDialog
+from .theme import plain_label
 
 # Stands for a stored key, so that opening the page needs no master password.
 STORED = "•" * 12

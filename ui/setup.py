@@ -25,9 +25,9 @@ from ..bridge.install_tool import DOWNLOADS, INSTALL_BACKEND, PYTHON, WHEELS
 from ..bridge.reporter import spelled
 from ..core.tools.declaration import Parameter
 from ..resources import icon
-from .look import plain_label
 from .messages import tooltip
-from .tasks import Feedback, Job, start_algorithm
+from .tasks import AlgorithmJob, Feedback, start_algorithm
+from .theme import plain_label
 
 
 class SetupDialog(QDialog):
@@ -35,7 +35,7 @@ class SetupDialog(QDialog):
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.job: Job | None = None
+        self.job: AlgorithmJob | None = None
         self.setObjectName("YieldSatSetup")
         self.setWindowTitle("Set up YieldSAT's backend")
         self.setWindowIcon(icon("yieldsat"))

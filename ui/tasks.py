@@ -43,7 +43,7 @@ class Feedback(QgsProcessingFeedback):
         self.said.emit(text)
 
 
-class Job:
+class AlgorithmJob:
     """Holds what QGIS's task needs for as long as it runs."""
 
     def __init__(
@@ -68,14 +68,14 @@ class Job:
             self.done(results if succeeded else None, self.feedback.error)
 
 
-_running: set[Job] = set()
+_running: set[AlgorithmJob] = set()
 
 
 def start_algorithm(
     name: str, parameters: Mapping[str, Any], done: Done, feedback: Feedback | None = None
-) -> Job:
+) -> AlgorithmJob:
     """`done` gets the results, or None and the error, on the main thread."""
-    job = Job(name, parameters, done, feedback or Feedback())
+    job = AlgorithmJob(name, parameters, done, feedback or Feedback())
     _running.add(job)
     QgsApplication.taskManager().addTask(job.task)
     return job

@@ -1,4 +1,4 @@
-"""The ground that advice is given for: from a farm, from polygons, or traced around a map."""
+"""The fields that advice is given for: a farm's, a polygon layer's, or traced around a map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,11 +21,11 @@ from ..farm.season import Season
 from ..gis.boundaries import FieldPolygon, grid_around, read_polygons
 from ..gis.layers import LON_LAT, reproject
 from ..gis.rasters import Raster, pixels_inside, transform_of
-from .any_map import YieldMap
+from .yield_raster import YieldRaster
 
 # Mapped ground that lies further apart than this is another field.
 FIELD_GAP_METRES = 50.0
-# A map tells nothing of a field of which it shows less, such as the fringe of a neighbour's.
+# A map that covers less of a field, such as the fringe of a neighbour's map, is not used for it.
 MIN_COVER = 0.2
 WELL_COVERED = 0.9
 # Dates play no part in advice, so one that is ambiguous should stop nothing.
@@ -33,19 +33,21 @@ IGNORED_DATES = ("seeding_date=", "harvest_date=")
 
 
 @dataclass(frozen=True)
-class Field:
+class GriddedField:
+    """A field's boundary with the 10 m grid around it."""
+
     name: str
     boundary: shapely.Geometry  # lon/lat
     grid: Grid
     crop: Crop | None = None
 
     @classmethod
-    def drawn(cls, polygon: FieldPolygon) -> "Field":
+    def from_polygon(cls, polygon: FieldPolygon) -> "GriddedField":
         crop = recognise_crop(polygon.crop or "")
         return cls(polygon.name, polygon.boundary, grid_around(polygon.boundary), crop)
 
     @classmethod
-    def of(cls, season: Season) -> "Field":
+    def from_season(cls, season: Season) -> "GriddedField":
         return cls(season.field, shape(season.boundary), season.grid, find_crop(season.crop))
 
     @cached_property
@@ -64,13 +66,13 @@ class Field:
         return self.outline.area / 10_000
 
     def pixels_of(self, part: shapely.Geometry) -> np.ndarray:
-        """The pixels of a part of the field; for the smallest part, those around it."""
+        """A mask of the part's pixels or, if it holds no pixel centre, of those around it."""
         pixels = pixels_inside(part, self.grid)
         return pixels if pixels.any() else pixels_inside(part.buffer(self.grid.size), self.grid)
 
-    def cut(self, source: YieldMap) -> Raster | None:
-        """The field's pixels of a map and no others; None if the map shows too few of them."""
-        part = source.on(self.grid)
+    def clip(self, source: YieldRaster) -> Raster | None:
+        """The raster with NaN outside the field; None if it covers too little of the field."""
+        part = source.read_onto(self.grid)
         for values in part.bands.values():
             values[~self.inside] = np.nan
         return part if self.cover(part.first) >= MIN_COVER and (part.first > 0).any() else None
@@ -83,14 +85,16 @@ class Field:
             progress.warn(f"{self.name} is only {cover:.1%} mapped. The rest counts as average.")
 
 
-def shown_by(source: YieldMap, fields: Sequence[Field]) -> list[tuple[Field, Raster]]:
+def clip_to_fields(
+    source: YieldRaster, fields: Sequence[GriddedField]
+) -> list[tuple[GriddedField, Raster]]:
     """Each field that the map shows, with its part of the map."""
-    parts = [(field, field.cut(source)) for field in fields]
+    parts = [(field, field.clip(source)) for field in fields]
     warn_of_unmapped([field for field, part in parts if part is None], len(fields))
     return [(field, part) for field, part in parts if part]
 
 
-def warn_of_unmapped(unmapped: Sequence[Field], among: int) -> None:
+def warn_of_unmapped(unmapped: Sequence[GriddedField], among: int) -> None:
     if len(unmapped) == among:
         raise InputError(
             "No map shows a yield on any of the fields. Check their coordinate systems."
@@ -103,32 +107,27 @@ def read_boundaries(path: Path) -> list[FieldPolygon]:
     return read_polygons(path, IGNORED_DATES)
 
 
-def read_fields(path: Path) -> list[Field]:
-    return [Field.drawn(polygon) for polygon in read_boundaries(path)]
+def read_fields(path: Path) -> list[GriddedField]:
+    return list(map(GriddedField.from_polygon, read_boundaries(path)))
 
 
-def trace_fields(maps: Sequence[YieldMap], name: str) -> list[Field]:
+def trace_fields(maps: Sequence[YieldRaster], name: str) -> list[GriddedField]:
     """The ground that the maps show, as one field for each separate piece."""
     crs = maps[0].crs
-    footprints = [_footprint(each) for each in maps]
-    parts = shapely.get_parts(
-        shapely.union_all(
-            [
-                own if each.crs == crs else reproject(own, each.crs, crs)
-                for each, own in zip(maps, footprints, strict=True)
-            ]
-        )
-    )
-    pieces = [shapely.multipolygons(parts[group]) for group in groups_of(parts, FIELD_GAP_METRES)]
+    footprints = [reproject(_footprint(raster), raster.crs, crs) for raster in maps]
+    parts = shapely.get_parts(shapely.union_all(footprints))
+    pieces = [
+        shapely.multipolygons(parts[group]) for group in group_nearby(parts, FIELD_GAP_METRES)
+    ]
     pieces.sort(key=lambda piece: -piece.area)
     boundaries = shapely.make_valid(reproject(np.array(pieces), crs, LON_LAT), method="structure")
     return [
-        Field(label, boundary, grid_around(boundary))
+        GriddedField(label, boundary, grid_around(boundary))
         for label, boundary in zip(numbered(name, len(pieces)), boundaries, strict=True)
     ]
 
 
-def groups_of(shapes: np.ndarray, gap: float) -> list[np.ndarray]:
+def group_nearby(shapes: np.ndarray, gap: float) -> list[np.ndarray]:
     """The indexes of the shapes, grouped so that no group comes within `gap` of another."""
     pairs = shapely.STRtree(shapes).query(shapes, "dwithin", distance=gap)
     near = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(shapes), len(shapes)))
@@ -140,7 +139,7 @@ def numbered(name: str, count: int) -> list[str]:
     return [f"{name} {number}" for number in range(1, count + 1)] if count > 1 else [name]
 
 
-def _footprint(source: YieldMap) -> shapely.Geometry:
+def _footprint(source: YieldRaster) -> shapely.Geometry:
     patches = [
         shape(patch)
         for tile, known in source.coverage()

@@ -1,13 +1,17 @@
 """Units of measure. Stored data are always metric, and yields t/ha."""
 
+from dataclasses import dataclass
+
 from .crops import Crop
+from .errors import InputError
 
 HECTARES_PER_ACRE = 0.40468564224
 KILOGRAMS_PER_POUND = 0.45359237
+LITRES_PER_US_GALLON = 3.785411784
 LITRES_PER_BUSHEL = 35.23907016688
 _POUND_PER_ACRE = KILOGRAMS_PER_POUND / 1000 / HECTARES_PER_ACRE  # in t/ha
 
-# Each table gives one unit in the unit that the table is named after.
+# Conversion factors into the unit that each table is named after.
 TONNES_PER_HECTARE = {
     "t/ha": 1.0,
     "kg/ha": 0.001,
@@ -42,8 +46,51 @@ SECONDS = {"s": 1.0, "ms": 0.001}
 YIELD_UNITS = ("t/ha", "kg/ha", "dt/ha", "qq/ha", "sc/ha", "lb/ac", "bu/ac")
 
 
-def tonnes_per_hectare(unit: str, crop: Crop) -> float:
+@dataclass(frozen=True)
+class RateUnit:
+    """A unit of application rate."""
+
+    name: str
+    quantity: str  # mass, volume or count
+    size: float  # of its amount, in kilograms, litres or seeds
+    hectares: float  # its area
+
+    @property
+    def amount(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def is_bulk(self) -> bool:
+        """True for tonnes and cubic metres, with which nutrient removal stays in kilograms."""
+        return self.size == 1000
+
+    @property
+    def area(self) -> str:
+        return "ac" if self.hectares == HECTARES_PER_ACRE else "ha"
+
+
+RATE_UNITS = {
+    unit.name: unit
+    for unit in (
+        RateUnit("kg/ha", "mass", 1, 1),
+        RateUnit("t/ha", "mass", 1000, 1),
+        RateUnit("l/ha", "volume", 1, 1),
+        RateUnit("m3/ha", "volume", 1000, 1),
+        RateUnit("seeds/ha", "count", 1, 1),
+        RateUnit("seeds/m2", "count", 1, 0.0001),
+        RateUnit("lb/ac", "mass", KILOGRAMS_PER_POUND, HECTARES_PER_ACRE),
+        RateUnit("gal/ac", "volume", LITRES_PER_US_GALLON, HECTARES_PER_ACRE),
+        RateUnit("seeds/ac", "count", 1, HECTARES_PER_ACRE),
+    )
+}
+
+
+def tonnes_per_hectare(unit: str, crop: Crop | None) -> float:
     """One `unit` of this crop in t/ha, at the same moisture."""
+    if unit in TONNES_PER_HECTARE:
+        return TONNES_PER_HECTARE[unit]
+    if crop is None:
+        raise InputError("A bushel's weight depends on the crop. Set `crop`.")
     return yield_factor(unit, crop.pounds_per_bushel)
 
 

@@ -1,4 +1,4 @@
-"""What a report is made of. All text is plain text: no writer reads markup in it."""
+"""The building blocks of a report. Their text is plain text, and is never read as markup."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -52,7 +52,7 @@ class Table:
     groups: Sequence[tuple[str, int]] = ()  # a row above the header: each label and its columns
     highlighted: Collection[tuple[int, int]] = ()  # (row, column)
     decimals: int = 2
-    text_columns: int = 1  # so many columns are set left, the others right
+    text_columns: int = 1  # this many columns are aligned left, the others right
 
     @property
     def cells(self) -> list[list[str]]:

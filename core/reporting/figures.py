@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 INK, MUTED, RULE = "#1f2a24", "#66706a", "#d9ded9"
-# Told apart with any kind of colour vision.
+# A palette that is safe for colour-blind readers.
 SERIES = ("#1b7049", "#e69f00", "#0072b2", "#d55e00", "#cc79a7", "#56b4e9", "#777777", "#222222")
 
 # Above this many marks, a collection is stored as pixels to keep the page light.
@@ -66,7 +66,7 @@ def new_figure(
 
 
 def to_svg(figure: Figure) -> bytes:
-    for marks in (each for axes in figure.axes for each in axes.collections):
+    for marks in (collection for axes in figure.axes for collection in axes.collections):
         if _count(marks) > MAX_VECTOR_MARKS:
             marks.set_rasterized(True)
     stream = io.BytesIO()

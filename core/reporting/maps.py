@@ -13,6 +13,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from ..common.grid import Grid
+from ..common.pixel_statistics import colour_limits
 from ..common.units import METRES
 from .figures import INK
 
@@ -34,7 +35,7 @@ def draw_map(
     outline: shapely.Geometry | None = None,
     feet: bool = False,
 ) -> Colorbar:
-    """Draw `values`, on a grid in metres, within `outline`. `label` states their unit."""
+    """Draw `values` clipped to `outline`. The grid is in metres; `label` states the unit."""
     low, high = limits or colour_limits(values)
     west, south, east, north = grid.bounds
     zoom = max(SHARP_PIXELS // max(grid.shape), 1)
@@ -60,14 +61,6 @@ def draw_map(
     bar_axes.tick_params(length=2, pad=2, labelsize=7.5)
     axes.text(0, 1, label, transform=axes.transAxes, va="top", fontsize=8)
     return bar
-
-
-def colour_limits(*arrays: np.ndarray) -> tuple[float, float]:
-    """A range that a few extreme pixels do not stretch. Give several maps to share one."""
-    values = np.concatenate([each[np.isfinite(each)] for each in arrays])
-    low, high = np.percentile(values, [2, 98]) if values.size else (0.0, 1.0)
-    margin = 0.0 if high > low else max(abs(low) * 0.1, 0.1)
-    return float(low - margin), float(high + margin)
 
 
 def _frame(axes: Axes, grid: Grid) -> float:

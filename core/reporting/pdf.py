@@ -63,7 +63,7 @@ def _block(block: Block) -> dict[str, Any]:
         case Picture():
             content = {"svg": block.svg.decode(), "caption": block.caption}
         case Details():
-            content = {"summary": block.summary, "blocks": [_block(each) for each in block.blocks]}
+            content = {"summary": block.summary, "blocks": list(map(_block, block.blocks))}
         case Table():
             content = asdict(block) | {"rows": block.cells, "highlighted": list(block.highlighted)}
         case _:

@@ -3,16 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from ..common.units import YIELD_UNITS
+from ..common.units import RATE_UNITS, YIELD_UNITS
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
 from .imagery import SERVICE_PARAMETERS
 from .shared import FARM, SEASON_FILTERS
-
-RATE_UNITS = (
-    *("kg/ha", "t/ha", "l/ha", "m3/ha", "seeds/ha", "seeds/m2"),
-    *("lb/ac", "gal/ac", "seeds/ac"),
-)
 
 
 def _optional(name: str, kind: Kind, label: str, text: str, **settings: Any) -> Parameter:
@@ -100,7 +95,7 @@ DISTRIBUTE_TOTAL = Tool(
         Result("count", Kind.INTEGER, "Fields mapped"),
         Result("tonnes", Kind.NUMBER, "Tonnes distributed"),
     ),
-    runs="workflows.totals:distribute_total",
+    runs="workflows.advice:distribute_total",
 )
 
 YIELD_ZONES = Tool(
@@ -189,7 +184,7 @@ YIELD_ZONES = Tool(
         Result("count", Kind.INTEGER, "Zones drawn"),
         Result("suggested", Kind.INTEGER, "Suggested number of zones (the largest of any field)"),
     ),
-    runs="workflows.zones:yield_zones",
+    runs="workflows.advice:yield_zones",
 )
 
 PRESCRIPTION = Tool(
@@ -221,7 +216,7 @@ PRESCRIPTION = Tool(
             Kind.CHOICE,
             "Rate unit",
             "Of all rates. Its first part is the unit of `total`. Gallons are US gallons.",
-            choices=RATE_UNITS,
+            choices=tuple(RATE_UNITS),
             default="kg/ha",
         ),
         _optional(
@@ -327,7 +322,7 @@ PRESCRIPTION = Tool(
         Result("mean_rate", Kind.NUMBER, "Mean rate"),
         Result("area_ha", Kind.NUMBER, "Area (ha)"),
     ),
-    runs="workflows.prescriptions:prescription",
+    runs="advice.prescription.tool:prescription",
 )
 
 FIELD_REPORT = Tool(
@@ -391,7 +386,7 @@ FIELD_REPORT = Tool(
         Result("project", Kind.FILE, "QGIS project"),
         Result("count", Kind.INTEGER, "Fields reported"),
     ),
-    runs="workflows.client_pack:field_report",
+    runs="workflows.advice:field_report",
 )
 
 TOOLS = (DISTRIBUTE_TOTAL, YIELD_ZONES, PRESCRIPTION, FIELD_REPORT)

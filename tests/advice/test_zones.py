@@ -17,7 +17,7 @@ from support.advice import (
 )
 
 import yieldsat
-from yieldsat.core.advice.classes import divisions
+from yieldsat.core.advice.zones.natural_breaks import natural_breaks
 from yieldsat.core.common.errors import InputError
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.gis.rasters import read_raster
@@ -152,7 +152,7 @@ def test_the_division_is_the_best_possible():
         return means[classes].var() / values.var()
 
     cuts = [np.mean(pair) for pair in pairwise(levels)]
-    for count, division in enumerate(divisions(values, 5)[1:], 1):
+    for count, division in enumerate(natural_breaks(values, 5)[1:], 1):
         best = max(map(explained, combinations(cuts, count)))
         assert explained(division.breaks) == pytest.approx(best)
         assert division.explained == pytest.approx(best)

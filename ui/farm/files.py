@@ -25,7 +25,7 @@ Bands = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Points:
+class FlaggedPoints:
     x: np.ndarray  # in the CRS of the season's grid; infinite for a point that has no position
     y: np.ndarray
     reason: np.ndarray  # an index into `reasons`; -1 for a kept point
@@ -96,7 +96,7 @@ def read_weather(season: Season) -> Bands:
     return {name: values[dates.argsort()] for name, values in {"date": dates, **columns}.items()}
 
 
-def read_points(season: Season) -> Points:
+def read_points(season: Season) -> FlaggedPoints:
     with _opened(season.path("points"), gdal.OF_VECTOR, "GPKG") as dataset:
         layer = dataset.GetLayer(0)
         shape, table = layer.GetGeometryColumn(), layer.GetName()
@@ -116,7 +116,7 @@ def read_points(season: Season) -> Points:
         if len(x) and not source.IsSame(target):
             moved = osr.CoordinateTransformation(source, target).TransformPoints(np.c_[x, y])
             x, y, _ = np.transpose(moved)
-        return Points(x, y, codes, reasons)
+        return FlaggedPoints(x, y, codes, reasons)
 
 
 def pixels_inside(areas: list[dict[str, Any]], grid: Grid) -> np.ndarray:

@@ -11,7 +11,7 @@ from ...core.farm.store import Farm
 
 
 @dataclass(frozen=True)
-class Entry:
+class SeasonEntry:
     season: Season
     mapped: bool
     mean_yield: float | None  # t/ha
@@ -21,18 +21,18 @@ class Entry:
 
 @dataclass(frozen=True)
 class Listing:
-    entries: dict[str, Entry]
+    entries: dict[str, SeasonEntry]
     faults: list[str]
 
 
-def read_entry(folder: Path) -> Entry:
+def read_entry(folder: Path) -> SeasonEntry:
     modified = folder.stat().st_mtime_ns
     season = load_season(folder)
     mean = season.record("yield").get("mean")
-    return Entry(season, season.has("yield"), mean, season.record("quality"), modified)
+    return SeasonEntry(season, season.has("yield"), mean, season.record("quality"), modified)
 
 
-def list_farm(farm: Farm, known: Mapping[str, Entry]) -> Listing:
+def list_farm(farm: Farm, known: Mapping[str, SeasonEntry]) -> Listing:
     """Read the seasons that are not `known` as they stand. A damaged one hides no other."""
     listing = Listing({}, [])
     for folder in farm.season_folders():
@@ -47,7 +47,7 @@ def list_farm(farm: Farm, known: Mapping[str, Entry]) -> Listing:
     return listing
 
 
-def appearance(season: Season) -> tuple[object, ...]:
+def render_key(season: Season) -> tuple[object, ...]:
     """Changes whenever a season must be drawn again, and not with its label or notes."""
     paths = [*map(season.path, get_args(Product)), season.folder / "prediction.json"]
     return replace(season, review=Review(excluded=season.review.excluded)), *map(_written, paths)

@@ -8,8 +8,8 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import Season
 from ...core.farm.store import Farm
-from ..background import Background
-from .listing import Entry, Listing, list_farm, read_entry
+from ..background import BackgroundReader
+from .listing import Listing, SeasonEntry, list_farm, read_entry
 
 # File watchers miss changes on shared drives, and on Windows they hold the folder.
 POLL_MILLISECONDS = 3000
@@ -25,11 +25,11 @@ class OpenFarm(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.store: Farm | None = None
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, SeasonEntry] = {}
         self.is_listed = False
         self._current: str | None = None
         self._reported: set[str] = set()
-        self._reader = Background(self)
+        self._reader = BackgroundReader(self)
         self._reader.failed.connect(self._report)
         self._poll = QTimer(self)
         self._poll.setInterval(POLL_MILLISECONDS)
@@ -40,7 +40,7 @@ class OpenFarm(QObject):
         return self._reader.busy
 
     @property
-    def current(self) -> Entry | None:
+    def current(self) -> SeasonEntry | None:
         return self.entries.get(self._current or "")
 
     @property
@@ -101,7 +101,7 @@ class OpenFarm(QObject):
         except (YieldSatError, OSError) as error:
             self._report(str(error))
 
-    def _list(self, known: dict[str, Entry]) -> None:
+    def _list(self, known: dict[str, SeasonEntry]) -> None:
         if store := self.store:
             self._reader.request(lambda: list_farm(store, known), self._take)
 

@@ -20,17 +20,17 @@ Parts = dict[str, Any]  # some of a Review's fields
 
 
 @dataclass
-class Step:
+class UndoStep:
     """One action, with the parts of each review before and after it."""
 
     name: str
     changes: dict[Path, tuple[Parts, Parts]] = field(default_factory=dict)
 
 
-class Reviews:
+class ReviewEditor:
     def __init__(self, reviewer: str) -> None:
         self.reviewer = reviewer
-        self.history: list[Step] = []
+        self.history: list[UndoStep] = []
 
     def label(self, seasons: Sequence[Season], label: str | None) -> None:
         now = datetime.now().astimezone().isoformat(timespec="seconds")
@@ -76,7 +76,7 @@ class Reviews:
     def _change(
         self, name: str, seasons: Sequence[Season], edit: Callable[[Review], Parts]
     ) -> None:
-        step = Step(name)
+        step = UndoStep(name)
         try:
             for season in seasons:
                 review = _current_review(season.folder)

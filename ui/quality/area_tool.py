@@ -6,7 +6,7 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QKeyEvent
 
 from ..canvas import to_map
-from ..look import LABEL_COLOURS, faded
+from ..theme import LABEL_COLOURS, faded
 
 
 class AreaTool(QgsMapTool):

@@ -17,13 +17,17 @@ from qgis.PyQt.QtWidgets import (
 from ...core.common.crops import crops
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import CORRECTABLE, Season
-from ..farm.reviews import Reviews
-from ..look import LABEL_COLOURS, plain_label
+from ..farm.reviews import ReviewEditor
+from ..theme import LABEL_COLOURS, plain_label
 
 
 class CorrectionDialog(QDialog):
     def __init__(
-        self, parent: QWidget, reviews: Reviews, seasons: Sequence[Season], farm: Sequence[Season]
+        self,
+        parent: QWidget,
+        reviews: ReviewEditor,
+        seasons: Sequence[Season],
+        farm: Sequence[Season],
     ) -> None:
         super().__init__(parent)
         self._reviews, self._seasons = reviews, seasons

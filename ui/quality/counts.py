@@ -7,13 +7,13 @@ from qgis.PyQt.QtCore import QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent
 from qgis.PyQt.QtWidgets import QWidget
 
-from ..farm.listing import Entry
-from ..look import CENTRE, LABEL_COLOURS, LEFT, RIGHT, faded, ink, small_font
+from ..farm.listing import SeasonEntry
+from ..theme import CENTRE, LABEL_COLOURS, LEFT, RIGHT, faded, small_font, text_colour
 
 Row = tuple[str, Counter | None]  # a heading has no counts
 
 
-def count_labels(entries: Iterable[Entry]) -> list[Row]:
+def count_labels(entries: Iterable[SeasonEntry]) -> list[Row]:
     seasons = [entry.season for entry in entries if entry.mapped]
     rows: list[Row] = [("All maps", Counter(season.review.label for season in seasons))]
     for name in ("crop", "country", "region"):
@@ -26,7 +26,7 @@ def count_labels(entries: Iterable[Entry]) -> list[Row]:
     return rows
 
 
-class Counts(QWidget):
+class LabelCounts(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[Row] = []
@@ -35,7 +35,7 @@ class Counts(QWidget):
     def _line(self) -> int:
         return round(self.fontMetrics().height() * 1.3)
 
-    def display(self, entries: Iterable[Entry]) -> None:
+    def display(self, entries: Iterable[SeasonEntry]) -> None:
         self.rows = count_labels(entries)
         self.setMinimumHeight(self._line * (len(self.rows) + 2))
         self.update()
@@ -50,14 +50,14 @@ class Counts(QWidget):
                 if not row.intersects(QRectF(event.rect())):
                     continue
                 if counts is None:
-                    painter.setPen(ink(0.6))
+                    painter.setPen(text_colour(0.6))
                     painter.drawText(row, Qt.AlignmentFlag.AlignBottom, name)
                 else:
                     self._paint_bar(painter, row, name, counts)
 
     def _paint_key(self, painter: QPainter, row: QRectF) -> None:
         left = row.left() + row.width() * 0.27
-        painter.setPen(ink())
+        painter.setPen(text_colour())
         for label in LABEL_COLOURS:
             name = label or "unlabelled"
             painter.fillRect(QRectF(left, row.center().y() - 4, 8, 8), _colour(label))
@@ -68,7 +68,7 @@ class Counts(QWidget):
         metrics, total = painter.fontMetrics(), counts.total()
         bar = row.adjusted(row.width() * 0.27, 2, -metrics.horizontalAdvance(" 10,000"), -2)
         room = round(bar.left() - row.left() - 6)
-        painter.setPen(ink())
+        painter.setPen(text_colour())
         painter.drawText(row, LEFT, metrics.elidedText(name, Qt.TextElideMode.ElideRight, room))
         painter.drawText(row, RIGHT, f"{total:,}")
         part = QRectF(bar)
@@ -76,7 +76,7 @@ class Counts(QWidget):
             part.setWidth(bar.width() * counts[label] / total)
             painter.fillRect(part, _colour(label))
             if metrics.horizontalAdvance(text := f"{counts[label]:,}") + 2 < part.width():
-                painter.setPen(QColor("#101410") if label else ink())
+                painter.setPen(QColor("#101410") if label else text_colour())
                 painter.drawText(part, CENTRE, text)
             part.moveLeft(part.right())
 

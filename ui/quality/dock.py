@@ -12,32 +12,32 @@ from qgis.PyQt.QtWidgets import QScrollArea, QSplitter, QTabWidget, QVBoxLayout,
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import Season
 from ..canvas import SeasonMap
+from ..farm.coordinates import geometry_of
 from ..farm.open_farm import OpenFarm
-from ..farm.places import geometry_of
-from ..farm.reviews import Reviews
+from ..farm.reviews import ReviewEditor
 from ..farm_dock import FarmDock
-from ..look import action, describe, plain_label
 from ..messages import tell
-from ..tasks import Job, start_algorithm
+from ..tasks import AlgorithmJob, start_algorithm
+from ..theme import action, describe, plain_label
 from .area_tool import AreaTool
 from .corrections import CorrectionDialog
-from .counts import Counts
+from .counts import LabelCounts
 from .guideline import guideline
+from .label_panel import LabelPanel
 from .layers import add_to_project
 from .preview import Preview
 from .season_list import SeasonList
-from .verdict import Verdict
 
 
 class QualityDock(FarmDock):
     def __init__(self, iface: QgisInterface, farm: OpenFarm, season_map: SeasonMap) -> None:
         super().__init__(iface, farm, season_map, "Yield map quality")
         self.setObjectName("YieldSatQuality")
-        self.reviews = Reviews(QgsApplication.userFullName() or QgsApplication.userLoginName())
-        self._assessment: Job | None = None
+        self.reviews = ReviewEditor(QgsApplication.userFullName() or QgsApplication.userLoginName())
+        self._assessment: AlgorithmJob | None = None
 
-        self.seasons, self.verdict = SeasonList(farm), Verdict()
-        self.preview, self.counts = Preview(season_map), Counts()
+        self.seasons, self.label_panel = SeasonList(farm), LabelPanel()
+        self.preview, self.counts = Preview(season_map), LabelCounts()
         self.heading, self.progress = plain_label(bold=True), plain_label()
         self.area_tool = AreaTool(iface.mapCanvas())
         self._fill_toolbar()
@@ -46,7 +46,7 @@ class QualityDock(FarmDock):
         self._show_season()
 
     def shut_down(self) -> None:
-        self.verdict.notes.save()
+        self.label_panel.notes.save()
         self._assessment = None
         super().shut_down()
 
@@ -87,7 +87,7 @@ class QualityDock(FarmDock):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.heading)
         layout.addWidget(self.tabs, 1)
-        layout.addWidget(self.verdict)
+        layout.addWidget(self.label_panel)
         splitter = QSplitter(Qt.Orientation.Vertical)
         splitter.setChildrenCollapsible(False)
         splitter.addWidget(self.seasons)
@@ -98,7 +98,7 @@ class QualityDock(FarmDock):
         layout.addWidget(splitter)
 
     def _connect(self) -> None:
-        farm, notes = self.farm, self.verdict.notes
+        farm, notes = self.farm, self.label_panel.notes
         for signal in (farm.chosen, farm.updated, farm.listed):
             signal.connect(self._show_season)
         farm.opened.connect(self._start_afresh)
@@ -107,7 +107,7 @@ class QualityDock(FarmDock):
         self.seasons.label_pressed.connect(self._label)
         self.seasons.undo_pressed.connect(self.undo.trigger)
         self.seasons.notes_pressed.connect(notes.setFocus)
-        self.verdict.label_pressed.connect(self._label)
+        self.label_panel.label_pressed.connect(self._label)
         notes.saved.connect(lambda season_id: farm.refresh([season_id]))
         notes.finished.connect(self.seasons.setFocus)
         notes.failed.connect(self.warn)
@@ -122,7 +122,7 @@ class QualityDock(FarmDock):
         entry, history = self.farm.current, self.reviews.history
         self.heading.setText(describe(entry.season) if entry else "")
         self.preview.display(entry)
-        self.verdict.display(entry)
+        self.label_panel.display(entry)
         self.assess.setEnabled(bool(self.farm.entries) and self._assessment is None)
         self.correct.setEnabled(entry is not None)
         for button in (self.exclude, self.add_layers):

@@ -3,7 +3,7 @@
 from qgis.PyQt.QtWidgets import QTextBrowser
 
 from ...core.farm.season import LABELS
-from ..look import LABEL_COLOURS
+from ..theme import LABEL_COLOURS
 
 MEANINGS = {
     "good": "Passes on all four counts.",

@@ -8,27 +8,27 @@ from qgis.PyQt.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 from ...core.common.errors import YieldSatError
 from ...core.common.grid import Grid
 from ...core.farm.season import Season
-from ..background import Background
+from ..background import BackgroundReader
 from ..canvas import SeasonMap
-from ..farm.files import Points, field_pixels, read_points, read_yield
-from ..farm.listing import Entry, appearance
-from ..look import plain_label
-from ..pictures import (
+from ..farm.files import FlaggedPoints, field_pixels, read_points, read_yield
+from ..farm.listing import SeasonEntry, render_key
+from ..rendering import (
     COUNT_RAMP,
     KEPT_COLOUR,
     SPREAD_RAMP,
     YIELD_RAMP,
+    ColourScale,
+    MapImage,
     Outline,
-    Picture,
-    Scale,
     points_image,
     reason_colours,
 )
+from ..theme import plain_label
 from ..units import YieldUnit
-from .tiles import Histogram, Legend, Measures, Tile
+from .charts import Histogram, Legend, MapThumbnail, Measures
 
 Rows = list[tuple[str, str, int]]
-NOTHING = Picture(ends=("none", ""))
+NOTHING = MapImage(ends=("none", ""))
 
 
 class Preview(QWidget):
@@ -38,15 +38,17 @@ class Preview(QWidget):
         super().__init__()
         self._map = season_map
         self._shown: object = None
-        self._points: Points | None = None
-        self._reader = Background(self)
+        self._points: FlaggedPoints | None = None
+        self._reader = BackgroundReader(self)
         self._reader.failed.connect(self.failed)
 
         self.tiles = {
-            "mean": Tile("Yield", "The mean yield of each 10 m pixel."),
-            "count": Tile("Count", "How many points each pixel's yield rests on."),
-            "std": Tile("Std", "The standard deviation of the yields within each pixel."),
-            "points": Tile("Points", "The logged points: grey if kept, coloured if removed."),
+            "mean": MapThumbnail("Yield", "The mean yield of each 10 m pixel."),
+            "count": MapThumbnail("Count", "How many points each pixel's yield rests on."),
+            "std": MapThumbnail("Std", "The standard deviation of the yields within each pixel."),
+            "points": MapThumbnail(
+                "Points", "The logged points: grey if kept, coloured if removed."
+            ),
         }
         self.tiles["mean"].setChecked(True)
         self.histogram, self.legend = Histogram(), Legend()
@@ -64,9 +66,9 @@ class Preview(QWidget):
         layout.addWidget(self.suggestion)
         layout.addWidget(self.legend)
 
-    def display(self, entry: Entry | None) -> None:
+    def display(self, entry: SeasonEntry | None) -> None:
         self._describe(entry)
-        shown = entry and (appearance(entry.season), YieldUnit.for_crop(entry.season.crop))
+        shown = entry and (render_key(entry.season), YieldUnit.for_crop(entry.season.crop))
         if shown == self._shown:
             return
         self._shown, self._points = shown, None
@@ -80,7 +82,7 @@ class Preview(QWidget):
             season = entry.season
             self._draw_rasters(season, outline)
             if season.has("points"):
-                self.tiles["points"].display(outline, Picture())
+                self.tiles["points"].display(outline, MapImage())
                 self._reader.request(lambda: _drawn_points(season), self._take_points)
             if self._map.owner in (None, self):
                 self.put_on_map()
@@ -111,21 +113,21 @@ class Preview(QWidget):
             if name not in bands or np.isnan(bands[name]).all():
                 continue
             values = np.where(np.isnan(bands["mean"]), np.nan, bands[name])
-            scale = Scale.fitting(ramp, values)
+            scale = ColourScale.fitting(ramp, values)
             self.tiles[name].display(outline, scale.picture(title, values, number))
             if name == "mean":
                 self.histogram.display(values[field_pixels(season)], scale, unit)
 
-    def _take_points(self, drawn: tuple[Points, QImage, Rows]) -> None:
+    def _take_points(self, drawn: tuple[FlaggedPoints, QImage, Rows]) -> None:
         self._points, small, rows = drawn
         tile = self.tiles["points"]
         total = sum(count for _, _, count in rows)
-        tile.display(tile.outline, Picture(image=small, ends=(f"{total:,}", "")))
+        tile.display(tile.outline, MapImage(image=small, ends=(f"{total:,}", "")))
         self.legend.display(rows if total else [])
         if tile.isChecked() and self._map.owner is self:
             self.put_on_map()
 
-    def _describe(self, entry: Entry | None) -> None:
+    def _describe(self, entry: SeasonEntry | None) -> None:
         quality = entry.quality if entry else {}
         if label := quality.get("suggestion"):
             text = " ".join([f"Suggested: {label}.", *quality.get("reasons", [])])
@@ -137,7 +139,7 @@ class Preview(QWidget):
         self.measures.display(quality.get("measures", {}))
 
 
-def _drawn_points(season: Season) -> tuple[Points, QImage, Rows]:
+def _drawn_points(season: Season) -> tuple[FlaggedPoints, QImage, Rows]:
     """The points, their image for a tile, and the rows of their legend."""
     points, grid = read_points(season), season.grid
     kept, *removed = np.bincount(points.reason + 1, minlength=len(points.reasons) + 1).tolist()
@@ -147,7 +149,7 @@ def _drawn_points(season: Season) -> tuple[Points, QImage, Rows]:
     return points, points_image(points, grid, side=256, dot=2), legend
 
 
-def _close_up(points: Points, grid: Grid) -> Picture:
+def _close_up(points: FlaggedPoints, grid: Grid) -> MapImage:
     side = min(2400, 24 * max(grid.shape))
     dot = max(2, side // max(grid.shape) // 4)
-    return Picture("Points: grey if kept", points_image(points, grid, side=side, dot=dot))
+    return MapImage("Points: grey if kept", points_image(points, grid, side=side, dot=dot))

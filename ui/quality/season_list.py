@@ -12,9 +12,9 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..farm.listing import Entry
+from ..farm.listing import SeasonEntry
 from ..farm.open_farm import OpenFarm
-from ..look import LEFT
+from ..theme import LEFT
 from .table import FILTERS, TITLES, SeasonTable
 
 KEYS = {
@@ -73,7 +73,7 @@ class SeasonList(QWidget):
         self._hide_unused_region()
         self.view.sortByColumn(0, Qt.SortOrder.AscendingOrder)
 
-    def selected(self) -> list[Entry]:
+    def selected(self) -> list[SeasonEntry]:
         """The selected seasons; with none selected, the one on show."""
         entries = [self._farm.entries[key] for key in self._selected_ids()]
         return entries or list(filter(None, [self._farm.current]))

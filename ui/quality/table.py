@@ -13,12 +13,12 @@ from qgis.PyQt.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
 from ...bridge import settings
 from ...core.farm.season import LABELS
-from ..farm.listing import Entry
+from ..farm.listing import SeasonEntry
 from ..farm.open_farm import OpenFarm
-from ..look import LABEL_COLOURS, RIGHT, dot
+from ..theme import LABEL_COLOURS, RIGHT, dot
 from ..units import YieldUnit
 
-COLUMNS: dict[str, Callable[[Entry], Any]] = {
+COLUMNS: dict[str, Callable[[SeasonEntry], Any]] = {
     "Field": lambda entry: entry.season.field,
     "Year": lambda entry: entry.season.year,
     "Crop": lambda entry: entry.season.crop,
@@ -32,16 +32,16 @@ VERDICTS = ("Suggested", "Label")
 _ROLES = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole
 
 
-def _labelled(label: str) -> Callable[[Entry], bool]:
+def _labelled(label: str) -> Callable[[SeasonEntry], bool]:
     return lambda entry: entry.season.review.label == label
 
 
-def _disputed(entry: Entry) -> bool:
+def _disputed(entry: SeasonEntry) -> bool:
     suggested, label = (COLUMNS[title](entry) for title in VERDICTS)
     return bool(suggested and label and suggested != label)
 
 
-FILTERS: dict[str, Callable[[Entry], bool]] = {
+FILTERS: dict[str, Callable[[SeasonEntry], bool]] = {
     "All seasons": lambda _: True,
     "Unlabelled": lambda entry: entry.mapped and not entry.season.review.label,
     **{label.capitalize(): _labelled(label) for label in LABELS},
@@ -126,7 +126,7 @@ class SeasonTable(QAbstractTableModel):
         unit = YieldUnit.for_crop(entry.season.crop, self._unit)
         return unit.number(value) + ("  " if unit.name == self._unit else f" {unit.name}")
 
-    def _matches(self, entry: Entry) -> bool:
+    def _matches(self, entry: SeasonEntry) -> bool:
         season, review = entry.season, entry.season.review
         parts = season.field, season.crop, season.year, season.region, season.country
         text = " ".join(map(str, (*parts, review.notes, review.reviewer or ""))).casefold()

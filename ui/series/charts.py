@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from qgis.PyQt.QtCore import QEvent, QRectF, Qt
 from qgis.PyQt.QtGui import QPainter
 
-from ..look import faded, ink, paper, small_font
+from ..theme import base_colour, faded, small_font, text_colour
 
 FIELD_COLOUR = "#2e9e63"
 # Visible on light and on dark ground.
@@ -59,13 +59,13 @@ class Chart(pg.GraphicsLayoutWidget):
             self._follow_theme()
 
     def _follow_theme(self) -> None:
-        self.setBackground(paper())
+        self.setBackground(base_colour())
         for axis in self._axes:
-            axis.setPen(ink(0.35))
-            axis.setTextPen(ink(0.85))
+            axis.setPen(text_colour(0.35))
+            axis.setTextPen(text_colour(0.85))
 
 
-class Band(pg.FillBetweenItem):
+class RangeBand(pg.FillBetweenItem):
     def __init__(self, colour: str) -> None:
         super().__init__(pg.PlotCurveItem(), pg.PlotCurveItem(), brush=faded(colour, 0.22))
 

@@ -10,9 +10,9 @@ from qgis.PyQt.QtGui import QImage
 from ...core.common.grid import Grid
 from ...core.common.scenes import BANDS, INDICES, Scenes, is_clear
 from ...core.farm.season import Season
+from ..farm.coordinates import Pixel
 from ..farm.files import Bands, field_pixels, read_bands, read_scenes, read_weather, read_yield
-from ..farm.places import Pixel
-from ..pictures import TRUE_COLOUR, true_colour
+from ..rendering import TRUE_COLOUR, true_colour
 
 # A date counts as cloudy for a field when less than this share of it is clear.
 CLEAR_SHARE = 0.5
@@ -20,7 +20,7 @@ PERCENTILES = (10, 50, 90)
 
 
 @dataclass(frozen=True)
-class Spread:
+class FieldPercentiles:
     """A band or index over a field's clear pixels."""
 
     variable: str
@@ -34,7 +34,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Ground:
+class SiteValues:
     """What is known of a pixel, or of a field on average, besides its imagery."""
 
     measured: float
@@ -44,11 +44,11 @@ class Ground:
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldSeries:
     season: Season
-    spread: Spread
+    spread: FieldPercentiles
     weather: Bands
-    ground: Ground
+    site_values: SiteValues
     maps: dict[str, np.ndarray]  # Measured, Predicted
     prediction: dict[str, Any]
 
@@ -61,7 +61,7 @@ class Probe:
     place: QgsPointXY  # lon/lat
     season: Season
     scenes: Scenes
-    ground: Ground
+    site_values: SiteValues
 
     def series(self, variable: str) -> tuple[np.ndarray, np.ndarray]:
         """The value on each date, and whether the pixel was clear then."""
@@ -69,7 +69,7 @@ class Probe:
         return values, self.scenes.clear.ravel() & np.isfinite(values)
 
 
-def read_field(season: Season, variable: str) -> Field:
+def read_field(season: Season, variable: str) -> FieldSeries:
     inside = field_pixels(season)
     rasters, record = _rasters(season), season.record("prediction")
     maps = {"Measured": rasters[0].get("mean"), "Predicted": rasters[1].get("yield")}
@@ -77,13 +77,13 @@ def read_field(season: Season, variable: str) -> Field:
     predicted = [
         record.get(name) if rasters[1] else None for name in ("mean", "mean_lower", "mean_upper")
     ]
-    ground = _ground(rasters, inside)
-    ground.terrain.pop("aspect", None)  # Directions have no mean.
-    return Field(
+    site_values = _site_values(rasters, inside)
+    site_values.terrain.pop("aspect", None)  # Directions have no mean.
+    return FieldSeries(
         season,
         _spread(season, variable, inside),
         read_weather(season),
-        replace(ground, predicted=tuple(np.array(predicted, float))),
+        replace(site_values, predicted=tuple(np.array(predicted, float))),
         {name: values for name, values in maps.items() if values is not None},
         record,
     )
@@ -91,8 +91,8 @@ def read_field(season: Season, variable: str) -> Field:
 
 def read_probe(name: str, place: QgsPointXY, season: Season, pixel: Pixel) -> Probe:
     grid = season.grid.part(row=pixel[0], column=pixel[1], height=1, width=1)
-    ground = _ground(_rasters(season, grid), np.ones(grid.shape, bool))
-    return Probe(name, place, season, read_scenes(season, [*BANDS, "SCL"], grid), ground)
+    site_values = _site_values(_rasters(season, grid), np.ones(grid.shape, bool))
+    return Probe(name, place, season, read_scenes(season, [*BANDS, "SCL"], grid), site_values)
 
 
 def read_pictures(season: Season) -> dict[np.datetime64, QImage]:
@@ -100,7 +100,7 @@ def read_pictures(season: Season) -> dict[np.datetime64, QImage]:
     return dict(zip(scenes.dates, true_colour(scenes), strict=True))
 
 
-def _spread(season: Season, variable: str, inside: np.ndarray) -> Spread:
+def _spread(season: Season, variable: str, inside: np.ndarray) -> FieldPercentiles:
     scenes = read_scenes(season, [*INDICES.get(variable, [variable]), "SCL"], season.grid)
     values = scenes.values(variable)[:, inside]
     clear = is_clear(scenes.scl[:, inside]) & np.isfinite(values)
@@ -108,7 +108,7 @@ def _spread(season: Season, variable: str, inside: np.ndarray) -> Spread:
     percentiles = np.full((len(PERCENTILES), len(share)), np.nan)
     for index in np.flatnonzero(share >= CLEAR_SHARE):
         percentiles[:, index] = np.percentile(values[index, clear[index]], PERCENTILES)
-    return Spread(variable, scenes.dates, share, percentiles)
+    return FieldPercentiles(variable, scenes.dates, share, percentiles)
 
 
 def _rasters(season: Season, grid: Grid | None = None) -> list[Bands]:
@@ -116,12 +116,12 @@ def _rasters(season: Season, grid: Grid | None = None) -> list[Bands]:
     return [read_yield(season, grid), *others]
 
 
-def _ground(rasters: list[Bands], where: np.ndarray) -> Ground:
+def _site_values(rasters: list[Bands], where: np.ndarray) -> SiteValues:
     measured, predicted, terrain, soil = (
         {name: _mean(values[where]) for name, values in bands.items()} for bands in rasters
     )
     value, lower, upper = (predicted.get(name, np.nan) for name in ("yield", "lower", "upper"))
-    return Ground(measured.get("mean", np.nan), (value, lower, upper), terrain, soil)
+    return SiteValues(measured.get("mean", np.nan), (value, lower, upper), terrain, soil)
 
 
 def _mean(values: np.ndarray) -> float:

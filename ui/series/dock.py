@@ -11,23 +11,23 @@ from qgis.PyQt.QtWidgets import QFileDialog, QSplitter, QVBoxLayout
 
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import Product, Season
-from ..background import Background
+from ..background import BackgroundReader
 from ..canvas import Marker, SeasonMap, to_map
-from ..farm.listing import appearance
+from ..farm.listing import render_key
 from ..farm.open_farm import OpenFarm
 from ..farm_dock import FarmDock
-from ..look import action, plain_label
 from ..messages import tell
-from ..pictures import Outline, Picture
+from ..rendering import MapImage, Outline
+from ..theme import action, plain_label
 from ..units import YieldUnit
 from .charts import PROBE_COLOURS
 from .choosers import SeasonChooser, variable_box
-from .data import Field, read_field, read_pictures
+from .data import FieldSeries, read_field, read_pictures
 from .export import write_csv, write_png
-from .facts import Facts
-from .pixels import Pixels
-from .strip import Frame, Strip, scene_frame
-from .timeline import Timeline
+from .pixel_picker import PixelPicker
+from .strip import Frame, SceneStrip, scene_frame
+from .timeline import TimeSeriesPlot
+from .values_panel import ValuesPanel
 
 DOWNLOADS: dict[str, Product] = {
     "imagery": "sentinel2",
@@ -41,15 +41,15 @@ class SeriesDock(FarmDock):
     def __init__(self, iface: QgisInterface, farm: OpenFarm, season_map: SeasonMap) -> None:
         super().__init__(iface, farm, season_map, "Time series")
         self.setObjectName("YieldSatSeries")
-        self.field: Field | None = None
+        self.field: FieldSeries | None = None
         self._pictures: dict[np.datetime64, QImage] | None = None
         self._shown: object = None
         self._pictured: object = None
-        self._field_reader, self._picture_reader = Background(self), Background(self)
+        self._field_reader, self._picture_reader = BackgroundReader(self), BackgroundReader(self)
 
-        self.pixels = Pixels(farm, self)
+        self.pixels = PixelPicker(farm, self)
         self.chooser, self.variable = SeasonChooser(farm), variable_box()
-        self.timeline, self.strip, self.facts = Timeline(), Strip(), Facts()
+        self.timeline, self.strip, self.values_panel = TimeSeriesPlot(), SceneStrip(), ValuesPanel()
         self.missing = plain_label()
         self._fill_toolbar()
         self._lay_out()
@@ -88,7 +88,7 @@ class SeriesDock(FarmDock):
     def _lay_out(self) -> None:
         self.panels = QSplitter()
         self.panels.addWidget(self.timeline)
-        self.panels.addWidget(self.facts)
+        self.panels.addWidget(self.values_panel)
         self.panels.setSizes([6800, 3200])  # Shares: no screen is as wide.
         layout = QVBoxLayout(self.body)
         layout.setContentsMargins(4, 2, 4, 2)
@@ -114,7 +114,7 @@ class SeriesDock(FarmDock):
         if not self.isVisible():
             return
         season, variable = self.farm.season, self.variable.currentData()
-        shown = season and (_drawn_as(season), variable)
+        shown = season and (_render_state(season), variable)
         if season and shown == self._shown:
             return
         self._shown, drawn_as = shown, shown and shown[0]
@@ -135,7 +135,7 @@ class SeriesDock(FarmDock):
         self.missing.setText(fault)
         self.missing.show()
 
-    def _show_field(self, field: Field | None) -> None:
+    def _show_field(self, field: FieldSeries | None) -> None:
         self.field = field
         self.timeline.show_field(field)
         self._show_pixels()
@@ -146,13 +146,13 @@ class SeriesDock(FarmDock):
         self.strip.display(field, self._pictures or {})
         if field and self.map.owner is None:
             frames = self.strip.yields.frames
-            picture = frames[0].picture if frames else Picture()
+            picture = frames[0].picture if frames else MapImage()
             self.map.show(Outline.of(field.season), picture, None)
 
     def _show_pixels(self) -> None:
         probes = self.pixels.probes
         self.timeline.show_probes(probes)
-        self.facts.display(self.field, probes)
+        self.values_panel.display(self.field, probes)
         if not self.isHidden():
             self.map.mark([Marker(x.place, x.name, PROBE_COLOURS[x.name]) for x in probes])
         self.pin.setEnabled(self.pixels.loose is not None)
@@ -197,7 +197,7 @@ class SeriesDock(FarmDock):
         dialog.fileSelected.connect(lambda path: self._write(Path(path), kind, field))
         dialog.open()
 
-    def _write(self, path: Path, kind: str, field: Field) -> None:
+    def _write(self, path: Path, kind: str, field: FieldSeries) -> None:
         try:
             if kind == "csv":
                 write_csv(path, field, self.pixels.probes)
@@ -210,7 +210,7 @@ class SeriesDock(FarmDock):
 
 
 class PixelTool(QgsMapTool):
-    def __init__(self, iface: QgisInterface, pixels: Pixels) -> None:
+    def __init__(self, iface: QgisInterface, pixels: PixelPicker) -> None:
         super().__init__(iface.mapCanvas())
         self.setCursor(Qt.CursorShape.CrossCursor)
         self._pixels = pixels
@@ -227,11 +227,11 @@ class PixelTool(QgsMapTool):
         self._pixels.pick(place, pin=bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
 
 
-def _drawn_as(season: Season) -> object:
-    return appearance(season), YieldUnit.for_crop(season.crop)
+def _render_state(season: Season) -> object:
+    return render_key(season), YieldUnit.for_crop(season.crop)
 
 
-def _missing(field: Field) -> str:
+def _missing(field: FieldSeries) -> str:
     absent = [name for name, product in DOWNLOADS.items() if not field.season.has(product)]
     if absent:
         return f"Not downloaded yet: {', '.join(absent)}."

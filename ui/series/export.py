@@ -13,15 +13,15 @@ from ...core.common.covariates import WEATHER
 from ...core.common.errors import OutputError
 from ...core.common.files import atomic
 from ...core.common.formats import guarded
-from ..look import LEFT, describe, ink, paper, small_font
-from .data import PERCENTILES, Field, Probe
-from .strip import Strip
-from .timeline import Timeline
+from ..theme import LEFT, base_colour, describe, small_font, text_colour
+from .data import PERCENTILES, FieldSeries, Probe
+from .strip import SceneStrip
+from .timeline import TimeSeriesPlot
 
 FIGURE_SIZE, SHARPNESS = (1000, 400), 2
 
 
-def write_csv(path: Path, field: Field, probes: Sequence[Probe]) -> None:
+def write_csv(path: Path, field: FieldSeries, probes: Sequence[Probe]) -> None:
     """One row for each day that has a scene or weather. What is unknown is an empty cell."""
     spread, season = field.spread, field.season
     columns = {"clear_share": (spread.dates, spread.clear_share)}
@@ -48,7 +48,7 @@ def write_csv(path: Path, field: Field, probes: Sequence[Probe]) -> None:
 
 
 def write_png(
-    path: Path, field: Field, probes: Sequence[Probe], period: list[float], strip: Strip
+    path: Path, field: FieldSeries, probes: Sequence[Probe], period: list[float], strip: SceneStrip
 ) -> None:
     """A title, the plots over `period`, the strip's frames, and the data's credits."""
     timeline = _figure(field, probes, period)
@@ -62,11 +62,11 @@ def write_png(
 
     size = width * SHARPNESS, round(footer.bottom() + line / 2) * SHARPNESS
     image = QImage(*size, QImage.Format.Format_RGB32)
-    image.fill(paper())
+    image.fill(base_colour())
     with QPainter(image) as painter:
         painter.scale(SHARPNESS, SHARPNESS)
         painter.setFont(timeline.font())
-        painter.setPen(ink())
+        painter.setPen(text_colour())
         painter.drawText(QRectF(8, 0, width, 2 * line), LEFT, describe(field.season))
         timeline.paint_sharp(painter, plots)
         for index, frame in enumerate(frames):
@@ -74,7 +74,7 @@ def write_png(
             corner = QPointF(column * cell.width(), plots.bottom() + row * cell.height())
             strip.scenes.paint_frame(painter, QRectF(corner, QSizeF(cell)), frame)
         painter.setFont(small)
-        painter.setPen(ink(0.7))
+        painter.setPen(text_colour(0.7))
         painter.drawText(footer.adjusted(0, 0, 4, line), wrapped, notes)
     timeline.deleteLater()
     with atomic(path) as temporary:
@@ -82,9 +82,9 @@ def write_png(
             raise OutputError(f"Cannot write {path}.")
 
 
-def _figure(field: Field, probes: Sequence[Probe], period: list[float]) -> Timeline:
+def _figure(field: FieldSeries, probes: Sequence[Probe], period: list[float]) -> TimeSeriesPlot:
     """The plots at a size for a page, whatever room the dock has."""
-    timeline = Timeline()
+    timeline = TimeSeriesPlot()
     timeline.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
     timeline.resize(*FIGURE_SIZE)
     timeline.show()
@@ -95,7 +95,7 @@ def _figure(field: Field, probes: Sequence[Probe], period: list[float]) -> Timel
     return timeline
 
 
-def _notes(field: Field, probes: Sequence[Probe]) -> str:
+def _notes(field: FieldSeries, probes: Sequence[Probe]) -> str:
     places = [f"{x.name}: latitude {x.place.y():.5f}, longitude {x.place.x():.5f}" for x in probes]
     credits = (field.season.record(name).get("attribution") for name in ("sentinel2", "weather"))
     return "\n".join([*places, *dict.fromkeys(filter(None, credits))])

@@ -17,10 +17,10 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..look import faded, ink, small_font
-from ..pictures import YIELD_RAMP, Outline, Picture, Scale
+from ..rendering import YIELD_RAMP, ColourScale, MapImage, Outline
+from ..theme import faded, small_font, text_colour
 from ..units import YieldUnit
-from .data import CLEAR_SHARE, Field
+from .data import CLEAR_SHARE, FieldSeries
 
 OVERVIEW, CLEAR, EVERY = "Overview", "Clear scenes", "All scenes"
 
@@ -28,12 +28,12 @@ OVERVIEW, CLEAR, EVERY = "Overview", "Clear scenes", "All scenes"
 @dataclass(frozen=True)
 class Frame:
     caption: str
-    picture: Picture
+    picture: MapImage
     day: np.datetime64 | None = None
     clear_share: float = 1.0
 
 
-class Strip(QWidget):
+class SceneStrip(QWidget):
     """The scenes scroll; the yield maps stay in sight at their end."""
 
     chosen = pyqtSignal(object)  # a Frame
@@ -43,7 +43,7 @@ class Strip(QWidget):
         self._outline: Outline | None = None
         self._frames: list[Frame] = []
         self._day: np.datetime64 | None = None
-        self.scenes, self.yields = Reel(), Reel()
+        self.scenes, self.yields = FrameList(), FrameList()
         self.selection = QComboBox()
         self.selection.addItems([OVERVIEW, CLEAR, EVERY])
         self.selection.setToolTip("Which scenes the strip shows")
@@ -53,10 +53,12 @@ class Strip(QWidget):
         layout.setSpacing(2)
         layout.addWidget(self.scenes, 1)
         layout.addWidget(self.yields)
-        for reel in (self.scenes, self.yields):
-            reel.itemSelectionChanged.connect(lambda reel=reel: self._choose(reel))
+        for frame_list in (self.scenes, self.yields):
+            frame_list.itemSelectionChanged.connect(
+                lambda frame_list=frame_list: self._choose(frame_list)
+            )
 
-    def display(self, field: Field | None, pictures: dict[np.datetime64, QImage]) -> None:
+    def display(self, field: FieldSeries | None, pictures: dict[np.datetime64, QImage]) -> None:
         self._outline = Outline.of(field.season) if field else None
         self._frames = _growing(field, pictures) if field else []
         maps = _yield_frames(field) if field else []
@@ -71,13 +73,13 @@ class Strip(QWidget):
     def point_at(self, day: np.datetime64 | None) -> None:
         """Show which scene is on the map, without choosing it anew."""
         self._day = day
-        for reel in (self.scenes, self.yields):
-            reel.blockSignals(True)
-            reel.clearSelection()
-            for row, frame in enumerate(reel.frames):
+        for frame_list in (self.scenes, self.yields):
+            frame_list.blockSignals(True)
+            frame_list.clearSelection()
+            for row, frame in enumerate(frame_list.frames):
                 if day is not None and frame.day == day:
-                    reel.setCurrentRow(row)
-            reel.blockSignals(False)
+                    frame_list.setCurrentRow(row)
+            frame_list.blockSignals(False)
 
     def _fill(self) -> None:
         frames, selection = self._frames, self.selection.currentText()
@@ -89,15 +91,15 @@ class Strip(QWidget):
         self.scenes.display(self._outline, frames)
         self.point_at(self._day)
 
-    def _choose(self, reel: "Reel") -> None:
-        if rows := reel.selectedIndexes():
-            (self.yields if reel is self.scenes else self.scenes).clearSelection()
-            frame = reel.frames[rows[0].row()]
+    def _choose(self, frame_list: "FrameList") -> None:
+        if rows := frame_list.selectedIndexes():
+            (self.yields if frame_list is self.scenes else self.scenes).clearSelection()
+            frame = frame_list.frames[rows[0].row()]
             self._day = frame.day
             self.chosen.emit(frame)
 
 
-class Reel(QListWidget):
+class FrameList(QListWidget):
     def __init__(self) -> None:
         super().__init__()
         self.frames: list[Frame] = []
@@ -123,9 +125,9 @@ class Reel(QListWidget):
             place = self.outline.fitted(
                 cell.adjusted(3, 3, -3, -painter.fontMetrics().height() - 2)
             )
-            line = ink(0.5) if frame.day is None else faded("white", 0.7)
+            line = text_colour(0.5) if frame.day is None else faded("white", 0.7)
             self.outline.paint(painter, frame.picture.image, place, QPen(line, 0.7))
-        painter.setPen(ink(1 if frame.clear_share >= CLEAR_SHARE else 0.5))
+        painter.setPen(text_colour(1 if frame.clear_share >= CLEAR_SHARE else 0.5))
         painter.drawText(
             cell, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, frame.caption
         )
@@ -134,13 +136,13 @@ class Reel(QListWidget):
 def scene_frame(day: np.datetime64, image: QImage, clear_share: float = 1.0) -> Frame:
     when = day.astype(date)
     caption = f"{when.day} {when:%b}"
-    picture = Picture(f"True colour, {caption} {when.year}", image)
+    picture = MapImage(f"True colour, {caption} {when.year}", image)
     return Frame(caption, picture, day, clear_share)
 
 
-def _yield_frames(field: Field) -> list[Frame]:
+def _yield_frames(field: FieldSeries) -> list[Frame]:
     """On one scale, so that they compare."""
-    scale = Scale.fitting(YIELD_RAMP, np.array([]), *field.maps.values())
+    scale = ColourScale.fitting(YIELD_RAMP, np.array([]), *field.maps.values())
     unit = YieldUnit.for_crop(field.season.crop)
     return [
         Frame(name, scale.picture(f"{name} yield, {unit.name}", values, unit.number))
@@ -148,7 +150,7 @@ def _yield_frames(field: Field) -> list[Frame]:
     ]
 
 
-def _growing(field: Field, pictures: dict[np.datetime64, QImage]) -> list[Frame]:
+def _growing(field: FieldSeries, pictures: dict[np.datetime64, QImage]) -> list[Frame]:
     first, last = field.season.seeding_date, field.season.harvest_date or date.max
     return [
         scene_frame(day, pictures[day], share)
@@ -170,9 +172,9 @@ class _FramePainter(QStyledItemDelegate):
         return self.parent().cell
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
-        reel, cell = self.parent(), QRectF(option.rect)
+        frame_list, cell = self.parent(), QRectF(option.rect)
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(cell, faded(option.palette.highlight().color(), 0.4))
-        reel.paint_frame(painter, cell, reel.frames[index.row()])
+        frame_list.paint_frame(painter, cell, frame_list.frames[index.row()])
         painter.restore()

@@ -11,9 +11,9 @@ from qgis.PyQt.QtCore import QEvent, QPointF, Qt, pyqtSignal
 from ...core.common.scenes import INDICES
 from ...core.farm.season import Season
 from ..farm.files import Bands
-from ..look import faded, small_font
-from .charts import FIELD_COLOUR, PROBE_COLOURS, Band, Chart, dotted_line, rings
-from .data import Field, Probe
+from ..theme import faded, small_font
+from .charts import FIELD_COLOUR, PROBE_COLOURS, Chart, RangeBand, dotted_line, rings
+from .data import FieldSeries, Probe
 
 DAY = 86_400
 GREY, TEMPERATURE_COLOUR, RAIN_COLOUR = "#8a9096", "#d9703c", "#4a97d6"
@@ -27,12 +27,12 @@ def seconds(days: np.ndarray | np.datetime64 | date) -> np.ndarray:
     return np.asarray(days, "datetime64[D]").astype(float) * DAY
 
 
-class Timeline(Chart):
+class TimeSeriesPlot(Chart):
     date_clicked = pyqtSignal(object)
 
     def __init__(self) -> None:
         super().__init__()
-        self._field: Field | None = None
+        self._field: FieldSeries | None = None
         self._probes: Sequence[Probe] = ()
         self.values = self.new_plot(0, bottom=pg.DateAxisItem(utcOffset=0))
         self.weather = self.new_plot(1, bottom=pg.DateAxisItem(utcOffset=0))
@@ -70,7 +70,7 @@ class Timeline(Chart):
         """The part of the time axis that is in view."""
         return self.values.viewRange()[0]
 
-    def show_field(self, field: Field | None) -> None:
+    def show_field(self, field: FieldSeries | None) -> None:
         same = field and self._field and field.season.id == self._field.season.id
         self._field = field
         for item in (self.ci, self.rain, self.caption):
@@ -139,14 +139,14 @@ class Timeline(Chart):
     def _add_items(self) -> None:
         self.chosen_date = pg.InfiniteLine(pen=pg.mkPen(faded(GREY, 0.3), width=7))
         self.cloud_marks = pg.VTickGroup([], [0, 0.06], pg.mkPen(GREY, width=2))
-        self._spread, self.median = Band(FIELD_COLOUR), dotted_line(FIELD_COLOUR, 2.2)
+        self._spread, self.median = RangeBand(FIELD_COLOUR), dotted_line(FIELD_COLOUR, 2.2)
         self.lines = {name: dotted_line(colour) for name, colour in PROBE_COLOURS.items()}
         self._rings = {name: rings(colour) for name, colour in PROBE_COLOURS.items()}
         field = self.chosen_date, self.cloud_marks, self._spread, self.median
         for item in (*field, *self.lines.values(), *self._rings.values()):
             self.values.addItem(item)
 
-        self._range = Band(TEMPERATURE_COLOUR)
+        self._range = RangeBand(TEMPERATURE_COLOUR)
         self._temperature = pg.PlotCurveItem(pen=TEMPERATURE_COLOUR, antialias=True)
         self.rain_bars = pg.PlotCurveItem(pen=pg.mkPen(RAIN_COLOUR, width=2), connect="pairs")
         self.weather.addItem(self._range)

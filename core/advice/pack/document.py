@@ -20,9 +20,9 @@ from ...reporting.blocks import (
     Table,
 )
 from ...reporting.pdf import write_pdf
+from .field_summary import ESTIMATED, PREDICTED, FieldMap, FieldSummary, day_text
 from .legend import class_breaks, class_labels
 from .pictures import SEASON_HEIGHT, map_picture, season_picture
-from .sheets import ESTIMATED, PREDICTED, FieldMap, Sheet, day_text
 
 # Inches for the map on a page of its own, and on one shared with the title and the sources.
 MAP_ROOM, MAP_ROOM_ALONE = 4.6, 3.2
@@ -31,39 +31,36 @@ CLASSES = 5
 
 
 def write_document(
-    path: Path, sheets: Sequence[Sheet], *, client: str, author: str, paper: str
+    path: Path, summaries: Sequence[FieldSummary], *, client: str, author: str, paper: str
 ) -> None:
-    room = MAP_ROOM if len(sheets) > 1 else MAP_ROOM_ALONE
-    fields = [_field_section(sheet, room) for sheet in progress.track(sheets, "Drawing the pages")]
-    credits = credits_of(sheets)
+    room = MAP_ROOM if len(summaries) > 1 else MAP_ROOM_ALONE
+    tracked = progress.track(summaries, "Drawing the pages")
+    fields = [_field_section(summary, room) for summary in tracked]
+    credits = credits_of(summaries)
     sources = [Section("Data sources", [Bullets(credits)])] if credits else []
-    if len(sheets) == 1:
+    if len(summaries) == 1:
         pages = [[*fields, *sources]]
     else:
-        pages = [[*_overview(sheets), *sources], *([section] for section in fields)]
-    years = ", ".join(map(str, sorted({sheet.year for sheet in sheets if sheet.year})))
+        pages = [[*_overview(summaries), *sources], *([section] for section in fields)]
+    years = ", ".join(map(str, sorted({summary.year for summary in summaries if summary.year})))
     title = f"Yield report {years}".strip()
     made = [client, author and f"Prepared by {author}", day_text(date.today())]
-    write_pdf(
-        path,
-        title,
-        pages,
-        subtitle=_joined(*made),
-        footer=_joined(title, client, author),
-        paper=paper,
-    )
+    footer = _joined(title, client, author)
+    write_pdf(path, title, pages, subtitle=_joined(*made), footer=footer, paper=paper)
 
 
-def credits_of(sheets: Sequence[Sheet]) -> list[str]:
-    return list(dict.fromkeys(text for sheet in sheets for text in sheet.credits if text))
+def credits_of(summaries: Sequence[FieldSummary]) -> list[str]:
+    return list(dict.fromkeys(text for summary in summaries for text in summary.credits if text))
 
 
-def _overview(sheets: Sequence[Sheet]) -> list[Section]:
+def _overview(summaries: Sequence[FieldSummary]) -> list[Section]:
     """A table for each crop and kind of map, since only those add up."""
     groups = defaultdict(list)
-    for sheet in sheets:
-        for shown in sheet.maps:
-            groups[sheet.season, shown.kind, shown.units.label].append((sheet, shown))
+    for summary in summaries:
+        for field_map in summary.maps:
+            groups[summary.season, field_map.kind, field_map.units.label].append(
+                (summary, field_map)
+            )
     return [
         Section(
             f"{season}: {kind.lower()} yield" if season else f"{kind} yield", [_table(rows)], label
@@ -72,10 +69,13 @@ def _overview(sheets: Sequence[Sheet]) -> list[Section]:
     ]
 
 
-def _table(entries: Sequence[tuple[Sheet, FieldMap]]) -> Table:
-    maps = [shown for _, shown in entries]
-    units, intervals = maps[0].units, [shown.interval for shown in maps if shown.interval]
-    levels = {shown.level for shown in maps if shown.interval}
+def _table(entries: Sequence[tuple[FieldSummary, FieldMap]]) -> Table:
+    maps = [field_map for _, field_map in entries]
+    units, intervals = (
+        maps[0].units,
+        [field_map.interval for field_map in maps if field_map.interval],
+    )
+    levels = {field_map.level for field_map in maps if field_map.interval}
 
     def row(name: str, hectares: float, tonnes: float, interval: Sequence[float] | None) -> list:
         cells = [name, units.area_text(hectares), units.yield_text(tonnes / hectares)]
@@ -84,16 +84,12 @@ def _table(entries: Sequence[tuple[Sheet, FieldMap]]) -> Table:
 
     header = ["Field", f"Mapped area, {units.area_unit}", f"Yield, {units.unit}"]
     header.append(f"Total, {units.amount_unit}")
-    rows = [
-        row(
-            sheet.field.name + (" *" if sheet.notices else ""),
-            each.hectares,
-            each.tonnes,
-            each.interval,
-        )
-        for sheet, each in entries
-    ]
-    notes = ["* See the note on the field's page."] if any(s.notices for s, _ in entries) else []
+    rows = []
+    for summary, field_map in entries:
+        name = summary.field.name + (" *" if summary.notices else "")
+        rows.append(row(name, field_map.hectares, field_map.tonnes, field_map.interval))
+    has_notices = any(summary.notices for summary, _ in entries)
+    notes = ["* See the note on the field's page."] if has_notices else []
     if intervals:
         name = _interval_name(levels.pop() if len(levels) == 1 else None)
         header.append(f"{name}, {units.amount_unit}")
@@ -102,88 +98,91 @@ def _table(entries: Sequence[tuple[Sheet, FieldMap]]) -> Table:
     ends = [sum(side) for side in zip(*intervals, strict=True)]
     if len(intervals) == len(maps):
         notes.append("The last interval is the sum of the others: in one season, errors run alike.")
-    hectares, tonnes = sum(each.hectares for each in maps), sum(each.tonnes for each in maps)
+    hectares = sum(field_map.hectares for field_map in maps)
+    tonnes = sum(field_map.tonnes for field_map in maps)
     rows.append(row("All fields", hectares, tonnes, ends if len(intervals) == len(maps) else None))
     last = {(len(rows) - 1, column) for column in range(len(header))}
     return Table(header, rows, caption=" ".join(notes), highlighted=last)
 
 
-def _field_section(sheet: Sheet, room: float) -> Section:
-    units = sheet.maps[0].units
+def _field_section(summary: FieldSummary, room: float) -> Section:
+    units = summary.maps[0].units
     facts = _joined(
-        sheet.season,
-        f"{units.area_text(sheet.field.hectares)} {units.area_unit}",
-        _position(sheet.field.boundary.representative_point()),
-        sheet.seeding_date and f"sown {day_text(sheet.seeding_date)}",
-        sheet.harvest_date and f"harvested {day_text(sheet.harvest_date)}",
+        summary.season,
+        f"{units.area_text(summary.field.hectares)} {units.area_unit}",
+        _position(summary.field.boundary.representative_point()),
+        summary.seeding_date and f"sown {day_text(summary.seeding_date)}",
+        summary.harvest_date and f"harvested {day_text(summary.harvest_date)}",
     )
-    headlines = [headline for shown in sheet.maps for headline in _headlines(shown)]
-    if len(sheet.maps) == 1:
-        headlines.append(_spread(sheet.maps[0]))
-    season = season_picture(sheet)
-    room += (0 if season else SEASON_HEIGHT) - NOTICE_HEIGHT * len(sheet.notices)
-    blocks: list[Block] = [Headlines(headlines), *map(Notice, sheet.notices)]
-    blocks += [map_picture(sheet, room), _class_table(sheet), *([season] if season else [])]
-    if remarks := " ".join(text for shown in sheet.maps for text in remarks_on(shown)):
+    headlines = [headline for field_map in summary.maps for headline in _headlines(field_map)]
+    if len(summary.maps) == 1:
+        headlines.append(_spread(summary.maps[0]))
+    season = season_picture(summary)
+    room += (0 if season else SEASON_HEIGHT) - NOTICE_HEIGHT * len(summary.notices)
+    blocks: list[Block] = [Headlines(headlines), *map(Notice, summary.notices)]
+    blocks += [map_picture(summary, room), _class_table(summary), *([season] if season else [])]
+    if remarks := " ".join(text for field_map in summary.maps for text in remarks_on(field_map)):
         blocks.append(Paragraph(remarks))
-    return Section(sheet.field.name, blocks, facts)
+    return Section(summary.field.name, blocks, facts)
 
 
-def _class_table(sheet: Sheet) -> Table:
+def _class_table(summary: FieldSummary) -> Table:
     """How much of each map's area lies in each class of yield."""
-    units, breaks = sheet.maps[0].units, class_breaks(sheet, CLASSES)
+    units, breaks = summary.maps[0].units, class_breaks(summary, CLASSES)
     rows = []
-    for shown in sheet.maps:
-        values = shown.raster.first[np.isfinite(shown.raster.first)]
+    for field_map in summary.maps:
+        values = field_map.raster.first[np.isfinite(field_map.raster.first)]
         shares = np.bincount(np.digitize(values, breaks), minlength=len(breaks) + 1) / values.size
-        areas = (units.area_text(share * shown.hectares) for share in shares)
-        rows.append([f"{shown.kind} area, {units.area_unit}", *areas])
+        areas = (units.area_text(share * field_map.hectares) for share in shares)
+        rows.append([f"{field_map.kind} area, {units.area_unit}", *areas])
     return Table([f"Yield, {units.unit}", *class_labels(breaks, units)], rows)
 
 
-def _headlines(shown: FieldMap) -> list[Headline]:
-    units = shown.units
+def _headlines(field_map: FieldMap) -> list[Headline]:
+    units = field_map.units
     mean_detail = units.label.removeprefix(units.unit).strip()
-    total_detail = f"from {units.area_text(shown.hectares)} {units.area_unit}"
-    if shown.interval:
-        ends = " – ".join(map(units.amount_text, shown.interval))
-        total_detail = f"{_interval_name(shown.level)}: {ends}"
+    total_detail = f"from {units.area_text(field_map.hectares)} {units.area_unit}"
+    if field_map.interval:
+        ends = " – ".join(map(units.amount_text, field_map.interval))
+        total_detail = f"{_interval_name(field_map.level)}: {ends}"
     return [
         Headline(
-            f"{shown.kind} yield", f"{units.yield_text(shown.mean)} {units.unit}", mean_detail
+            f"{field_map.kind} yield",
+            f"{units.yield_text(field_map.mean)} {units.unit}",
+            mean_detail,
         ),
         Headline(
-            "Weighed total" if shown.kind == ESTIMATED else f"{shown.kind} total",
-            f"{units.amount_text(shown.tonnes)} {units.amount_unit}",
+            "Weighed total" if field_map.kind == ESTIMATED else f"{field_map.kind} total",
+            f"{units.amount_text(field_map.tonnes)} {units.amount_unit}",
             total_detail,
         ),
     ]
 
 
-def _spread(shown: FieldMap) -> Headline:
-    ends = " – ".join(map(shown.units.yield_text, shown.spread))
-    return Headline("Within the field", f"{ends} {shown.units.unit}", "on 80% of its area")
+def _spread(field_map: FieldMap) -> Headline:
+    ends = " – ".join(map(field_map.units.yield_text, field_map.spread))
+    return Headline("Within the field", f"{ends} {field_map.units.unit}", "on 80% of its area")
 
 
-def remarks_on(shown: FieldMap) -> list[str]:
+def remarks_on(field_map: FieldMap) -> list[str]:
     """Where a map's figures come from, and how far to trust them."""
-    remarks, units = [shown.remark], shown.units
-    if shown.interval and shown.level:
-        low, high = (units.yield_text(end / shown.hectares) for end in shown.interval)
+    remarks, units = [field_map.remark], field_map.units
+    if field_map.interval and field_map.level:
+        low, high = (units.yield_text(end / field_map.hectares) for end in field_map.interval)
         remarks.append(
-            f"The {shown.level:.0%} interval of the field's yield is {low} – {high} {units.unit}."
+            f"The {field_map.level:.0%} interval of the field's yield is {low} – {high} {units.unit}."
         )
     errors = [
-        f"{units.yield_text(shown.skill[key])} {units.unit} for {what}"
+        f"{units.yield_text(field_map.skill[key])} {units.unit} for {what}"
         for key, what in (("field_rmse", "a whole field"), ("pixel_rmse", "a 10 m pixel"))
-        if shown.skill.get(key) is not None
+        if field_map.skill.get(key) is not None
     ]
     if errors:
         remarks.append(
             f"On harvests held out of training, the model's typical error (RMSE) was "
             f"{' and '.join(errors)}."
         )
-    elif shown.kind == PREDICTED:
+    elif field_map.kind == PREDICTED:
         remarks.append("No held-out error is on record for this prediction.")
     return list(filter(None, remarks))
 

@@ -6,56 +6,56 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from ...reporting.blocks import Picture
 from ...reporting.figures import MUTED, SERIES, new_figure
 from ...reporting.maps import draw_map
-from ..surfaces import extended
+from ..smoothing import extend_outward
+from .field_summary import FieldSummary, NdviCurve
 from .legend import limits_of
-from .sheets import Curve, Sheet
 
 WIDTH, MIN_MAP_HEIGHT, SEASON_HEIGHT = 7.0, 2.5, 1.95  # inches
 MAX_BARS = 7
 
 
-def map_picture(sheet: Sheet, room: float) -> Picture:
+def map_picture(summary: FieldSummary, room: float) -> Picture:
     """The field's maps side by side, at most `room` inches high."""
-    grid, count = sheet.field.grid, len(sheet.maps)
+    grid, count = summary.field.grid, len(summary.maps)
     height = max(min(WIDTH / count * grid.height / grid.width, room), MIN_MAP_HEIGHT)
-    low, high = limits_of(sheet)
+    low, high = limits_of(summary)
     with new_figure(WIDTH, height, fit_labels=False) as figure:
-        for index, shown in enumerate(sheet.maps):
-            factor = shown.units.per_tonne_per_hectare
+        for index, field_map in enumerate(summary.maps):
+            factor = field_map.units.per_tonne_per_hectare
             draw_map(
                 figure.add_axes((index / count, 0, 0.98 / count, 0.98)),
-                extended(shown.raster.first, sheet.field.inside) * factor,
+                extend_outward(field_map.raster.first, summary.field.inside) * factor,
                 grid,
-                f"{shown.kind} yield, {shown.units.label}",
+                f"{field_map.kind} yield, {field_map.units.label}",
                 limits=(low * factor, high * factor),
-                outline=sheet.field.outline,
-                feet=shown.units.area_unit == "ac",
+                outline=summary.field.outline,
+                feet=field_map.units.area_unit == "ac",
             )
     return Picture(figure)
 
 
-def season_picture(sheet: Sheet) -> Picture | None:
+def season_picture(summary: FieldSummary) -> Picture | None:
     """The season's curve beside what cleaning removed, as far as either is known."""
-    if not (sheet.curve or sheet.removed):
+    if not (summary.curve or summary.removed):
         return None
     captions = []
     with new_figure(WIDTH, SEASON_HEIGHT, fit_labels=False) as figure:
-        if sheet.curve:
-            width = 0.44 if sheet.removed else 0.93
-            _draw_curve(figure.add_axes((0.05, 0.14, width, 0.7)), sheet.curve)
+        if summary.curve:
+            width = 0.44 if summary.removed else 0.93
+            _draw_curve(figure.add_axes((0.05, 0.14, width, 0.7)), summary.curve)
             captions.append("Each dot is a clear satellite scene; the band holds 80% of the field.")
-        if sheet.removed:
-            left = 0.74 if sheet.curve else 0.23
-            _draw_removed(figure.add_axes((left, 0.05, 0.93 - left, 0.79)), sheet)
+        if summary.removed:
+            left = 0.74 if summary.curve else 0.23
+            _draw_removed(figure.add_axes((left, 0.05, 0.93 - left, 0.79)), summary)
             figure.text(left - 0.2, 0.92, "Removed from the harvest log", weight="bold")
-            removed = sum(count for _, count in sheet.removed)
-            captions.append(f"Cleaning removed {removed:,} of {sheet.points:,} logged points.")
-        if sheet.curve:
+            removed = sum(count for _, count in summary.removed)
+            captions.append(f"Cleaning removed {removed:,} of {summary.points:,} logged points.")
+        if summary.curve:
             figure.text(0, 0.92, "Green canopy through the season (NDVI)", weight="bold")
     return Picture(figure, " ".join(captions))
 
 
-def _draw_curve(axes: Axes, curve: Curve) -> None:
+def _draw_curve(axes: Axes, curve: NdviCurve) -> None:
     axes.fill_between(curve.dates, curve.low, curve.high, color=SERIES[0], alpha=0.16, linewidth=0)
     axes.plot(curve.dates, curve.mean, marker="o", markersize=2.8, linewidth=1.2)
     months = AutoDateLocator(minticks=3, maxticks=8)
@@ -66,8 +66,8 @@ def _draw_curve(axes: Axes, curve: Curve) -> None:
     axes.grid(axis="y")
 
 
-def _draw_removed(axes: Axes, sheet: Sheet) -> None:
-    bars = list(sheet.removed)
+def _draw_removed(axes: Axes, summary: FieldSummary) -> None:
+    bars = list(summary.removed)
     if len(bars) > MAX_BARS:
         bars[MAX_BARS - 1 :] = [("Other rules", sum(count for _, count in bars[MAX_BARS - 1 :]))]
     counts = [count for _, count in bars]

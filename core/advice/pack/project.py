@@ -15,35 +15,35 @@ from ...common import progress
 from ...gis.layers import LON_LAT, write_layer
 from ...gis.rasters import Raster, write_raster
 from ...reporting.maps import YIELD_COLOURS
-from ..handover import file_stems, xml_text
+from ..output_folder import file_stems, xml_text
+from .field_summary import FieldMap, FieldSummary
 from .legend import class_breaks, class_labels
-from .sheets import FieldMap, Sheet
 
 FIELDS_FILE = "maps/fields.gpkg"
 CLASSES = 9
 
 
-def write_project(path: Path, sheets: Sequence[Sheet], title: str) -> None:
+def write_project(path: Path, summaries: Sequence[FieldSummary], title: str) -> None:
     """Write the project, and its layers into `maps` beside it."""
-    names = [f"{sheet.field.name} {sheet.season}".strip() for sheet in sheets]
+    names = [f"{summary.field.name} {summary.season}".strip() for summary in summaries]
     layers = []
-    for sheet, name, stem in progress.track(
-        list(zip(sheets, names, file_stems(names), strict=True)), "Writing the maps"
+    for summary, name, stem in progress.track(
+        list(zip(summaries, names, file_stems(names), strict=True)), "Writing the maps"
     ):
-        for index, shown in enumerate(sheet.maps):
-            source = f"maps/{stem}_{shown.kind.lower()}.tif"
-            write_raster(path.parent / source, _stored(sheet, shown))
+        for index, field_map in enumerate(summary.maps):
+            source = f"maps/{stem}_{field_map.kind.lower()}.tif"
+            write_raster(path.parent / source, _stored(summary, field_map))
             layers.append(
                 {
-                    "name": f"{name}: {shown.kind.lower()}, {shown.units.label}",
+                    "name": f"{name}: {field_map.kind.lower()}, {field_map.units.label}",
                     "source": source,
-                    "crs": pyproj.CRS(sheet.field.grid.crs),
+                    "crs": pyproj.CRS(summary.field.grid.crs),
                     "visible": index == 0,
-                    "classes": _classes(shown, class_breaks(sheet, CLASSES)),
+                    "classes": _classes(field_map, class_breaks(summary, CLASSES)),
                 }
             )
     crs = layers[0]["crs"]
-    fields = _boundaries(sheets).to_crs(crs)
+    fields = _boundaries(summaries).to_crs(crs)
     write_layer(path.parent / FIELDS_FILE, fields)
     west, south, east, north = fields.total_bounds
     margin = 0.05 * max(east - west, north - south)
@@ -63,29 +63,30 @@ def write_project(path: Path, sheets: Sequence[Sheet], title: str) -> None:
     path.write_text(project, "utf-8")
 
 
-def _stored(sheet: Sheet, shown: FieldMap) -> Raster:
-    """In t/ha whatever the reader's unit, which only the legend speaks."""
-    bands = {name: each for name, each in shown.raster.bands.items() if np.isfinite(each).any()}
-    moisture = shown.units.stored_moisture
-    tags = {"crop": sheet.crop.lower(), "year": sheet.year, "moisture_basis": moisture}
+def _stored(summary: FieldSummary, field_map: FieldMap) -> Raster:
+    """The raster to write. It stays in t/ha: only the legend uses the display unit."""
+    bands = {name: band for name, band in field_map.raster.bands.items() if np.isfinite(band).any()}
+    moisture = field_map.units.stored_moisture
+    tags = {"crop": summary.crop.lower(), "year": summary.year, "moisture_basis": moisture}
     stated = {name: str(value) for name, value in tags.items() if value not in (None, "")}
-    return Raster(shown.raster.grid, bands, dict.fromkeys(bands, "t/ha"), stated)
+    return Raster(field_map.raster.grid, bands, dict.fromkeys(bands, "t/ha"), stated)
 
 
-def _classes(shown: FieldMap, breaks: Sequence[float]) -> list[dict[str, Any]]:
-    """Each class's upper end in t/ha, with its colour and its label in the reader's unit."""
-    spans = class_labels(breaks, shown.units)
+def _classes(field_map: FieldMap, breaks: Sequence[float]) -> list[dict[str, Any]]:
+    """Each class's upper end in t/ha, with its colour and its label in the display unit."""
+    spans = class_labels(breaks, field_map.units)
     colours = matplotlib.colormaps[YIELD_COLOURS]((np.arange(len(spans)) + 0.5) / len(spans))
     return [
-        {"upper": upper, "label": f"{span} {shown.units.unit}", "colour": to_hex(colour)}
+        {"upper": upper, "label": f"{span} {field_map.units.unit}", "colour": to_hex(colour)}
         for upper, span, colour in zip([*breaks, "inf"], spans, colours, strict=True)
     ]
 
 
-def _boundaries(sheets: Sequence[Sheet]) -> gpd.GeoDataFrame:
+def _boundaries(summaries: Sequence[FieldSummary]) -> gpd.GeoDataFrame:
     columns = {
-        "field": [sheet.field.name for sheet in sheets],
-        "season": [sheet.season for sheet in sheets],
-        "area_ha": [round(sheet.field.hectares, 3) for sheet in sheets],
+        "field": [summary.field.name for summary in summaries],
+        "season": [summary.season for summary in summaries],
+        "area_ha": [round(summary.field.hectares, 3) for summary in summaries],
+        "geometry": [summary.field.boundary for summary in summaries],
     }
-    return gpd.GeoDataFrame(columns, geometry=[each.field.boundary for each in sheets], crs=LON_LAT)
+    return gpd.GeoDataFrame(columns, crs=LON_LAT)

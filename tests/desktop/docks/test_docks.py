@@ -87,7 +87,7 @@ def test_what_others_write_appears_by_itself(docks, farm, wait_until):
     change(farm, FIRST, "review", label="bad", reviewer="other")
     shutil.copytree(farm / SECOND, farm / "new")
     shutil.rmtree(farm / THIRD)
-    wait_until(lambda: "by other" in docks.quality.verdict.signature.text())
+    wait_until(lambda: "by other" in docks.quality.label_panel.signature.text())
 
     assert "new" in docks.quality.seasons.table.ids
     assert THIRD not in docks.quality.seasons.table.ids

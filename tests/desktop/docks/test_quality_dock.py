@@ -86,14 +86,14 @@ def test_one_key_labels_and_moves_on_past_seasons_without_a_map(dock, farm):
     assert column(dock, 6)[:5] == ["good", "average", None, "bad", None]
     assert dock.farm.season.id == "Field-02_wheat_2023"
     click_row(dock.seasons.view, 0)
-    assert reviews[0]["reviewer"] in dock.verdict.signature.text()
-    assert reviews[0]["reviewed_at"][:10] in dock.verdict.signature.text()
+    assert reviews[0]["reviewer"] in dock.label_panel.signature.text()
+    assert reviews[0]["reviewed_at"][:10] in dock.label_panel.signature.text()
     press(Qt.Key.Key_Delete)
     assert stored(farm, FIRST)["label"] is stored(farm, FIRST)["reviewer"] is None
 
 
 def test_keys_go_on_working_after_a_click_on_a_button_or_a_map(dock, farm):
-    QTest.mouseClick(dock.verdict.buttons["bad"], LEFT)
+    QTest.mouseClick(dock.label_panel.buttons["bad"], LEFT)
     QTest.mouseClick(dock.preview.tiles["std"], LEFT)
     press("g")
 
@@ -145,9 +145,9 @@ def test_notes_are_saved_while_typing_and_never_label(dock, farm, wait_until):
     assert stored(farm, FIRST)["label"] is None
 
     QTest.keyClicks(QApplication.focusWidget(), " here")
-    QTest.mouseClick(dock.verdict.buttons["good"], LEFT)
+    QTest.mouseClick(dock.label_panel.buttons["good"], LEFT)
     assert stored(farm, FIRST)["notes"] == "a bad gap here"
-    assert dock.verdict.notes.toPlainText() == ""
+    assert dock.label_panel.notes.toPlainText() == ""
 
 
 def test_notes_that_two_people_write_at_once_are_both_kept(dock, farm):
@@ -316,7 +316,7 @@ def test_a_review_survives_a_rerun_of_add_harvests(dock, docks, run, tmp_path, w
     correct(dock, region="Elsewhere")
     push(dock, dock.exclude)
     draw_area(docks, [(row - 3, col - 3), (row - 3, col + 3), (row + 3, col)])
-    QTest.mouseClick(dock.verdict.buttons["average"], LEFT)
+    QTest.mouseClick(dock.label_panel.buttons["average"], LEFT)
     review = stored(farm, season.id)
 
     run("add_harvests", INPUT=demo["LOGS"], FARM=str(farm), FIELDS=demo["FIELDS"], RULES="paper")

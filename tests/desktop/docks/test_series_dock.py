@@ -75,13 +75,13 @@ def test_a_click_plots_that_pixels_clear_values(dock, probe, expected, wait_unti
 
 def test_yield_interval_and_soil_of_field_and_pixel(dock, probe, expected):
     value = expected["yield"]
-    text = " ".join(dock.facts.table.toPlainText().split())
+    text = " ".join(dock.values_panel.table.toPlainText().split())
     assert f"{value:.2f} Predicted, t/ha 9.00 {value + 1:.2f}" in text
     assert f"90% interval from 8.50 {value - 1:.2f} to 9.50 {value + 3:.2f}" in text
     assert "A <b>new</b> year." in text
 
-    dock.facts.setCurrentIndex(1)
-    assert dock.facts.soil.lines["A"].xData[0] == pytest.approx(expected["clay"])
+    dock.values_panel.setCurrentIndex(1)
+    assert dock.values_panel.soil.lines["A"].xData[0] == pytest.approx(expected["clay"])
 
 
 def test_the_weather_follows_the_time_axis(dock):

@@ -1,0 +1,1 @@
+"""Variable-rate prescriptions, as shapefiles and ISOXML task data."""

@@ -1,0 +1,1 @@
+"""Management zones from the yield maps of one or more seasons."""

@@ -1,0 +1,149 @@
+"""`yield_zones`: from one or many seasons' maps to productivity, stability and zones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from shapely.geometry import shape
+
+from ...common import progress
+from ...common.errors import InputError
+from ...common.grid import PIXEL_SIZE
+from ...farm.season import Season
+from ...gis.layers import reproject, write_layer
+from ...gis.mosaic import check_reach, write_mosaic
+from ...gis.rasters import Raster
+from ..fields import GriddedField, read_fields, trace_fields, warn_of_unmapped
+from ..yield_raster import RELATIVE_UNIT, YieldRaster
+from .delineation import Zoning, delineate_zones, zone_numbers
+from .productivity import STABILITY, combine_seasons, normalised
+
+LEGEND = ", ".join(f"{value} = {name}" for value, name in STABILITY.items())
+
+
+def write_zones(
+    seasons: Sequence[Season],
+    *,
+    input: list[Path],
+    boundaries: Path | None,
+    zones: int | None,
+    min_area: float,
+    smoothing: float,
+    unstable_above: float,
+    output: Path,
+    productivity: Path | None,
+    stability: Path | None,
+) -> dict[str, Any]:
+    paths = dict.fromkeys([*input, *filter(None, map(_best_map, seasons))])
+    if not paths:
+        raise InputError("No chosen season has a prediction, or a yield map not labelled bad.")
+    maps = [YieldRaster.open(path) for path in paths]
+    if boundaries:
+        fields = read_fields(boundaries)
+    else:
+        name = input[0].stem if len(input) == 1 else "Field"
+        fields = _distinct_fields(seasons) or trace_fields(maps, name)
+    check_reach([field.grid for field in fields])
+    with progress.stage(0.0, 0.3):
+        mapped = _read_seasons(fields, maps)
+
+    zonings, productivities, stabilities = [], [], []
+    with progress.stage(0.3, 0.95):
+        for field, years in progress.track(mapped, "Drawing zones"):
+            history = combine_seasons(years, smoothing / PIXEL_SIZE)
+            classes = history.stability(unstable_above / 100)
+            zonings.append(delineate_zones(field, history, classes, zones, min_area))
+            field.warn_of_gaps(history.productivity)
+            _report(zonings[-1], zones)
+            bands = {"productivity": history.productivity, "variation": history.variation}
+            productivities.append(Raster(field.grid, bands, dict.fromkeys(bands, RELATIVE_UNIT)))
+            stabilities.append(Raster(field.grid, {"stability": classes}, tags={"classes": LEGEND}))
+    if stability and all(zoning.seasons < 2 for zoning in zonings):
+        progress.warn("The stability map is empty: it needs at least two seasons of a field.")
+    for path, rasters in ((productivity, productivities), (stability, stabilities)):
+        if path:
+            write_mosaic(path, rasters)
+    layer = _layer(zonings)
+    write_layer(output, layer)
+    summary = [
+        {"field": zoning.field.name, "seasons": zoning.seasons, "zones": len(zoning.zones)}
+        | {"suggested": zoning.suggested, "explained": zoning.explained}
+        for zoning in zonings
+    ]
+    suggested = max(zoning.suggested for zoning in zonings)
+    return {"count": len(layer), "suggested": suggested, "summary": summary}
+
+
+def _best_map(season: Season) -> Path | None:
+    path = season.path("yield" if season.has("yield") else "prediction")
+    return path if path.exists() else None
+
+
+def _distinct_fields(seasons: Sequence[Season]) -> list[GriddedField]:
+    """Each field once, with the largest boundary that it ever had and its latest name."""
+    by_field = defaultdict(list)
+    for season in sorted(seasons, key=lambda season: season.seeding_date):
+        by_field[season.field_id].append(season)
+    namesakes = Counter(history[-1].field for history in by_field.values())
+    fields = []
+    for history in by_field.values():
+        largest, latest = max(reversed(history), key=lambda season: season.area_ha), history[-1]
+        is_ambiguous = namesakes[latest.field] > 1 and latest.region
+        name = f"{latest.field} ({latest.region})" if is_ambiguous else latest.field
+        fields.append(GriddedField(name, shape(largest.boundary), largest.grid))
+    return fields
+
+
+def _read_seasons(
+    fields: Sequence[GriddedField], maps: Sequence[YieldRaster]
+) -> list[tuple[GriddedField, list[np.ndarray]]]:
+    """Each field that the maps show, with its normalised seasons."""
+    tree = shapely.STRtree([raster.extent for raster in maps])
+    found, unused = [], {raster.path for raster in maps}
+    for field in progress.track(fields, "Reading maps"):
+        near = [maps[index] for index in sorted(tree.query(field.boundary))]
+        parts = {raster.path: part for raster in near if (part := field.clip(raster))}
+        unused -= parts.keys()
+        found.append((field, [normalised(part.first) for part in parts.values()]))
+    warn_of_unmapped([field for field, years in found if not years], len(fields))
+    if unused:
+        progress.warn(
+            f"Unused, showing too little of any field: {', '.join(map(str, sorted(unused)))}."
+        )
+    return [(field, years) for field, years in found if years]
+
+
+def _report(zoning: Zoning, requested: int | None) -> None:
+    name, count = zoning.field.name, len(zoning.zones)
+    progress.info(
+        f"{name}: {count} zone(s), {zoning.suggested} suggested, explaining "
+        f"{zoning.explained:.0%} of the differences in productivity."
+    )
+    if requested and count < requested:
+        progress.warn(f"{name} holds only {count} of {requested} zones at `min_area`.")
+
+
+def _layer(zonings: Sequence[Zoning]) -> gpd.GeoDataFrame:
+    crs = zonings[0].field.grid.crs
+    most = max(len(zoning.zones) for zoning in zonings)
+    rows = [
+        {
+            "field": zoning.field.name,
+            "zone": number,
+            "area_ha": round(zone.shape.area / 10_000, 4),
+            "share": round(zone.shape.area / zoning.field.outline.area, 4),
+            "relative": round(zone.relative, 4),
+            "spread": round(zone.spread, 4),
+            "variation": round(zone.variation, 4),
+            "stability": zone.stability,
+            "seasons": zoning.seasons,
+            "geometry": reproject(zone.shape, zoning.field.grid.crs, crs),
+        }
+        for zoning in zonings
+        for number, zone in zip(zone_numbers(len(zoning.zones), most), zoning.zones, strict=True)
+    ]
+    return gpd.GeoDataFrame(rows, crs=crs).astype({"stability": "string"})

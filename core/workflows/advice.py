@@ -1,0 +1,114 @@
+"""The advice tools that also need the harvest, imagery or learning packages.
+
+Imports within functions keep each tool from loading the slow libraries of the others.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ..advice.distribution import Pattern, index_pattern, weighed_seasons, write_estimates
+from ..advice.smoothing import fill_gaps
+from ..advice.ticket_totals import read_totals
+from ..common import progress
+from ..common.errors import InputError
+from ..common.parallel import map_tasks
+from ..farm.geometry import field_mask
+from ..farm.season import Season
+from ..farm.selection import latest_seasons, select_seasons
+from ..farm.store import Farm
+from ..gis.mosaic import check_reach
+
+FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
+
+
+def distribute_total(
+    *,
+    farm: Path | None,
+    input: Path | None,
+    totals: Path | None,
+    model: Path | None,
+    output: Path,
+    catalogue: str | None,
+    **others: Any,
+) -> dict[str, Any]:
+    from ..harvest.ingest.add_fields import register_fields
+
+    filters = _pop_filters(others)
+    with TemporaryDirectory() as scratch:
+        if input:
+            known = register_fields(input, Farm.open_or_plan(farm or Path(scratch)), **others)
+        elif farm:
+            known = Farm.open(farm).seasons()
+        else:
+            raise InputError("Give a `farm`, or field polygons as `input`.")
+        seasons = select_seasons(known, **filters)
+        tonnes = read_totals(totals, seasons, known) if totals else {}
+        seasons = weighed_seasons(seasons, tonnes) if totals else latest_seasons(seasons)
+        check_reach([season.grid for season in seasons])
+        found = _by_model(model, seasons, catalogue) if model else _by_index(seasons, catalogue)
+        return write_estimates(output, seasons, list(found), tonnes, modelled=bool(model))
+
+
+def yield_zones(*, farm: Path | None, **parameters: Any) -> dict[str, Any]:
+    from ..advice.zones.tool import write_zones
+    from ..harvest.ingest.map_refresh import refresh_yield_maps
+
+    filters = _pop_filters(parameters)
+    if not parameters["input"] and not farm:
+        raise InputError("Give yield rasters as `input`, or a `farm`.")
+    seasons = select_seasons(Farm.open(farm).seasons(), **filters) if farm else []
+    if not filters["labels"]:
+        seasons = [season for season in seasons if season.review.label != "bad"]
+    refresh_yield_maps(seasons)
+    return write_zones(seasons, **parameters)
+
+
+def field_report(**parameters: Any) -> dict[str, Any]:
+    from ..advice.pack.tool import write_pack
+    from ..harvest.ingest.map_refresh import refresh_yield_maps
+
+    return write_pack(refresh_yield_maps, **parameters)
+
+
+def _pop_filters(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: parameters.pop(name) for name in FILTERS}
+
+
+def _fetch(seasons: Sequence[Season], products: Sequence[Any], **sources: Any) -> None:
+    """Download the products for the seasons that lack one, or are still growing."""
+    wanting = [
+        season for season in seasons if not (season.harvest_date and all(map(season.has, products)))
+    ]
+    if wanting:
+        from ..eo.download import fetch_for
+
+        with progress.stage(0.0, 0.7):
+            fetch_for(wanting, products, **sources)
+
+
+def _by_index(seasons: Sequence[Season], catalogue: str | None) -> Iterator[Pattern]:
+    _fetch(seasons, ["sentinel2"], catalogue=catalogue)
+    with progress.stage(0.7, 0.95):
+        yield from map_tasks(index_pattern, seasons, "Reading the pattern")
+
+
+def _by_model(path: Path, seasons: Sequence[Season], catalogue: str | None) -> Iterator[Pattern]:
+    from ..learning.model_file import load_model
+    from ..learning.prediction import predict_season
+
+    model = load_model(path)
+    sources = model.experience.sources
+    products = ["sentinel2", *sources.keys() - {"coordinates"}]
+    _fetch(seasons, products, catalogue=catalogue, weather_source=sources.get("weather"))
+    with progress.stage(0.7, 0.95):
+        for season in progress.track(seasons, "Predicting the pattern"):
+            try:
+                predicted, inside = predict_season(model, season).raster.first, field_mask(season)
+            except InputError as refusal:
+                yield str(refusal)
+            else:
+                yield np.where(inside, fill_gaps(np.maximum(predicted, 1e-3), inside), np.nan)

@@ -1,0 +1,136 @@
+"""Yield, terrain and soil, for the field and for each pixel side by side."""
+
+from collections.abc import Sequence
+from html import escape
+
+import numpy as np
+from qgis.PyQt.QtGui import QTextOption
+from qgis.PyQt.QtWidgets import (
+    QComboBox,
+    QTabWidget,
+    QTextBrowser,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ...core.common.covariates import SOIL_DEPTHS, SOIL_PROPERTIES
+from ..theme import LABEL_COLOURS, small_font
+from ..units import YieldUnit
+from .charts import FIELD_COLOUR, PROBE_COLOURS, Chart, dotted_line
+from .data import FieldSeries, Probe, SiteValues
+
+UNKNOWN = "–"
+COLOURS = {"Field": FIELD_COLOUR, **PROBE_COLOURS}
+TERRAIN_ROWS = {
+    "dem": ("Elevation, m", 1),
+    "slope": ("Slope, °", 1),
+    "aspect": ("Aspect, °", 0),
+    "curvature": ("Curvature", 2),
+    "twi": ("Wetness index", 1),
+}
+SOIL_NAMES = {
+    "clay": "Clay",
+    "silt": "Silt",
+    "sand": "Sand",
+    "soc": "Organic carbon",
+    "nitrogen": "Nitrogen",
+    "cec": "Cation exchange capacity",
+    "phh2o": "Acidity in water",
+    "cfvo": "Coarse fragments",
+}
+# The middle of each soil layer, in cm.
+DEPTHS = np.array([np.mean([float(end) for end in depth.split("-")]) for depth in SOIL_DEPTHS])
+
+
+class ValuesPanel(QTabWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.table, self.soil = QTextBrowser(), SoilProfile()
+        self.table.setFrameShape(QTextBrowser.Shape.NoFrame)
+        self.table.setWordWrapMode(QTextOption.WrapMode.WordWrap)  # Never within a number.
+        self.table.setFont(small_font(self))
+        self.setDocumentMode(True)
+        self.addTab(self.table, "Yield, terrain")
+        self.addTab(self.soil, "Soil")
+
+    def display(self, field: FieldSeries | None, probes: Sequence[Probe]) -> None:
+        columns = (
+            {"Field": field.site_values, **{x.name: x.site_values for x in probes}} if field else {}
+        )
+        self.soil.display(columns)
+        self.setTabEnabled(1, bool(field and field.site_values.soil))
+        self.table.setHtml(_page(field, columns) if field else "")
+
+
+class SoilProfile(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._columns: dict[str, SiteValues] = {}
+        self.lines = {name: dotted_line(colour) for name, colour in COLOURS.items()}
+        self.property_box = QComboBox()
+        for name, title in SOIL_NAMES.items():
+            self.property_box.addItem(f"{title}, {SOIL_PROPERTIES[name]}", name)
+        self.property_box.setMinimumWidth(1)  # Or its longest name would crowd out the timeline.
+        self.property_box.currentIndexChanged.connect(self._draw)
+        chart = Chart()
+        self.plot = chart.new_plot(0)
+        self.plot.invertY()
+        self.plot.setMouseEnabled(x=False, y=False)
+        self.plot.setLabel("left", "depth, cm")
+        self.plot.setYRange(0, DEPTHS[-1])
+        for line in self.lines.values():
+            self.plot.addItem(line)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 2, 0, 0)
+        layout.addWidget(self.property_box)
+        layout.addWidget(chart)
+
+    def display(self, columns: dict[str, SiteValues]) -> None:
+        self._columns = columns
+        if self.isVisible():
+            self._draw()
+
+    def showEvent(self, event: object) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        layers = [f"{self.property_box.currentData()}_{depth}" for depth in SOIL_DEPTHS]
+        for name, line in self.lines.items():
+            soil = self._columns[name].soil if name in self._columns else {}
+            values = np.array([soil.get(layer, np.nan) for layer in layers])
+            known = np.isfinite(values)
+            line.setData(values[known], DEPTHS[known])
+
+
+def _page(field: FieldSeries, columns: dict[str, SiteValues]) -> str:
+    # Pixels of other crops too are in this unit, so that the columns compare.
+    unit, level = YieldUnit.for_crop(field.season.crop), field.prediction.get("level")
+    interval = f"{level:.0%} interval" if level else "Interval"
+    titles = [f"Measured, {unit.name}", f"Predicted, {unit.name}", f"{interval} from", "    to"]
+    titles += [title for title, _ in TERRAIN_ROWS.values()]
+    rows = [["", *(f"<b style='color: {COLOURS[name]}'>{name}</b>" for name in columns)]]
+    cells = zip(
+        titles, *(_cells(site_values, unit) for site_values in columns.values()), strict=True
+    )
+    rows += [list(row) for row in cells if set(row[1:]) != {UNKNOWN}]
+    table = "".join(
+        f"<tr><td style='white-space: pre'>{title}</td>"
+        + "".join(f"<td align='right'>{x}</td>" for x in row)
+        + "</tr>"
+        for title, *row in rows
+    )
+    flags = "".join(
+        f"<div><b style='color: {LABEL_COLOURS['average']}'>⚠</b> {escape(flag)}</div>"
+        for flag in field.prediction.get("flags") or []
+    )
+    return f"{flags}<table width='99%' cellspacing='0' cellpadding='1'>{table}</table>"
+
+
+def _cells(site_values: SiteValues, unit: YieldUnit) -> list[str]:
+    cells = [
+        (value, unit.number(value)) for value in (site_values.measured, *site_values.predicted)
+    ]
+    for name, (_, decimals) in TERRAIN_ROWS.items():
+        number = site_values.terrain.get(name, np.nan)
+        cells.append((number, f"{number:z.{decimals}f}"))
+    return [text if np.isfinite(number) else UNKNOWN for number, text in cells]
