@@ -361,7 +361,7 @@ def _parse(name: str, value: Any) -> Any:
 
 
 def _public_season(season: stored.Season) -> Season:
-    values = vars(season) | {"id": season.id, "label": season.review.label}
+    values: dict[str, Any] = vars(season) | {"id": season.id, "label": season.review.label}
     values["boundary"] = shapely.geometry.shape(season.boundary)
     return Season(**{field.name: values[field.name] for field in dataclasses.fields(Season)})
 

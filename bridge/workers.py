@@ -31,11 +31,8 @@ class Worker:
         # A file, because a pipe that nobody drains would hang the worker.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._child = Child(backend.command(self.python, "worker"), log=self._log)
+        self.pid = self._child.process.pid
         self._stopped = False
-
-    @property
-    def pid(self) -> int:
-        return self._child.process.pid
 
     @property
     def alive(self) -> bool:

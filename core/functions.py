@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any, Literal
 
-from .tools.declaration import Kind, Parameter, Tool
+from .tools.declaration import Kind, Parameter, Result, Tool
 
 _TYPES = {Kind.FLAG: bool, Kind.INTEGER: int, Kind.NUMBER: float, Kind.DATE: date | str}
 
@@ -52,7 +52,6 @@ def _docstring(tool: Tool) -> str:
     for parameter in tool.parameters:
         lines += [parameter.name, wrap(f"{parameter.label}. {parameter.full_help}")]
     lines += ["", "Returns", "-------", "dict"]
-    lines += [
-        wrap(f"- ``{entry.name}``: {entry.label}") for entry in (*tool.outputs, *tool.results)
-    ]
+    entries: list[Parameter | Result] = [*tool.outputs, *tool.results]
+    lines += [wrap(f"- ``{entry.name}``: {entry.label}") for entry in entries]
     return "\n".join(lines)

@@ -15,7 +15,6 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..bridge import backend, settings
 from ..bridge.errors import BackendError
-from ..bridge.install_tool import INSTALL_BACKEND
 from ..bridge.reporter import Reporter, spelled
 from ..bridge.workers import Workers
 from ..core.common.errors import InputError, YieldSatError
@@ -31,6 +30,9 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
     def __init__(self, tool: Tool, workers: Workers) -> None:
         super().__init__()
         self.tool, self.workers = tool, workers
+
+    def createInstance(self) -> "ToolAlgorithm":
+        return type(self)(self.tool, self.workers)
 
     def name(self) -> str:
         return self.tool.id
@@ -76,19 +78,18 @@ class ToolAlgorithm(QgsProcessingAlgorithm):
         return True, ""
 
     @contextmanager
-    def plain_errors(self, feedback: QgsProcessingFeedback | None) -> Iterator[None]:
+    def reporting(self, feedback: QgsProcessingFeedback | None) -> Iterator[Reporter]:
+        """Report progress to Processing, and turn our errors into its own."""
+        reporter = Reporter(self.tool, feedback or QgsProcessingFeedback())
         try:
-            yield
+            yield reporter
         except YieldSatError as error:
-            if isinstance(error, BackendError) and error.details and feedback is not None:
-                feedback.pushDebugInfo(error.details)
+            if isinstance(error, BackendError) and error.details:
+                reporter.feedback.pushDebugInfo(error.details)
             raise QgsProcessingException(spelled(self.tool, str(error))) from None
 
 
 class BackendAlgorithm(ToolAlgorithm):
-    def createInstance(self) -> "BackendAlgorithm":
-        return BackendAlgorithm(self.tool, self.workers)
-
     def prepareAlgorithm(
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
@@ -105,10 +106,9 @@ class BackendAlgorithm(ToolAlgorithm):
     def processAlgorithm(
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        with self.plain_errors(feedback):
+        with self.reporting(feedback) as reporter:
             if isinstance(self._run, YieldSatError):
                 raise self._run
-            reporter = Reporter(self.tool, feedback or QgsProcessingFeedback())
             return self._run.execute(self.workers, context, reporter)
 
     def postProcessAlgorithm(
@@ -120,12 +120,6 @@ class BackendAlgorithm(ToolAlgorithm):
 
 
 class InstallAlgorithm(ToolAlgorithm):
-    def __init__(self, workers: Workers) -> None:
-        super().__init__(INSTALL_BACKEND, workers)
-
-    def createInstance(self) -> "InstallAlgorithm":
-        return InstallAlgorithm(self.workers)
-
     def flags(self) -> Qgis.ProcessingAlgorithmFlags:
         return Qgis.ProcessingAlgorithmFlag.CanCancel | Qgis.ProcessingAlgorithmFlag.SecurityRisk
 
@@ -142,12 +136,11 @@ class InstallAlgorithm(ToolAlgorithm):
     ) -> Values:
         from ..bridge.installer import Installer
 
-        with self.plain_errors(feedback):
+        with self.reporting(feedback) as reporter:
             values = {
                 parameter.name: parameter.parse(value_of(parameter, parameters, context))
                 for parameter in self.tool.parameters
             }
-            reporter = Reporter(self.tool, feedback or QgsProcessingFeedback())
             installation = Installer(reporter, self._proxy, **values).install(self.workers)
         return {"PYTHON": installation.python, "DEVICE": installation.report["device"]}
 

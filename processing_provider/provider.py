@@ -3,6 +3,7 @@
 from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from ..bridge.install_tool import INSTALL_BACKEND
 from ..bridge.workers import Workers
 from ..core.common.formats import LAYER_SUFFIXES, RASTER_SUFFIXES
 from ..core.tools.catalogue import TOOLS, version
@@ -57,7 +58,7 @@ class Provider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for tool in TOOLS.values():
             self.addAlgorithm(BackendAlgorithm(tool, self.workers))
-        self.addAlgorithm(InstallAlgorithm(self.workers))
+        self.addAlgorithm(InstallAlgorithm(INSTALL_BACKEND, self.workers))
         for path in sample_models():
             model = QgsProcessingModelAlgorithm()
             if model.fromFile(str(path)):

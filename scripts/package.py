@@ -16,12 +16,21 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).resolve().parent.parent
 FILES = ["*.py", "LICENSE", "README.md", "metadata.txt", "pyproject.toml", "resources.qrc"]
-FILES += ["py.typed", "scripts/build_hook.py"]  # so that pip can install the unpacked plugin
+BUILD_FILES = ["py.typed", "scripts/build_hook.py"]  # so that pip can install the unpacked plugin
 FOLDERS = ["bridge", "core", "processing_provider", "resources", "ui"]
 
 MAX_BYTES = 25_000_000
-REQUIRED_METADATA = ["name", "description", "about", "version", "qgisMinimumVersion"]
-REQUIRED_METADATA += ["author", "email", "tracker", "repository"]
+REQUIRED_METADATA = [
+    "name",
+    "description",
+    "about",
+    "version",
+    "qgisMinimumVersion",
+    "author",
+    "email",
+    "tracker",
+    "repository",
+]
 # Bandit's findings that the site lets an uploader skip, and why they do not apply.
 WAIVED = {
     "B101": "asserts only narrow types",
@@ -33,7 +42,7 @@ WAIVED = {
 
 
 def contents() -> dict[str, bytes]:
-    patterns = [*FILES, *(f"{folder}/**/*" for folder in FOLDERS)]
+    patterns = [*FILES, *BUILD_FILES, *(f"{folder}/**/*" for folder in FOLDERS)]
     paths = [path for pattern in patterns for path in ROOT.glob(pattern) if path.is_file()]
     files = {
         path.relative_to(ROOT).as_posix(): path.read_bytes()
