@@ -32,11 +32,11 @@ def main() -> None:
     incoming, outgoing = _private_streams()
     replies = _Replies(outgoing)
     blocked_file_listeners.append(lambda path: replies.send(type="blocked", path=path))
-    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
-    threading.Thread(target=_read_requests, args=(incoming, requests), daemon=True).start()
+    pending: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_read_requests, args=(incoming, pending), daemon=True).start()
     threading.Thread(target=replies.send_heartbeats, daemon=True).start()
     while True:
-        replies.send(**_handle(json.loads(requests.get()), replies))
+        replies.send(**_handle(json.loads(pending.get()), replies))
 
 
 class _Replies(progress.Listener):
@@ -105,10 +105,10 @@ def _private_streams() -> tuple[TextIO, TextIO]:
     return incoming, outgoing
 
 
-def _read_requests(incoming: TextIO, requests: queue.SimpleQueue[str]) -> None:
+def _read_requests(incoming: TextIO, pending: queue.SimpleQueue[str]) -> None:
     """Queue the requests. The input ends when QGIS has exited, so exit too, even during a call."""
     for line in incoming:
-        requests.put(line)
+        pending.put(line)
     if journal := os.environ.get(JOURNAL_VARIABLE):
         remove_unfinished(Path(journal))
     if sys.platform != "win32" and os.getpgrp() == os.getpid():
