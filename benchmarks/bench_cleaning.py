@@ -26,7 +26,8 @@ import shapely
 
 import yieldsat
 from yieldsat.core.gis.layers import LON_LAT, transformer
-from yieldsat.core.harvest.columns import places, seconds
+from yieldsat.core.harvest.columns import epoch_seconds
+from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.points import read_points
 
 from . import harness
@@ -60,9 +61,10 @@ def measure() -> Iterator[Figure]:
 def _log(field: gpd.GeoDataFrame, copies: int, folder: Path) -> Path:
     """Write so many copies of the field as a text log, with a boundary beside it."""
     copy = np.arange(copies)[:, None]
-    position = (places(field) + 650 * (copy % 10) + 450j * (copy // 10)).ravel()
+    offsets = 650 * (copy % 10) + 450j * (copy // 10)
+    position = (PointTable.from_layer(field).position + offsets).ravel()
     lon, lat = transformer(field.crs.srs, LON_LAT).transform(position.real, position.imag)
-    ticks = np.tile(np.diff(seconds(field), prepend=0).clip(0, 600), copies).astype(int)
+    ticks = np.tile(np.diff(epoch_seconds(field), prepend=0).clip(0, 600), copies).astype(int)
     columns = {
         "Wet yield (t/ha)": field["wet_yield"].round(3),
         "Moisture (%)": field["moisture"],

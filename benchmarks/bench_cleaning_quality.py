@@ -15,24 +15,19 @@ points are those that cleaning keeps where there is no damage.
 Paper's rules: the wheat maps against yield_10m/, which was made independently.
 """
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-import yieldsat
-from yieldsat.core.common.crops import find_crop
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.harvest.cleaning.rules import Cleaned, clean
+from yieldsat.core.harvest import pipeline
 from yieldsat.core.harvest.cleaning.settings import CleaningSettings
-from yieldsat.core.harvest.columns import as_xy, is_kept, places
-from yieldsat.core.harvest.moisture import scale_to_standard
-from yieldsat.core.harvest.points import read_points
+from yieldsat.core.harvest.columns import as_xy
+from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.rasterizing import rasterize
 
 from .harness import DATA, Figure
@@ -51,18 +46,18 @@ def measure() -> Iterator[Figure]:
 def freising_fields() -> dict[str, gpd.GeoDataFrame]:
     table = pd.read_csv(FREISING / "fields.csv")
     return {
-        name: _imported(FREISING / "yield_points" / f"{name}.csv", crop)
+        name: pipeline.read(FREISING / "yield_points" / f"{name}.csv", crop=crop)
         for name, crop in zip(table["field"], table["crop"], strict=True)
     }
 
 
 def raw_corn() -> Iterator[Figure]:
-    points = _imported(RAW_CORN, "corn")
-    paper, expert = _cleaned(points, "paper"), _cleaned(points, "expert")
-    yield Figure("raw corn, flow delay", expert.findings["delay"], "s", at_least=13, at_most=15)
-    yield Figure("raw corn, opposite passes, paper", _opposite_rms(paper.kept), "t/ha")
+    points = pipeline.read(RAW_CORN, crop="corn")
+    (paper, _), (expert, delay) = _cleaned(points, "paper"), _cleaned(points, "expert")
+    yield Figure("raw corn, flow delay", delay, "s", at_least=13, at_most=15)
+    yield Figure("raw corn, opposite passes, paper", _opposite_rms(paper), "t/ha")
     yield Figure("raw corn, removed, paper", _removed(paper), "%")
-    yield Figure("raw corn, opposite passes", _opposite_rms(expert.kept), "t/ha", at_most=1.2)
+    yield Figure("raw corn, opposite passes", _opposite_rms(expert), "t/ha", at_most=1.2)
     yield Figure("raw corn, removed", _removed(expert), "%", at_most=30)
 
 
@@ -71,7 +66,7 @@ def paper_maps(fields: dict[str, gpd.GeoDataFrame]) -> Iterator[Figure]:
     for name, points in fields.items():
         if points["crop"].iloc[0] == "wheat":
             reference = read_raster(FREISING / "yield_10m" / f"{name}.tif")
-            difference = _map(_cleaned(points, "paper"), reference.grid) - reference.first
+            difference = _map(_cleaned(points, "paper")[0], reference.grid) - reference.first
             close.extend(np.abs(difference[np.isfinite(reference.first)]) <= 0.01)
     yield Figure("paper's rules, pixels within 0.01 t/ha", 100 * np.mean(close), "%", at_least=99)
 
@@ -80,53 +75,48 @@ def ndre_gain(fields: dict[str, gpd.GeoDataFrame]) -> Iterator[Figure]:
     rows = []
     for name, points in fields.items():
         grid, ndre = _ndre(name)
-        expert = _cleaned(points, "expert")
-        layers = np.stack([ndre, _map(_cleaned(points, "paper"), grid), _map(expert, grid)])
+        expert, delay = _cleaned(points, "expert")
+        layers = np.stack([ndre, _map(_cleaned(points, "paper")[0], grid), _map(expert, grid)])
         _, before, after = np.corrcoef(layers[:, np.isfinite(layers).all(axis=0)])[0]
-        rows.append((before, after - before, _removed(expert), abs(expert.findings["delay"])))
-    paper, gain, removed, delay = np.transpose(rows)
+        rows.append((before, after - before, _removed(expert), abs(delay)))
+    paper, gain, removed, delays = np.transpose(rows)
     yield Figure("Freising, correlation with NDRE, paper", paper.mean(), "")
     yield Figure("Freising, mean gain", gain.mean(), "", at_least=0.05)
     yield Figure("Freising, mean gain, 15 held-out fields", gain[1::2].mean(), "", at_least=0.05)
     yield Figure("Freising, fields that gain", (gain > 0).sum(), "of 31", at_least=26)
     yield Figure("Freising, worst change", gain.min(), "", at_least=-0.1)
     yield Figure("Freising, median removed", np.median(removed), "%", at_most=15)
-    yield Figure("Freising, longest delay either way", delay.max(), "s", at_most=6)
+    yield Figure("Freising, longest delay either way", delays.max(), "s", at_most=6)
 
 
 def damage(fields: dict[str, gpd.GeoDataFrame]) -> Iterator[Figure]:
     random, kept, sound = np.random.default_rng(0), [], []
     for points in fields.values():
-        position, area = places(points), (points["swath"] * points["distance"]).sum()
-        undamaged = is_kept(_cleaned(points, "expert").points)
+        position = PointTable.from_layer(points).position
+        area = (points["swath"] * points["distance"]).sum()
+        undamaged = _cleaned(points, "expert")[0].is_kept
         for centre in random.choice(position, 3) if area > 30_000 else ():
             patch = np.abs(position - centre) < np.sqrt(0.02 * area / np.pi)
             damaged = points.assign(wet_yield=points["wet_yield"] * np.where(patch, 0.3, 1))
-            kept.extend(is_kept(_cleaned(damaged, "expert").points)[patch])
+            kept.extend(_cleaned(damaged, "expert")[0].is_kept[patch])
             sound.extend(undamaged[patch])
     yield Figure("Freising, damage kept, of all points", 100 * np.mean(kept), "%")
     share = 100 * np.mean(kept, where=np.array(sound))
     yield Figure("Freising, damage kept, of sound points", share, "%", at_least=80)
 
 
-def _imported(path: Path, crop: str) -> gpd.GeoDataFrame:
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "points.parquet"
-        yieldsat.import_harvest(input=path, crop=crop, output=output)
-        return read_points(output)
+def _cleaned(points: gpd.GeoDataFrame, rules: str) -> tuple[PointTable, float]:
+    """All the points with their reasons, and the flow delay."""
+    cleaned, report = pipeline.clean(pipeline.split(points), CleaningSettings(rules=rules))
+    return cleaned, report["applied_delay"]
 
 
-def _cleaned(points: gpd.GeoDataFrame, rules: str) -> Cleaned:
-    return clean(points, find_crop(points["crop"].iloc[0]), CleaningSettings(rules=rules))
+def _removed(cleaned: PointTable) -> float:
+    return 100 * np.mean(~cleaned.is_kept)
 
 
-def _removed(cleaned: Cleaned) -> float:
-    return 100 * np.mean(~is_kept(cleaned.points))
-
-
-def _map(cleaned: Cleaned, grid: Grid) -> np.ndarray:
-    crop = find_crop(cleaned.points["crop"].iloc[0])
-    return rasterize(scale_to_standard(cleaned.points, crop).points, grid, "points").first
+def _map(cleaned: PointTable, grid: Grid) -> np.ndarray:
+    return rasterize(pipeline.to_standard_moisture([cleaned])[0], grid, "points").first
 
 
 def _ndre(field: str) -> tuple[Grid, np.ndarray]:
@@ -139,11 +129,16 @@ def _ndre(field: str) -> tuple[Grid, np.ndarray]:
     return scene.grid, np.ma.stack(scenes).mean(axis=0).filled(np.nan)
 
 
-def _opposite_rms(points: gpd.GeoDataFrame) -> float:
-    position, wet, swath = places(points), points["wet_yield"].to_numpy(), points["swath"].median()
+def _opposite_rms(cleaned: PointTable) -> float:
+    points = cleaned[cleaned.is_kept]
+    position, wet, swath = (
+        points.position,
+        points.column("wet_yield"),
+        points.table["swath"].median(),
+    )
     direction = np.exp(1j * np.angle(np.gradient(position)))
-    one, other = KDTree(as_xy(position)).query_pairs(2 * swath + 2, output_type="ndarray").T
-    offset = (position[other] - position[one]) / direction[one]
+    first, second = KDTree(as_xy(position)).query_pairs(2 * swath + 2, output_type="ndarray").T
+    offset = (position[second] - position[first]) / direction[first]
     beside = (np.abs(np.abs(offset.imag) / swath - 1) <= 0.5) & (np.abs(offset.real) <= 2)
-    opposite = (direction[one] / direction[other]).real < -0.7
-    return np.sqrt(np.mean((wet[one] - wet[other])[beside & opposite] ** 2))
+    opposite = (direction[first] / direction[second]).real < -0.7
+    return np.sqrt(np.mean((wet[first] - wet[second])[beside & opposite] ** 2))

@@ -1,1 +1,1 @@
-"""From a yield monitor's log to a yield map."""
+"""From a yield monitor's log to a yield map. Start reading at `pipeline`."""

@@ -2,7 +2,6 @@
 
 import math
 
-import geopandas as gpd
 import numpy as np
 import rasterio.features
 import shapely
@@ -12,10 +11,9 @@ from shapely.geometry import shape
 from ..common.errors import InputError
 from ..common.grid import Grid
 from ..gis.rasters import transform_of
-from .columns import is_kept, numbers, places
 from .footprints import Footprints, footprints_of
-from .strays import clusters
-from .track import build_track
+from .point_table import PointTable
+from .strays import position_clusters
 
 # All in header widths.
 _MISSED_PASSES = 2.5  # a gap up to this wide is inside the field
@@ -26,7 +24,7 @@ _SMALLEST_HOLE = 5.0  # side of a square
 _MOST_CELLS = 16_000_000
 
 
-def harvested_area(points: gpd.GeoDataFrame) -> shapely.Geometry:
+def harvested_area(points: PointTable) -> shapely.Geometry:
     """The outline of the harvest, without stray fixes, the way to the field and small gaps."""
     area, width = _swept(points, _MISSED_PASSES)
     radius = _LONE_TRACK * width / 2
@@ -34,43 +32,40 @@ def harvested_area(points: gpd.GeoDataFrame) -> shapely.Geometry:
     # A field of one or two passes is itself a strip.
     if solid.area > area.area / 2:
         area = area.intersection(solid.buffer(width / 4, join_style="mitre"))
-    parts = [
-        shapely.Polygon(
-            part.exterior,
-            [r for r in part.interiors if shapely.Polygon(r).area > (_SMALLEST_HOLE * width) ** 2],
-        )
-        for part in shapely.get_parts(area)
-        if part.area > 0
-    ]
+    smallest = (_SMALLEST_HOLE * width) ** 2
+    parts = []
+    for part in shapely.get_parts(area):
+        if part.area > 0:
+            holes = [ring for ring in part.interiors if shapely.Polygon(ring).area > smallest]
+            parts.append(shapely.Polygon(part.exterior, holes))
     return shapely.union_all(parts)
 
 
-def logged_area(points: gpd.GeoDataFrame) -> shapely.Geometry:
+def logged_area(points: PointTable) -> shapely.Geometry:
     """The ground under the logged swaths. A pass that another machine cut is not part of it."""
     return _swept(points, _DRIFT)[0]
 
 
-def _swept(points: gpd.GeoDataFrame, gap: float) -> tuple[shapely.Geometry, float]:
-    """The union of the footprints, closed over gaps of so many header widths; and that width."""
-    position = places(points)
-    cluster = clusters(position)
+def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
+    """The union of the footprints, closed over gaps of `gap` header widths, and that width."""
+    cluster = position_clusters(points.position)
     if (cluster < 0).all():
         raise InputError("No point has a position.")
-    track = build_track(points, position, cluster >= 0)
+    track = points.track(cluster >= 0)
     cutting = _is_cutting(points)[track.rows]
     if not cutting.any():
         cutting[:] = True
-    footprints, cluster = footprints_of(points, position, track), cluster[track.rows]
+    footprints, cluster = footprints_of(points, track), cluster[track.rows]
     parts = [
-        _traced(footprints[cutting & (cluster == each)], track.width, gap)
-        for each in np.unique(cluster[cutting])
+        _traced(footprints[cutting & (cluster == label)], track.width, gap)
+        for label in np.unique(cluster[cutting])
     ]
     return shapely.union_all(parts), track.width
 
 
-def _is_cutting(points: gpd.GeoDataFrame) -> np.ndarray:
-    lowered, grain = numbers(points, "header_on") != 0, numbers(points, "wet_yield") > 0
-    kept = is_kept(points)
+def _is_cutting(points: PointTable) -> np.ndarray:
+    lowered, grain = points.column("header_on") != 0, points.column("wet_yield") > 0
+    kept = points.is_kept
     # A zero that has survived cleaning is a failed crop, and part of the field.
     return lowered & (grain | (kept & ~kept.all()))
 
@@ -90,14 +85,14 @@ def _traced(footprints: Footprints, width: float, gap: float) -> shapely.Geometr
 
 
 def _without_steps(area: shapely.Geometry, size: float) -> shapely.Geometry:
-    """Join the middles of the cells' edges: a staircase becomes the line that it stood for."""
+    """Smooth the staircase of a traced raster, by joining the middles of the cells' edges."""
 
     def straightened(ring: shapely.LinearRing) -> np.ndarray:
         corners = shapely.get_coordinates(ring.segmentize(size * 1.001))
         return (corners[:-1] + corners[1:]) / 2
 
     parts = [
-        shapely.Polygon(straightened(part.exterior), [straightened(r) for r in part.interiors])
+        shapely.Polygon(straightened(part.exterior), list(map(straightened, part.interiors)))
         for part in shapely.get_parts(area)
     ]
     return shapely.MultiPolygon(parts).simplify(size / 2).buffer(0)

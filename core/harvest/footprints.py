@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-import pandas as pd
 
 from ..common.grid import Grid
 from ..gis.layers import transformer
-from .columns import numbers
+from .point_table import PointTable
 from .track import Track, positive_median
 
 _SHORTEST = 0.01  # m, so that a record made while standing still has a place
@@ -51,9 +50,9 @@ class Footprints:
         return np.moveaxis(sums, -1, 0)
 
 
-def footprints_of(points: pd.DataFrame, position: np.ndarray, track: Track) -> Footprints:
+def footprints_of(points: PointTable, track: Track) -> Footprints:
     """Swath × distance around each of the track's rows; a square where the heading is unknown."""
-    swath, distance = (numbers(points, name)[track.rows] for name in ("swath", "distance"))
+    swath, distance = (points.column(name)[track.rows] for name in ("swath", "distance"))
     usual = positive_median(swath, track.width)
     swath = np.where((swath > 0) & (swath < 5 * usual), swath, usual)
     step = track.step[track.fix]
@@ -63,7 +62,8 @@ def footprints_of(points: pd.DataFrame, position: np.ndarray, track: Track) -> F
     lost = np.isnan(direction)
     swath[lost] = length[lost] = np.sqrt(area[lost])
     direction[lost] = 1
-    return Footprints(position[track.rows], direction * length / 2, direction * 0.5j * swath, area)
+    centre = points.position[track.rows]
+    return Footprints(centre, direction * length / 2, direction * 0.5j * swath, area)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,15 +1,18 @@
-"""Bringing combines and days to one level, from where their passes lie side by side."""
+"""Levelling: removing the steps in yield between combines and days.
 
-from dataclasses import dataclass
+Where two passes touch, at a seam, they cut nearly the same crop. So the ratio of their yields
+compares the two shifts that cut them. A shift is one machine's working day.
+"""
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from .columns import as_xy, is_kept, numbers, places, seconds
+from ..common.moisture import at_moisture
+from .columns import as_xy, epoch_seconds
 from .neighbours import adjacent_pairs, kd_tree, pass_numbers
-from .track import build_track, machine_name, machines
+from .point_table import PointTable
+from .track import machine_name, machine_numbers
 
 _NIGHT = 4 * 3600  # s of rest that begin another day, so that work past midnight stays one
 _FEWEST_PAIRS = 15  # along one seam between two passes
@@ -20,39 +23,26 @@ _SEAM_ERROR = 0.03  # between passes of one machine, where the log has too few t
 _SIGNIFICANT = 2.5  # standard errors
 
 
-@dataclass(frozen=True)
-class Levelled:
-    points: gpd.GeoDataFrame
-    factors: dict[str, float]  # by machine and day
-
-
-def level(points: gpd.GeoDataFrame) -> Levelled:
-    """Scale each machine's day to agree with its neighbours, keeping the mean of them all."""
-    position = places(points)
-    machine = machines(points, position, np.isfinite(position))
-    shift, names = _shifts(points, machine)
-    factors = np.ones(len(names))
-    if len(names) > 1:
-        values = _comparable_yield(points)
-        usable = is_kept(points) & (values > 0) & np.isfinite(position)
-        if usable.any():
-            seams = _seams(points, position, np.where(usable, values, np.nan), shift)
-            area = np.nan_to_num(numbers(points, "swath") * numbers(points, "distance"), nan=1)
-            mass = np.bincount(shift[usable], (values * area)[usable], len(names))
-            machine_of = np.empty(len(names), int)
-            machine_of[shift] = machine
-            factors = _machines_then_days(_less_the_ground(seams), mass, machine_of)
-    return Levelled(scaled(points, factors[shift]), dict(zip(names, factors.tolist(), strict=True)))
-
-
-def scaled(points: gpd.GeoDataFrame, factor: np.ndarray | float) -> gpd.GeoDataFrame:
-    yields = [name for name in ("wet_yield", "dry_yield") if name in points]
-    return points.assign(**{name: numbers(points, name) * factor for name in yields})
+def level(points: PointTable) -> tuple[PointTable, dict[str, float]]:
+    """Scale each shift to match its neighbours, keeping the tonnes. Also gives the factors."""
+    placed = np.isfinite(points.position)
+    machine = machine_numbers(points.table, points.position, placed)
+    shift, names = _shifts(points.table, machine)
+    factors, values = np.ones(len(names)), _comparable_yield(points)
+    usable = points.is_kept & (values > 0) & placed
+    if len(names) > 1 and usable.any():
+        seams = _seams(points, np.where(usable, values, np.nan), shift)
+        area = np.nan_to_num(points.column("swath") * points.column("distance"), nan=1)
+        mass = np.bincount(shift[usable], (values * area)[usable], len(names))
+        machine_of = np.empty(len(names), int)
+        machine_of[shift] = machine
+        factors = _machines_then_days(_detrended(seams), mass, machine_of)
+    return points.scaled(factors[shift]), dict(zip(names, factors.tolist(), strict=True))
 
 
 def _shifts(points: pd.DataFrame, machine: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Number each point by its machine and working day, and name those."""
-    time = np.nan_to_num(seconds(points), nan=-1e12)
+    time = np.nan_to_num(epoch_seconds(points), nan=-1e12)
     order = np.lexsort((time, machine))
     begins = (np.diff(machine[order], prepend=-1) != 0) | (np.diff(time[order], prepend=0) > _NIGHT)
     shift = np.empty(len(points), int)
@@ -66,26 +56,25 @@ def _shifts(points: pd.DataFrame, machine: np.ndarray) -> tuple[np.ndarray, list
     return shift, names
 
 
-def _comparable_yield(points: pd.DataFrame) -> np.ndarray:
-    """Yield without the water, which really does differ from day to day."""
-    dry, wet, moisture = (numbers(points, name) for name in ("dry_yield", "wet_yield", "moisture"))
+def _comparable_yield(points: PointTable) -> np.ndarray:
+    """Yield at equal moisture, so that wetter grain is not taken for a higher reading."""
+    dry, wet, moisture = map(points.column, ("dry_yield", "wet_yield", "moisture"))
     if np.isfinite(dry).any():
         return dry
     measured = (moisture > 0) & (moisture < 100)
     if not measured.any():
         return wet
-    return wet * (100 - np.where(measured, moisture, np.median(moisture[measured])))
+    moisture = np.where(measured, moisture, np.median(moisture[measured]))
+    return at_moisture(wet, measured=moisture, target=0)
 
 
-def _seams(
-    points: pd.DataFrame, position: np.ndarray, values: np.ndarray, shift: np.ndarray
-) -> pd.DataFrame:
+def _seams(points: PointTable, values: np.ndarray, shift: np.ndarray) -> pd.DataFrame:
     """For each two passes that touch: their shifts, their yields' log ratio, and its slope."""
-    track = build_track(points, position, np.isfinite(position))
+    track = points.track()
     logarithm = np.log(track.mean(values[track.rows]))
     shift_at = np.empty(len(track), int)
     shift_at[track.fix] = shift[track.rows]
-    one, other = np.sort(adjacent_pairs(track, np.isfinite(logarithm), 300_000), axis=0)
+    first, second = np.sort(adjacent_pairs(track, np.isfinite(logarithm), 300_000), axis=0)
     known = np.flatnonzero(np.isfinite(logarithm))
     tree = kd_tree(track.position[known])
 
@@ -96,26 +85,26 @@ def _seams(
         found = (gap < track.width / 2) & (shift_at[beyond] == shift_at[fixes])
         return np.where(found, logarithm[beyond] - logarithm[fixes], np.nan)
 
-    leg = pass_numbers(track) if track.ordered else shift_at
+    pass_at = pass_numbers(track) if track.ordered else shift_at
     pairs = pd.DataFrame(
         {
-            "ratio": logarithm[one] - logarithm[other],
-            "slope": (rise_beyond(one, other) - rise_beyond(other, one)) / 2,
+            "ratio": logarithm[first] - logarithm[second],
+            "slope": (rise_beyond(first, second) - rise_beyond(second, first)) / 2,
         }
     )
-    keys = [shift_at[one], shift_at[other], leg[one] * len(track) + leg[other]]
+    keys = [shift_at[first], shift_at[second], pass_at[first] * len(track) + pass_at[second]]
     middle = pairs.groupby(keys).transform("median")
     grouped = pairs.clip(middle - _WILDEST, middle + _WILDEST).groupby(keys)
     seams = grouped.mean().where(grouped.count() >= _FEWEST_PAIRS).assign(pairs=grouped.size())
-    return seams.dropna(subset="ratio").rename_axis(["one", "other", "seam"]).reset_index()
+    return seams.dropna(subset="ratio").rename_axis(["first", "second", "seam"]).reset_index()
 
 
-def _less_the_ground(seams: pd.DataFrame) -> pd.DataFrame:
-    """Take out of each ratio what the slope of the yield on either side of its seam explains.
+def _detrended(seams: pd.DataFrame) -> pd.DataFrame:
+    """Take out of each ratio the part that the yield's trend across its seam explains.
 
-    How much that is, the seams within a shift show: all on smooth ground, none or less in noise.
+    The share to take out is fitted on seams within a shift: all on smooth ground, less in noise.
     """
-    known = seams[seams["one"] == seams["other"]].dropna()
+    known = seams[seams["first"] == seams["second"]].dropna()
     if len(known) < _FEWEST_SEAMS or not known["slope"].any():
         return seams
     share = np.clip(known["ratio"] @ known["slope"] / (known["slope"] @ known["slope"]), -1, 1)
@@ -124,18 +113,18 @@ def _less_the_ground(seams: pd.DataFrame) -> pd.DataFrame:
 
 def _machines_then_days(seams: pd.DataFrame, mass: np.ndarray, machine: np.ndarray) -> np.ndarray:
     """Each shift's factor. A step between machines may show only over all their days."""
-    one, other = seams["one"].to_numpy(), seams["other"].to_numpy()
-    pooled = seams.assign(one=machine[one], other=machine[other])
+    first, second = seams["first"].to_numpy(), seams["second"].to_numpy()
+    pooled = seams.assign(first=machine[first], second=machine[second])
     factors = _factors(pooled, np.bincount(machine, mass))[machine]
-    rest = seams.assign(ratio=seams["ratio"] + np.log(factors[one] / factors[other]))
+    rest = seams.assign(ratio=seams["ratio"] + np.log(factors[first] / factors[second]))
     return factors * _factors(rest, mass * factors)
 
 
 def _factors(seams: pd.DataFrame, mass: np.ndarray) -> np.ndarray:
-    """The factors that best remove every step that is larger than those between any passes."""
-    alike = seams["one"] == seams["other"]
+    """The least-squares factors that remove every significant step between the seams' groups."""
+    alike = seams["first"] == seams["second"]
     laplacian, pull = np.zeros((len(mass), len(mass))), np.zeros(len(mass))
-    for ends, between in seams[~alike].groupby(["one", "other"]):
+    for ends, between in seams[~alike].groupby(["first", "second"]):
         step, weight = _step(between, seams[alike])
         laplacian[np.ix_(ends, ends)] += weight * np.array([[1, -1], [-1, 1]])
         pull[list(ends)] += weight * np.array([-step, step])
@@ -147,9 +136,10 @@ def _factors(seams: pd.DataFrame, mass: np.ndarray) -> np.ndarray:
 
 
 def _step(between: pd.DataFrame, within: pd.DataFrame) -> tuple[float, float]:
-    """The log ratio across some seams, or 0 if chance explains it; and how many seams it rests on.
+    """The log ratio across some seams, or 0 if it is not significant, and their effective count.
 
-    A pass of half a swath makes a wild seam. Among many it is left out, but it may be one of few.
+    A pass of half a swath makes a seam an outlier. Among many seams it is left out; with few, the
+    step must exceed such outliers.
     """
     usual = wild = _SEAM_ERROR
     if len(within) >= _FEWEST_SEAMS:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from .columns import seconds
+from .columns import epoch_seconds
 from .points import positions
 
 SAME_PLACE = 0.15  # m; what rounding coordinates to six decimals can do
@@ -40,19 +40,19 @@ def merge_logs(logs: Sequence[tuple[str, gpd.GeoDataFrame]]) -> tuple[gpd.GeoDat
 
 
 def _repeats(points: gpd.GeoDataFrame, other: gpd.GeoDataFrame) -> np.ndarray:
-    places, other_places = (np.column_stack(positions(each)) for each in (points, other))
-    unplaced = np.isnan(places[:, 0])
+    xy, other_xy = (np.column_stack(positions(log)) for log in (points, other))
+    unplaced = np.isnan(xy[:, 0])
 
     def stretches(matched: np.ndarray) -> np.ndarray:
         return ndimage.binary_opening(matched | unplaced, np.ones(SHORTEST_REPEAT)) & matched.any()
 
-    same_place = stretches(_matched(places / SAME_PLACE, other_places / SAME_PLACE))
-    machines = [set(each["machine"].dropna()) for each in (points, other)]
+    same_place = stretches(_matched(xy / SAME_PLACE, other_xy / SAME_PLACE))
+    machines = [set(log["machine"].dropna()) for log in (points, other)]
     if (all(machines) and not machines[0] & machines[1]) or not _simultaneous(points, other):
         return same_place
     same_moment = _matched(
-        np.column_stack([places / SAME_HEADER, seconds(points) / SAME_MOMENT]),
-        np.column_stack([other_places / SAME_HEADER, seconds(other) / SAME_MOMENT]),
+        np.column_stack([xy / SAME_HEADER, epoch_seconds(points) / SAME_MOMENT]),
+        np.column_stack([other_xy / SAME_HEADER, epoch_seconds(other) / SAME_MOMENT]),
     )
     return same_place | stretches(same_moment & ~same_place)
 
@@ -67,8 +67,8 @@ def _matched(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _simultaneous(first: gpd.GeoDataFrame, second: gpd.GeoDataFrame) -> bool:
     """Whether both logs have clocks, and these ran at the same time."""
-    # One that only knows the date stands at midnight.
-    moments = [each[each % 86_400 > 0] for each in map(seconds, (first, second))]
+    # A clock that only knows the date stands at midnight.
+    moments = [times[times % 86_400 > 0] for times in map(epoch_seconds, (first, second))]
     if not all(map(len, moments)):
         return False
-    return bool(max(each.min() for each in moments) < min(each.max() for each in moments))
+    return bool(max(times.min() for times in moments) < min(times.max() for times in moments))

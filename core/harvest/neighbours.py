@@ -1,4 +1,4 @@
-"""Fixes that lie close together on different passes, and so should have had the same crop."""
+"""Spatial searches along a track, above all for fixes that lie side by side on two passes."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,31 +12,31 @@ def kd_tree(position: np.ndarray) -> KDTree:
     return KDTree(as_xy(position), 32, compact_nodes=False, balanced_tree=False)
 
 
-def adjacent_pairs(track: Track, usable: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of `usable` fixes, parallel and a swath apart, from at most `most` starting fixes."""
+def adjacent_pairs(track: Track, usable: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of `usable` fixes, parallel and a swath apart, from at most `limit` starting fixes."""
     fixes = np.flatnonzero(usable & np.isfinite(track.direction))
     if len(fixes) < 2:
         return fixes[:0], fixes[:0]
     tree = kd_tree(track.position[fixes])
-    own = fixes[:: 1 + len(fixes) // most]
-    own, side = np.repeat(own, 2), np.tile([1j, -1j], len(own))
-    beside = track.position[own] + side * track.direction[own] * track.width
+    start = fixes[:: 1 + len(fixes) // limit]
+    start, side = np.repeat(start, 2), np.tile([1j, -1j], len(start))
+    beside = track.position[start] + side * track.direction[start] * track.width
     reach = max(track.width, positive_median(track.step, 0))
     _, nearest = tree.query(as_xy(beside), distance_upper_bound=reach)
     found = nearest < len(fixes)
-    own, other = own[found], fixes[nearest[found]]
-    offset = (track.position[other] - track.position[own]) / track.direction[own]
+    start, second = start[found], fixes[nearest[found]]
+    offset = (track.position[second] - track.position[start]) / track.direction[start]
     paired = (
         (np.abs(np.abs(offset.imag) / track.width - 1) <= 0.5)
         & (np.abs(offset.real) <= max(2.0, positive_median(track.step, 0) / 2))
-        & (np.abs(alignment(track, own, other)) > 0.85)
+        & (np.abs(alignment(track, start, second)) > 0.85)
     )
-    return own[paired], other[paired]
+    return start[paired], second[paired]
 
 
-def alignment(track: Track, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def alignment(track: Track, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """1 where two fixes were driven the same way, -1 where opposite ways."""
-    return (track.direction[one] * track.direction[other].conj()).real
+    return (track.direction[first] * track.direction[second].conj()).real
 
 
 def pass_numbers(track: Track) -> np.ndarray:
@@ -48,13 +48,13 @@ def pass_numbers(track: Track) -> np.ndarray:
     return np.cumsum(np.r_[False, (np.diff(quarter) != 0) | (np.diff(track.run) != 0)])
 
 
-def cells(position: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def spatial_hash(position: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sort positions into squares, of which only the occupied ones take memory.
 
     Returns the order; where in it each square starts, and the last one ends; and for each square
     the three (start, end) ranges that hold it and the eight around it.
     """
-    column, row = (((v - v.min()) / size).astype(np.int64) for v in (position.real, position.imag))
+    column, row = (((axis - axis.min()) / size).astype(np.int64) for axis in as_xy(position).T)
     stride = column.max() + 3
     key = row * stride + column
     order = np.argsort(key, kind="stable")

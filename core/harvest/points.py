@@ -1,7 +1,7 @@
 """Harvest points: the layer that every Harvest tool takes and gives."""
 
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,8 @@ COLUMNS = {
 }
 
 # Combines had no satellite positioning before this.
-EARLIEST_HARVEST = date(1990, 1, 1)
-_LONGEST_HARVEST = np.timedelta64(120, "D")
+_EARLIEST_HARVEST = np.datetime64("1990-01-01")
+CLOCK_ERROR = np.timedelta64(120, "D")  # a time this far from the middle of a harvest is wrong
 
 
 def make_points(
@@ -58,7 +58,7 @@ def read_points(path: Path) -> gpd.GeoDataFrame:
     """An imported layer, in a UTM zone. Columns that the user has added are kept."""
     is_table = path.suffix.lower() in SPREADSHEET_SUFFIXES
     layer = _read_point_table(path) if is_table else read_output(path)
-    return as_points(layer.reset_index(drop=True), path)
+    return as_points(layer.reset_index(drop=True), path.name)
 
 
 def _read_point_table(path: Path) -> pd.DataFrame:
@@ -76,27 +76,27 @@ def _read_point_table(path: Path) -> pd.DataFrame:
     return gpd.GeoDataFrame(attributes, geometry=geometry_at(lon, lat, LON_LAT))
 
 
-def as_points(points: pd.DataFrame, path: Path) -> gpd.GeoDataFrame:
-    """Check a layer that was read from `path`, and give its columns their types."""
+def as_points(points: pd.DataFrame, source: str) -> gpd.GeoDataFrame:
+    """Check a layer, and give its columns their types in place. Errors call it `source`."""
     if not isinstance(points, gpd.GeoDataFrame) or "wet_yield" not in points:
         raise InputError(
-            f"{path.name} is not a layer of imported harvest points: it needs positions and a "
+            f"{source} is not a layer of imported harvest points: it needs positions and a "
             "wet_yield column. Run import_harvest on it first."
         )
     if points.empty:
-        raise InputError(f"{path.name} has no points.")
+        raise InputError(f"{source} has no points.")
     if (shapely.get_type_id(np.asarray(points.geometry.array)) > shapely.GeometryType.POINT).any():
-        raise InputError(f"{path.name} holds other shapes than points. Run import_harvest on it.")
+        raise InputError(f"{source} holds other shapes than points. Run import_harvest on it.")
     if points.crs is None:
-        raise InputError(f"{path.name} has no CRS. Run import_harvest on it, and set `crs`.")
+        raise InputError(f"{source} has no CRS. Run import_harvest on it, and set `crs`.")
     for name, dtype in COLUMNS.items():
         try:
             points[name] = _typed(points.get(name), dtype, points.index)
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"The {name} column of {path.name} is not as import_harvest writes it: {error}."
+                f"The {name} column of {source} is not as import_harvest writes it: {error}."
             ) from error
-    return points if points.crs.utm_zone else _in_utm(points, path)
+    return points if points.crs.utm_zone else _in_utm(points, source)
 
 
 def positions(points: gpd.GeoDataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -114,12 +114,13 @@ def harvest_days(points: pd.DataFrame) -> tuple[date, date] | None:
     if not len(times):
         return None
     middle = np.partition(times, len(times) // 2)[len(times) // 2]
-    days = times[np.abs(times - middle) <= _LONGEST_HARVEST].astype("datetime64[D]")
-    # A day's grace, because the machine's clock may be in another time zone.
-    latest = date.today() + timedelta(days=1)
-    if days.min() < np.datetime64(EARLIEST_HARVEST) or days.max() > np.datetime64(latest):
-        return None
-    return days.min().item(), days.max().item()
+    days = times[np.abs(times - middle) <= CLOCK_ERROR].astype("datetime64[D]")
+    return (days.min().item(), days.max().item()) if is_possible_day(days).all() else None
+
+
+def is_possible_day(days: np.ndarray) -> np.ndarray:
+    """On which days a harvest can have been logged: up to tomorrow, because of time zones."""
+    return (days >= _EARLIEST_HARVEST) & (days <= np.datetime64(date.today()) + 1)
 
 
 def _typed(values: Any, dtype: str, index: pd.Index) -> pd.Series:
@@ -135,11 +136,11 @@ def _typed(values: Any, dtype: str, index: pd.Index) -> pd.Series:
     return column.astype(dtype)
 
 
-def _in_utm(points: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
+def _in_utm(points: gpd.GeoDataFrame, source: str) -> gpd.GeoDataFrame:
     lon, lat = positions(points.to_crs(LON_LAT))
     placed = np.isfinite(lon) & np.isfinite(lat)
     if not placed.any():
-        raise InputError(f"No point of {path.name} has a position.")
+        raise InputError(f"No point of {source} has a position.")
     # Not a mean of two: halfway between 179.9° and −179.9° is Greenwich.
     middle = np.quantile([lon[placed], lat[placed]], 0.5, axis=1, method="lower")
     return points.to_crs(utm_crs(lon=middle[0], lat=middle[1]))

@@ -66,12 +66,12 @@ def _stripe_freedom(relative: np.ndarray) -> tuple[float, str]:
     """Stripes are fine detail that stays alike for 30 to 80 m in one direction only."""
     detail = relative - _local_mean(relative)
     known = np.isfinite(detail)
-    products, pairs = (_autocorrelation(each) for each in (np.where(known, detail, 0), known))
+    products, pairs = _autocorrelation(np.where(known, detail, 0)), _autocorrelation(known)
     angles = np.radians(np.arange(0, 180, 3))[:, None]
     rays = np.array([_STRIPE_LAGS * np.sin(angles), _STRIPE_LAGS * np.cos(angles)])
     along, counted = (
-        ndimage.map_coordinates(each, rays, order=1, mode="grid-wrap").sum(axis=1)
-        for each in (products, pairs)
+        ndimage.map_coordinates(by_lag, rays, order=1, mode="grid-wrap").sum(axis=1)
+        for by_lag in (products, pairs)
     )
     # The added pairs keep a direction that barely crosses the field from winning by chance.
     covariance = along / (counted + FEWEST_PIXELS * len(_STRIPE_LAGS))
@@ -83,8 +83,8 @@ def _variability(relative: np.ndarray) -> tuple[float, str]:
     mapped = np.isfinite(relative)
     highest = ndimage.maximum_filter(np.where(mapped, relative, -np.inf), 3)
     lowest = ndimage.minimum_filter(np.where(mapped, relative, np.inf), 3)
-    company = ndimage.uniform_filter(mapped.astype(float), 3, mode="constant") > 0.5
-    flat = ((highest - lowest < FLAT) & company)[mapped].mean()
+    surrounded = ndimage.uniform_filter(mapped.astype(float), 3, mode="constant") > 0.5
+    flat = ((highest - lowest < FLAT) & surrounded)[mapped].mean()
     # Half the range of the middle 68%: a standard deviation that single pixels cannot raise.
     spread = np.ptp(np.percentile(relative[mapped], [16, 84])) / 2
     enough = min(spread / AMPLE_SPREAD, 1)
@@ -101,7 +101,7 @@ def _smoothness(jumps: np.ndarray) -> tuple[float, str]:
 def _jumps(relative: np.ndarray) -> np.ndarray:
     """Specks far above or below the rest of the 5 × 5 pixels around them.
 
-    A pixel of a stripe, or at the edge of a patch, has too many like it to be one.
+    A pixel of a stripe, or at the edge of a patch, has too many similar neighbours to count.
     """
     mapped, jumps = np.isfinite(relative), np.zeros(relative.shape, bool)
     padded = np.pad(relative, 2, constant_values=np.nan)
@@ -115,10 +115,8 @@ def _jumps(relative: np.ndarray) -> np.ndarray:
 
 def _local_mean(values: np.ndarray) -> np.ndarray:
     mapped = np.isfinite(values)
-    sums, weights = (
-        ndimage.uniform_filter(each, 5, mode="constant")
-        for each in (np.where(mapped, values, 0), mapped.astype(float))
-    )
+    sums = ndimage.uniform_filter(np.where(mapped, values, 0), 5, mode="constant")
+    weights = ndimage.uniform_filter(mapped.astype(float), 5, mode="constant")
     return sums / np.where(mapped, weights, np.nan)
 
 

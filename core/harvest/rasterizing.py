@@ -3,28 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-import geopandas as gpd
 import numpy as np
 
 from ..common.errors import InputError
 from ..common.grid import Bounds, Grid
 from ..gis.layers import transformer
 from ..gis.rasters import Raster, first_pixel, open_raster
-from .columns import is_kept, numbers, places
-from .strays import clusters
-from .track import WIDEST_HEADER, build_track
+from .point_table import PointTable
+from .strays import position_clusters
+from .track import WIDEST_HEADER
 
 # A pixel that holds no point needs this share of it under footprints. Less is an edge's sliver.
 _LEAST_COVER = 0.1
 _WHOLE_GRID = 4_000_000  # pixels of a given grid beyond which only the harvest's part is made
 
 
-def yield_map(
-    points: gpd.GeoDataFrame, method: str, column: str, like: Path | None = None
-) -> Raster:
-    """A map of just the harvest on Sentinel-2's pixels, or one on those of the raster `like`."""
-    position = places(points)
-    position = position[is_kept(points) & (clusters(position) >= 0)]
+def yield_map(points: PointTable, method: str, column: str, like: Path | None = None) -> Raster:
+    """Rasterise on the grid of the raster `like`, or else on Sentinel-2's around the harvest."""
+    position = points.position[points.is_kept & (position_clusters(points.position) >= 0)]
     if not len(position):
         raise InputError("No kept point has a position.")
     x, y, source, reach = position.real, position.imag, points.crs.to_string(), WIDEST_HEADER
@@ -34,32 +30,30 @@ def yield_map(
     return rasterize(points, _grid_like(like, bounds, source), method, column)
 
 
-def rasterize(
-    points: gpd.GeoDataFrame, grid: Grid, method: str = "footprints", column: str = "dry_yield"
-) -> Raster:
+def rasterize(points: PointTable, grid: Grid, method: str, column: str = "dry_yield") -> Raster:
     """The mean, count and standard deviation per pixel of the points that cleaning kept."""
-    position, values = places(points), numbers(points, column)
-    usable = is_kept(points) & np.isfinite(values) & np.isfinite(position)
+    position, values = points.position, points.column(column)
+    usable = points.is_kept & np.isfinite(values) & np.isfinite(position)
     source = points.crs.to_string()
     pixel = _pixel_of(position, source, grid)
     inside = usable & (pixel >= 0)
-    if method == "points" or not (numbers(points, "swath")[usable] > 0).any():
+    if method == "points" or not (points.column("swath")[usable] > 0).any():
         return _point_means(pixel[inside], values[inside], grid)
 
     from .footprints import footprints_of  # numba is slow to import
 
-    track = build_track(points, position, np.isfinite(position))
+    track = points.track()
     chosen = usable[track.rows]
-    footprints = footprints_of(points, position, track)[chosen]
+    footprints = footprints_of(points, track)[chosen]
     if source != grid.crs:
         footprints = footprints.reprojected(source, grid.crs)
-    count, area, total, squares = footprints.sums(grid, values[track.rows][chosen])
+    sums = footprints.sums(grid, values[track.rows][chosen])
+    area = sums[1]
     on_grid = 4 * np.abs((footprints.along * footprints.across.conj()).imag)
     pixel_area = grid.size**2 * np.nanmedian(footprints.area / on_grid)
     filled = area >= _LEAST_COVER * pixel_area
     filled.flat[pixel[inside]] = area.flat[pixel[inside]] > 0
-    sums = (each[filled] for each in (count, area, total, squares))
-    return _raster(grid, "footprints", np.flatnonzero(filled), *sums)
+    return _raster(grid, "footprints", np.flatnonzero(filled), sums[:, filled])
 
 
 def _grid_like(path: Path, bounds: Bounds, crs: str) -> Grid:
@@ -84,7 +78,8 @@ def _cropped(raster: Raster) -> Raster:
         return raster
     grid = _span(raster.grid, *filled.nonzero())
     window = raster.grid.window(grid)
-    return replace(raster, grid=grid, bands={k: band[window] for k, band in raster.bands.items()})
+    bands = {name: band[window] for name, band in raster.bands.items()}
+    return replace(raster, grid=grid, bands=bands)
 
 
 def _pixel_of(position: np.ndarray, source: str, grid: Grid) -> np.ndarray:
@@ -103,18 +98,11 @@ def _pixel_of(position: np.ndarray, source: str, grid: Grid) -> np.ndarray:
 def _point_means(pixel: np.ndarray, values: np.ndarray, grid: Grid) -> Raster:
     filled, index, count = np.unique(pixel, return_inverse=True, return_counts=True)
     total, squares = np.bincount(index, values), np.bincount(index, values**2)
-    return _raster(grid, "points", filled, count, count, total, squares)
+    return _raster(grid, "points", filled, np.array([count, count, total, squares]))
 
 
-def _raster(
-    grid: Grid,
-    method: str,
-    filled: np.ndarray,
-    count: np.ndarray,
-    weight: np.ndarray,
-    total: np.ndarray,
-    squares: np.ndarray,
-) -> Raster:
+def _raster(grid: Grid, method: str, filled: np.ndarray, sums: np.ndarray) -> Raster:
+    count, weight, total, squares = sums
     mean = total / weight
     spread = np.sqrt(np.maximum(squares / weight - mean**2, 0))
     bands = {}

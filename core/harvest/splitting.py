@@ -1,7 +1,10 @@
-"""Splitting a log into its harvests and fields, before anything is cleaned. No point is lost."""
+"""Splitting a log into its harvests and fields, before anything is cleaned. No point is lost.
+
+`split_harvests` separates crops and harvest periods. Within those, the Harvest tools take the
+fields that the points name, while a farm, which needs outlines, finds them with `split_fields`.
+"""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
 
 import geopandas as gpd
 import numpy as np
@@ -10,10 +13,10 @@ import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from .points import EARLIEST_HARVEST, positions
+from .points import harvest_days, is_possible_day, positions
 
 PAUSE = np.timedelta64(90, "D")  # between two harvests of one crop
-FEWEST_POINTS = 50  # of a harvest or field of its own; fewer are a slip, and join their neighbours
+FEWEST_POINTS = 50  # in a harvest or field; fewer are an operator's slip, and join their neighbours
 FIELD_GAP = 30.0  # m of unharvested land between two fields that have no polygons
 EDGE = 8.0  # m that a turn or a poor fix reaches into the next field
 
@@ -26,16 +29,14 @@ _UNASSIGNED = -1
 def is_harvesting(points: gpd.GeoDataFrame) -> np.ndarray:
     """Which points have a position and took in grain."""
     lowered = points["header_on"].to_numpy(bool, na_value=True)
-    return lowered & (points["wet_yield"].to_numpy() > 0) & points.geometry.notna().to_numpy()
+    return lowered & (points["wet_yield"].to_numpy() > 0) & ~points.geometry.isna().to_numpy()
 
 
 def split_harvests(points: gpd.GeoDataFrame) -> list[np.ndarray]:
     """The rows of each crop and harvest."""
     days = points["time"].to_numpy().astype("datetime64[D]")
     crops, _ = pd.factorize(points["crop"])
-    possible = (days >= np.datetime64(EARLIEST_HARVEST)) & (
-        days <= np.datetime64(date.today() + timedelta(days=1))
-    )
+    possible = is_possible_day(days)
     harvesting, labels = is_harvesting(points), np.full(len(points), _UNASSIGNED)
     for of_crop in _groups(crops):
         distinct, index = np.unique(days[of_crop], return_inverse=True)
@@ -46,7 +47,22 @@ def split_harvests(points: gpd.GeoDataFrame) -> list[np.ndarray]:
             doubtful = crops[rows[0]] < 0 or not possible[rows[0]]
             if harvesting[rows].sum() >= max(FEWEST_POINTS, doubtful * harvesting.sum() / 10):
                 labels[rows] = rows[0]
-    return list(_groups(_filled(labels)))
+    # In a log so small that every group is a slip, the crops still stay apart.
+    return _groups(_forward_filled(labels if (labels >= 0).any() else crops))
+
+
+def split_by_name(points: gpd.GeoDataFrame) -> list[tuple[str, np.ndarray]]:
+    """The rows of each named field in each harvest, titled by what tells it from the others."""
+    groups, keys = [], []
+    for rows in split_harvests(points):
+        harvest = points[["field", "crop", "time"]].iloc[rows]
+        crop, days = next(iter(harvest["crop"].mode()), None), harvest_days(harvest)
+        for named in _groups(pd.factorize(harvest["field"])[0]):
+            groups.append(rows[named])
+            keys.append((harvest["field"].iloc[named[0]], crop, days and str(days[0])))
+    titles = pd.DataFrame(keys, dtype="string").sort_values([0, 1, 2])
+    titles = titles.loc[:, titles.nunique(dropna=False) > 1]
+    return [(", ".join(key.dropna()) or "Unnamed", groups[i]) for i, key in titles.iterrows()]
 
 
 def split_fields(
@@ -56,39 +72,39 @@ def split_fields(
 
     Polygons are in the points' CRS; where they overlap, the earlier wins.
     """
-    places, harvesting = np.column_stack(positions(points)), is_harvesting(points)
+    xy, harvesting = np.column_stack(positions(points)), is_harvesting(points)
     labels = np.full(len(points), _UNASSIGNED)
     for index, polygon in enumerate(polygons):
-        inside = (labels == _UNASSIGNED) & shapely.intersects_xy(polygon, *places.T)
-        if _was_harvested(polygon, places[inside & harvesting], harvesting.sum()):
+        inside = (labels == _UNASSIGNED) & shapely.intersects_xy(polygon, *xy.T)
+        if _was_harvested(polygon, xy[inside & harvesting], harvesting.sum()):
             labels[inside] = index
     drawn = shapely.union_all([polygons[index] for index in np.unique(labels) if index >= 0])
     rest = np.flatnonzero(harvesting & (labels == _UNASSIGNED))
     # Names only propose fields: those that touch are joined again when they enter the farm.
     for named in _groups(pd.factorize(points["field"].array[rest])[0]):
-        for area in _areas(places[rest[named]], drawn):
+        for area in _areas(xy[rest[named]], drawn):
             rows = rest[named[area]]
             labels[rows] = len(polygons) + rows[0]
-    labels = _filled(_with_nearest(labels, places))
+    labels = _forward_filled(_with_nearest(labels, xy))
     fields = [(rows, int(labels[rows[0]])) for rows in _groups(labels)]
     return [(rows, label if 0 <= label < len(polygons) else None) for rows, label in fields]
 
 
-def _was_harvested(polygon: shapely.Geometry, places: np.ndarray, of_log: int) -> bool:
-    """Whether these points within a polygon are more than the spill from next door."""
-    if 2 * len(places) > of_log:
+def _was_harvested(polygon: shapely.Geometry, xy: np.ndarray, log_size: int) -> bool:
+    """Whether the points within a polygon are its harvest, and not turns from the next field."""
+    if 2 * len(xy) > log_size:
         return True
-    if len(places) < FEWEST_POINTS:
+    if len(xy) < FEWEST_POINTS:
         return False
     core = polygon.buffer(-min(EDGE, polygon.area / polygon.length / 2))
-    return shapely.contains_xy(core, *places.T).sum() >= FEWEST_POINTS / 2
+    return shapely.contains_xy(core, *xy.T).sum() >= FEWEST_POINTS / 2
 
 
-def _areas(places: np.ndarray, drawn: shapely.Geometry) -> Iterator[np.ndarray]:
-    """The rows of each connected area that is more than a track or the rim of a drawn field."""
-    if len(places) < FEWEST_POINTS:
+def _areas(xy: np.ndarray, drawn: shapely.Geometry) -> Iterator[np.ndarray]:
+    """The rows of each connected area, leaving out roads and the rims of the `drawn` fields."""
+    if len(xy) < FEWEST_POINTS:
         return
-    cell_of, keys = pd.factorize(np.floor(places / _CELL) @ [1, 1j])
+    cell_of, keys = pd.factorize(np.floor(xy / _CELL) @ [1, 1j])
     centres = (np.column_stack([keys.real, keys.imag]) + 0.5) * _CELL
     tree = KDTree(centres)
     first, second = tree.query_pairs(FIELD_GAP + _CELL / 2, output_type="ndarray").T
@@ -104,18 +120,18 @@ def _areas(places: np.ndarray, drawn: shapely.Geometry) -> Iterator[np.ndarray]:
             yield rows
 
 
-def _with_nearest(labels: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _with_nearest(labels: np.ndarray, xy: np.ndarray) -> np.ndarray:
     """Give each placed point without a label that of the nearest point with one."""
     known = labels != _UNASSIGNED
     if len(np.unique(labels[known])) > 1:
-        open_rows = ~known & np.isfinite(places).all(axis=1)
-        _, nearest = KDTree(places[known], balanced_tree=False).query(places[open_rows])
+        open_rows = ~known & np.isfinite(xy).all(axis=1)
+        _, nearest = KDTree(xy[known], balanced_tree=False).query(xy[open_rows])
         labels = labels.copy()
         labels[open_rows] = labels[known][nearest]
     return labels
 
 
-def _filled(labels: np.ndarray) -> np.ndarray:
+def _forward_filled(labels: np.ndarray) -> np.ndarray:
     """Give each row without a label that of the row before it."""
     known = np.flatnonzero(labels != _UNASSIGNED)
     if not len(known):

@@ -1,4 +1,4 @@
-"""Which positions belong together, and which are a receiver's errors."""
+"""Finding stray GNSS fixes, by clustering the positions of a log."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ _STUCK = 3.0  # m of spread, below which a cluster is a receiver repeating one f
 _FEWEST = 50  # positions in a cluster that is believed, however large the others are
 
 
-def clusters(position: np.ndarray) -> np.ndarray:
+def position_clusters(position: np.ndarray) -> np.ndarray:
     """A number for each position's cluster; -1 where it is missing or a stray fix."""
     labels = np.full(len(position), -1)
     placed = position[np.isfinite(position)]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from .columns import as_xy, numbers, seconds
+from .columns import as_xy, epoch_seconds, numbers
 
 WIDEST_HEADER = 25.0  # m
 _LONGEST_STEP = 40.0  # m between records of a working machine
@@ -47,13 +47,13 @@ class Track:
         """The mean at each fix of one of the log's columns."""
         return self.mean(numbers(points, name)[self.rows])
 
-    def per_row(self, values: np.ndarray, count: int, otherwise: float) -> np.ndarray:
+    def per_row(self, values: np.ndarray, count: int, default: float) -> np.ndarray:
         """Each fix's value for its rows in a log of `count` rows."""
-        spread = np.full(count, otherwise, values.dtype)
+        spread = np.full(count, default, values.dtype)
         spread[self.rows] = values[self.fix]
         return spread
 
-    def usual(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    def machine_median(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """For each fix, its machine's median of the values above zero `among` some fixes."""
         parts = np.split(np.where(among, values, 0), np.flatnonzero(np.diff(self.machine)) + 1)
         return np.concatenate([np.full(len(part), positive_median(part, np.nan)) for part in parts])
@@ -68,14 +68,14 @@ class Track:
 
     @cached_property
     def width(self) -> float:
-        """The usual width of a pass: as logged, or else from the ground that a record has."""
+        """The usual width of a pass: as logged, or else estimated from the density of records."""
         if (self.swath > 0).any():
             return min(positive_median(self.swath, 0), WIDEST_HEADER)
         if len(self) < 3:
             return 1.0
-        places = as_xy(self.position)
+        xy = as_xy(self.position)
         count = min(100, len(self) - 1)
-        reach, _ = KDTree(places).query(places[:: 1 + len(self) // 500], [count + 1])
+        reach, _ = KDTree(xy).query(xy[:: 1 + len(self) // 500], [count + 1])
         ground = np.pi * positive_median(reach, 1.0) ** 2 / count
         if not self.ordered:
             return float(np.sqrt(ground))
@@ -83,14 +83,14 @@ class Track:
 
     @cached_property
     def odometer(self) -> np.ndarray:
-        """Metres driven, leaping between runs: near fixes far apart on it are different passes."""
+        """Metres driven, plus 10 km a run. Fixes far apart on it are on different passes."""
         return np.cumsum(np.abs(np.diff(self.position, prepend=self.position[0]))) + 1e4 * self.run
 
 
 def build_track(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> Track:
     """The track through the `usable` points, of which there must be at least one."""
-    time = seconds(points)
-    machine, rows = machines(points, position, usable), np.flatnonzero(usable)
+    time = epoch_seconds(points)
+    machine, rows = machine_numbers(points, position, usable), np.flatnonzero(usable)
     rows = rows[np.argsort(time[rows], kind="stable")]
     if _is_one_path(position[rows], machine[rows]):
         machine[:] = 0
@@ -139,9 +139,9 @@ def build_track(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) 
     )
 
 
-def machines(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> np.ndarray:
+def machine_numbers(points: pd.DataFrame, position: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Number each point's machine: by its name, or else by where the log's clock starts again."""
-    machine, time, rows = _codes(points, "machine"), seconds(points), np.flatnonzero(usable)
+    machine, time, rows = _codes(points, "machine"), epoch_seconds(points), np.flatnonzero(usable)
     restarts = np.diff(time[rows], prepend=np.nan) < -60
     if not machine.any() and 0 < restarts.sum() < len(rows) / 200:
         # In the order of time, appended logs of combines that worked at once leap to and fro.
@@ -169,14 +169,14 @@ def stretches(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, np.r_[first[1:], len(labels)] - 1
 
 
-def positive_median(values: np.ndarray, otherwise: float) -> float:
+def positive_median(values: np.ndarray, default: float) -> float:
     """The median of the values above zero."""
     positive = values[values > 0]
-    return float(np.median(positive)) if len(positive) else otherwise
+    return float(np.median(positive)) if len(positive) else default
 
 
 def _is_one_path(position: np.ndarray, machine: np.ndarray) -> bool:
-    """Whether the machine's name keeps changing along an unbroken path, as a load's would."""
+    """Whether the name keeps changing along an unbroken path, so that it names loads instead."""
     handovers = np.flatnonzero(np.diff(machine))
     if len(handovers) < 10 or np.median(np.diff(handovers)) <= 3:
         return False
@@ -185,8 +185,6 @@ def _is_one_path(position: np.ndarray, machine: np.ndarray) -> bool:
 
 
 def _codes(points: pd.DataFrame, name: str) -> np.ndarray:
-    if name not in points:
-        return np.zeros(len(points), int)
     return pd.factorize(points[name], sort=True, use_na_sentinel=False)[0]
 
 
@@ -203,7 +201,7 @@ def _means(values: np.ndarray, fix: np.ndarray) -> np.ndarray:
 
 
 def _fixes(position: np.ndarray, machine: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Records of one instant are header sections if they lie across the path, not along it."""
+    """Number the fixes. Simultaneous records share a fix if they lie across the path."""
     instant = np.cumsum(_changes(machine) | _changes(time)) - 1
     if 3 <= instant[-1] < 0.75 * len(instant) and np.median(np.bincount(instant)) <= 64:
         centre = _means(position, instant)

@@ -2,9 +2,13 @@ import numpy as np
 import pytest
 from support.combine import box, harvest, local, placed, together, uniform
 
-from yieldsat.core.harvest.boundary import harvested_area
+from yieldsat.harvest import field_boundary
 
 FIELD = box(0, 0, 300, 180)
+
+
+def harvested_area(points):
+    return field_boundary(points).geometry.item()
 
 
 def mismatch(area):

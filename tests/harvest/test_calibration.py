@@ -4,8 +4,8 @@ import pytest
 from support.combine import CRS, START, box, cleaned, harvest, patchy, together, uniform
 
 import yieldsat
-from yieldsat.core.harvest.levelling import level
 from yieldsat.core.harvest.points import read_points
+from yieldsat.harvest import calibrate as level
 
 NEXT_DAY = START + pd.Timedelta(days=1)
 HECTARES = 300 * 180 / 1e4
@@ -13,8 +13,8 @@ HECTARES = 300 * 180 / 1e4
 
 def two_combines(block, *, truth=patchy, delay=0, gain=1.15, **second):
     """They take turns every `block` lanes, and the second reads `gain` times too high."""
-    own, others = ([n for n in range(30) if n // block % 2 == turn] for turn in (0, 1))
-    first = harvest(truth, lanes=own, delay=delay, turns=False).assign(second=False)
+    lanes, others = ([n for n in range(30) if n // block % 2 == turn] for turn in (0, 1))
+    first = harvest(truth, lanes=lanes, delay=delay, turns=False).assign(second=False)
     other = harvest(truth, lanes=others, delay=delay, turns=False, gain=gain, seed=1, **second)
     return together(first, other.assign(second=True))
 
@@ -29,7 +29,7 @@ def step(points):
 @pytest.mark.parametrize("second", [{"machine": "B"}, {"start": NEXT_DAY}])
 def test_combines_and_days_15_percent_apart_are_levelled_within_2(block, second):
     points = cleaned(two_combines(block, **second)).kept
-    levelled = level(points).points
+    levelled = level(points)
     assert step(points) == pytest.approx(1.15, abs=0.005)
     assert step(levelled) == pytest.approx(1, abs=0.02)
     assert levelled["wet_yield"].sum() == pytest.approx(points["wet_yield"].sum())
@@ -41,7 +41,7 @@ def test_a_day_is_levelled_beside_a_second_combine():
         harvest(lanes=range(n, 32, 4), machine=name, start=start, gain=gain, turns=False, seed=n)
         for n, (name, start, gain) in enumerate(shifts)
     ]
-    points = level(together(*logs)).points
+    points = level(together(*logs))
     gains = (points["wet_yield"] / points["truth"]).groupby(points["lane"] % 4).mean()
     assert gains.max() / gains.min() < 1.02
 
@@ -50,29 +50,29 @@ def test_passes_of_half_a_swath_neither_hide_a_step_nor_make_one():
     for gain in (1, 1.15):
         points = two_combines(4, gain=gain, machine="B")
         points.loc[points["lane"].isin([4, 10, 21]), ["wet_yield", "truth"]] *= 0.6
-        assert step(level(points).points) == pytest.approx(1, abs=0.02)
+        assert step(level(points)) == pytest.approx(1, abs=0.02)
 
 
 def test_a_day_that_ends_on_half_a_swath_is_not_levelled():
     points = two_combines(15, gain=1, start=NEXT_DAY)
     points.loc[points["lane"] == 14, "wet_yield"] *= 0.7
-    assert list(level(points).factors.values()) == [1, 1]
+    assert list(level(points).attrs["factors"].values()) == [1, 1]
 
 
 def test_better_ground_is_not_mistaken_for_a_better_combine():
     points = two_combines(15, truth=lambda place: 6 + place.imag / 60, gain=1, machine="B")
-    assert list(level(points).factors.values()) == [1, 1]
+    assert list(level(points).attrs["factors"].values()) == [1, 1]
 
 
 def test_wetter_grain_is_not_mistaken_for_a_higher_reading():
     points = two_combines(4, gain=85 / 75, start=NEXT_DAY)
     points.loc[points["second"], "moisture"] = 25
-    assert list(level(points).factors.values()) == [1, 1]
+    assert list(level(points).attrs["factors"].values()) == [1, 1]
 
 
 def test_a_log_without_machines_or_times_stays_as_it_is():
     points = harvest(machine=None).assign(time=pd.NaT)
-    assert level(points).points["wet_yield"].equals(points["wet_yield"])
+    assert level(points)["wet_yield"].equals(points["wet_yield"])
 
 
 @pytest.fixture

@@ -8,12 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.combine import CORNER, CRS, harvest, local, patchy, placed, together
 
-import yieldsat
+import yieldsat.harvest
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.gis.layers import LON_LAT
 from yieldsat.core.gis.rasters import Raster, read_raster, write_raster
 from yieldsat.core.harvest.footprints import Footprints
-from yieldsat.core.harvest.rasterizing import yield_map
 
 
 def dry(**field):
@@ -63,7 +62,9 @@ def test_a_footprints_grain_is_shared_exactly_among_its_pixels(centre, degrees, 
     direction = np.exp(1j * np.radians(degrees))
     along, across = direction * length / 2, direction * 0.5j * swath
     grid = Grid(CRS, -30, 30, 6, 6)
-    footprint = Footprints(*(np.array([each]) for each in (centre, along, across, length * swath)))
+    footprint = Footprints(
+        *(np.array([value]) for value in (centre, along, across, length * swath))
+    )
     _, area, grain, _ = footprint.sums(grid, np.array([7.0]))
     corners = centre + np.array([along + across, along - across, -along - across, across - along])
     x, y = np.meshgrid(grid.x, grid.y)
@@ -79,8 +80,10 @@ def test_a_footprints_grain_is_shared_exactly_among_its_pixels(centre, degrees, 
 def test_the_order_of_timed_rows_does_not_matter(method):
     log = dry()
     shuffled = log.sample(frac=1, random_state=0)
-    one, other = (yield_map(each, method, "dry_yield").first for each in (log, shuffled))
-    np.testing.assert_allclose(one, other, rtol=1e-6)
+    first, second = (
+        yieldsat.harvest.rasterize(points, method=method)["mean"] for points in (log, shuffled)
+    )
+    np.testing.assert_allclose(first, second, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +114,7 @@ def test_pixels_are_those_of_sentinel_2_anywhere(rasterize, lon, lat, zones):
 def test_a_stray_or_stuck_receiver_does_not_stretch_the_map(stray, count):
     log = dry()
     lost = placed(log[:count], np.full(count, stray)).assign(time=pd.NaT)
-    assert yield_map(together(log, lost), "footprints", "dry_yield").grid.shape == (18, 30)
+    assert yieldsat.harvest.rasterize(together(log, lost))["mean"].shape == (18, 30)
 
 
 @pytest.mark.parametrize("method", ["points", "footprints"])

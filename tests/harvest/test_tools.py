@@ -33,7 +33,7 @@ def test_two_years_on_one_field_are_cleaned_apart(saved, tmp_path):
     poor = harvest(lanes=range(8), turns=False, gain=0.3, start=START + pd.Timedelta(days=365))
     both = together(harvest(lanes=range(8), turns=False), poor)
     results = yieldsat.clean_harvest(input=saved(both), output=tmp_path / "kept.gpkg")
-    assert [each["name"] for each in results["harvests"]] == ["2021-07-20", "2022-07-20"]
+    assert [found["name"] for found in results["harvests"]] == ["2021-07-20", "2022-07-20"]
     assert results["removed_count"] < 0.01 * len(both)
 
 

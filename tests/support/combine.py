@@ -1,20 +1,20 @@
 """A simulated combine on a rectangular field whose true yield is known everywhere."""
 
+from types import SimpleNamespace
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 from scipy import ndimage
 
-from yieldsat.core.common.crops import find_crop
-from yieldsat.core.harvest.cleaning.rules import clean
+from yieldsat.core.harvest.cleaning.rules import apply_rules
 from yieldsat.core.harvest.cleaning.settings import CleaningSettings
-from yieldsat.core.harvest.columns import places
+from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.points import make_points
 
 CORNER = 500_000 + 5_300_000j  # the field's south-west corner, east + i north
 CRS = "EPSG:32632"
-WHEAT = find_crop("wheat")
 START = pd.Timestamp("2021-07-20 10:00")
 
 
@@ -86,7 +86,14 @@ def together(*logs):
 
 
 def cleaned(points, boundary=None, **settings):
-    return clean(points, WHEAT, CleaningSettings(**settings), boundary)
+    table, findings = apply_rules(
+        PointTable.from_layer(points), CleaningSettings(**settings), boundary
+    )
+    layer, kept = table.to_layer(), table.is_kept
+    counts = layer["reason"].value_counts().to_dict()
+    return SimpleNamespace(
+        points=layer, kept=layer[kept], removed=layer[~kept], findings=findings, counts=counts
+    )
 
 
 def reasons(points, boundary=None, **settings):
@@ -95,7 +102,7 @@ def reasons(points, boundary=None, **settings):
 
 def local(points):
     """Each point's position in metres from the field's corner."""
-    return places(points) - CORNER
+    return PointTable.from_layer(points).position - CORNER
 
 
 def placed(points, place):

@@ -1,1 +1,1 @@
-"""Removing the records that say nothing true about the crop."""
+"""Yield data cleaning: flow delay correction, motion filters and outlier removal. See `rules`."""

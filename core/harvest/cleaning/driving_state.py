@@ -33,7 +33,10 @@ def driving_state(
 ) -> DrivingState:
     lowered = (track.column(points, "header_on") != 0) & ~is_nil(track.swath)
     speed, working = 3.6 * track.speed, lowered & (wet > 0)
-    usual_speed, usual_swath = track.usual(speed, working), track.usual(track.swath, working)
+    usual_speed, usual_swath = (
+        track.machine_median(speed, working),
+        track.machine_median(track.swath, working),
+    )
     limits = {
         "min_speed": _chosen(settings.min_speed, _SLOWEST * usual_speed),
         "max_speed": _chosen(settings.max_speed, _FASTEST * usual_speed),
@@ -50,7 +53,7 @@ def driving_state(
 
 
 def is_jump(track: Track) -> np.ndarray:
-    """The few fixes for which a receiver leaves the path, before it goes on where it would be."""
+    """GNSS jumps: a few fixes off the path, after which the path resumes as expected."""
     first, last = stretches(track.run)
     count, jumps = last - first + 1, np.zeros(len(first), bool)
     if track.ordered and len(first) > 2:

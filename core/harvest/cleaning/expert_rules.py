@@ -1,4 +1,4 @@
-"""Judging each point by how it was driven and by its neighbours, with no cut across the field."""
+"""The expert rules: correct the flow delay, then apply motion filters and remove local outliers."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,10 +9,11 @@ import shapely
 
 from ...common import progress
 from ...common.errors import InputError
-from ..columns import numbers
-from ..track import Track, build_track, machine_name, positive_median, stretches
+from ..columns import as_xy
+from ..point_table import PointTable
+from ..track import Track, machine_name, positive_median, stretches
 from .driving_state import DrivingState, driving_state, is_jump
-from .flow_delay_correction import CutLocations, locate_cuts, shift_attributes, shift_positions
+from .flow_delay_correction import CutLocations, correct_delay, locate_cuts
 from .flow_delay_estimation import FlowDelay, estimate_delays
 from .local_outliers import adjacent_pass_quartiles, nearest_quartiles
 from .motion_filters import MotionFilter, motion_filters
@@ -21,23 +22,23 @@ from .settings import CleaningSettings
 
 _SIGMA = 1.4826  # a normal distribution's standard deviation, in median deviations
 # Standard deviations of the field's noise; then the least and the most, as shares of the yield.
-_DOUBTED_TOLERANCE = 5.0, 0.1, 0.35
+_SUSPECT_TOLERANCE = 5.0, 0.1, 0.35
 _OUTLIER_TOLERANCE = 4.0, 0.15, 0.5
 _GPS_ERROR = 1.5  # m by which a sound point may lie outside the boundary
 _BARE = 0.1  # share of the usual yield
 
 
 @dataclass(frozen=True)
-class _Log:
-    """A log under review, which rules see fix by fix."""
+class _FixView:
+    """A log's yields and removal flags, which are stored by point, for rules that work by fix."""
 
     track: Track
     cuts: CutLocations
     readings: np.ndarray  # for each point
     flags: RemovalFlags
 
-    def per_point(self, of_fixes: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-        return self.track.per_row(of_fixes, len(self.readings), otherwise)
+    def per_point(self, of_fixes: np.ndarray, default: float = np.nan) -> np.ndarray:
+        return self.track.per_row(of_fixes, len(self.readings), default)
 
     def remove(self, reason: Reason, fixes: np.ndarray) -> None:
         self.flags.remove(reason, self.per_point(fixes, False))
@@ -48,55 +49,54 @@ class _Log:
 
 
 def apply_expert_rules(
-    points: pd.DataFrame,
-    position: np.ndarray,
+    points: PointTable,
     max_yield: float,
     settings: CleaningSettings,
     boundary: shapely.Geometry | None,
     flags: RemovalFlags,
-) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
-    """Remove what remains after the impossible. Returns the points, their places, the findings."""
-    track = _track_without_jumps(points, position, flags)
+) -> tuple[PointTable, dict[str, Any]]:
+    """Set `flags`. Returns the points, moved to where their grain was cut, and the findings."""
+    track = _track_without_jumps(points, flags)
     settings = _applicable(settings, points, track)
-    wet = track.column(points, "wet_yield")
-    driving = driving_state(points, track, wet, settings)
+    wet = track.column(points.table, "wet_yield")
+    driving = driving_state(points.table, track, wet, settings)
     delays = _delays(track, driving, wet, settings)
-    delay = np.array([each.seconds for each in delays])[track.machine]
+    delay = np.array([found.seconds for found in delays])[track.machine]
     cuts = locate_cuts(track, delay)
-    places = shift_positions(position, track, cuts)
+    moved = correct_delay(points, track, cuts)
 
-    log = _Log(track, cuts, numbers(points, "wet_yield"), flags)
+    log = _FixView(track, cuts, points.column("wet_yield"), flags)
     thresholds = {"max_yield": max_yield} | driving.thresholds
     _remove_unmeasured(log, driving, max_yield)
     if boundary is not None:
-        inside = shapely.intersects_xy(boundary.buffer(_GPS_ERROR), places.real, places.imag)
+        inside = shapely.intersects_xy(boundary.buffer(_GPS_ERROR), as_xy(moved.position))
         flags.remove(Reason.OUTSIDE_BOUNDARY, ~inside)
     if track.ordered:
         bare = wet < _BARE * positive_median(wet, 1.0)
         filters, limits = motion_filters(track, driving, cuts, bare, settings)
-        thresholds |= limits | {"doubt_tolerance": 100 * _settle(log, filters)}
-    thresholds["outlier_tolerance"] = _remove_outliers(log, settings.outlier_tolerance)
+        thresholds |= limits | {"doubt_tolerance": 100 * _apply_motion_filters(log, filters)}
+    thresholds["outlier_tolerance"] = _remove_local_outliers(log, settings.outlier_tolerance)
     findings = {
         "delay": float(np.quantile(delay, 0.5, method="lower")),
-        "delay_evidence": _evidence(points, track, delays),
+        "delay_evidence": _evidence(points.table, track, delays),
         "thresholds": thresholds,
     }
-    return shift_attributes(points, track, cuts), places, findings
+    return moved, findings
 
 
-def _track_without_jumps(points: pd.DataFrame, position: np.ndarray, flags: RemovalFlags) -> Track:
+def _track_without_jumps(points: PointTable, flags: RemovalFlags) -> Track:
     placed = ~np.isin(flags.codes, (Reason.POSITION, Reason.TIME))
-    track = build_track(points, position, placed)
-    jumped = track.per_row(is_jump(track), len(points), False)
+    track = points.track(placed)
+    jumped = track.per_row(is_jump(track), len(placed), False)
     flags.remove(Reason.POSITION, jumped)
-    return build_track(points, position, placed & ~jumped) if jumped.any() else track
+    return points.track(placed & ~jumped)
 
 
-def _applicable(settings: CleaningSettings, points: pd.DataFrame, track: Track) -> CleaningSettings:
-    """The settings without those that this log gives no means to apply."""
+def _applicable(settings: CleaningSettings, points: PointTable, track: Track) -> CleaningSettings:
+    """Unset, with a warning, each setting that needs a column that this log lacks."""
     if settings.delay and not track.ordered:
         raise InputError("`delay` needs points that have a time, or are in the order of driving.")
-    paced = track.time is not None or (numbers(points, "speed") > 0).any()
+    paced = track.time is not None or (points.column("speed") > 0).any()
     needs = {
         "speed": (paced, ("min_speed", "max_speed")),
         "swath": ((track.swath > 0).any(), ("min_swath",)),
@@ -128,10 +128,10 @@ def _evidence(points: pd.DataFrame, track: Track, delays: list[FlowDelay]) -> st
         return delays[0].evidence
     rows = track.rows[np.searchsorted(track.fix, stretches(track.machine)[0])]
     names = [machine_name(points, row, number) for number, row in enumerate(rows)]
-    return " ".join(f"{name}: {each.evidence}" for name, each in zip(names, delays, strict=True))
+    return " ".join(f"{name}: {delay.evidence}" for name, delay in zip(names, delays, strict=True))
 
 
-def _remove_unmeasured(log: _Log, driving: DrivingState, max_yield: float) -> None:
+def _remove_unmeasured(log: _FixView, driving: DrivingState, max_yield: float) -> None:
     """Remove the readings that are not of a full cut at a working speed."""
     at = log.cuts.fix
     log.remove(Reason.HEADER_UP, ~driving.lowered[at])
@@ -144,26 +144,25 @@ def _remove_unmeasured(log: _Log, driving: DrivingState, max_yield: float) -> No
     log.remove(Reason.NARROW_SWATH, driving.narrow | driving.narrow[at])
 
 
-def _settle(log: _Log, filters: list[MotionFilter]) -> float:
-    """Remove doubted readings that are unlike the nearest undoubted ones. Returns the tolerance."""
+def _apply_motion_filters(log: _FixView, filters: list[MotionFilter]) -> float:
+    """Remove suspect readings that are unlike the nearest trusted ones. Returns the tolerance."""
     for motion_filter in filters:
         log.remove(motion_filter.reason, motion_filter.certain)
     wet, position = log.kept_yield(), log.cuts.position
     suspect = np.any([motion_filter.suspect for motion_filter in filters], axis=0)
     trusted, quartiles = np.where(suspect, np.nan, wet), np.full((2, len(wet)), np.nan)
     beside = adjacent_pass_quartiles(log.track, log.cuts, trusted)[1]
-    tolerance = _tolerance((trusted - beside) / positive_median(trusted, 1.0), *_DOUBTED_TOLERANCE)
+    tolerance = _tolerance((trusted - beside) / positive_median(trusted, 1.0), *_SUSPECT_TOLERANCE)
     asked = suspect & np.isfinite(wet)
     quartiles[:, asked] = nearest_quartiles(log.track, position, trusted, asked)
     low, high = wet < quartiles[0] * (1 - tolerance), wet * (1 - tolerance) > quartiles[1]
     for motion_filter in filters:
-        log.remove(
-            motion_filter.reason, motion_filter.suspect & (low | (high & motion_filter.may_raise))
-        )
+        deviant = low | (high & motion_filter.may_raise)
+        log.remove(motion_filter.reason, motion_filter.suspect & deviant)
     return tolerance
 
 
-def _remove_outliers(log: _Log, tolerance: float | None) -> float:
+def _remove_local_outliers(log: _FixView, tolerance: float | None) -> float:
     """Remove readings that the passes around them contradict. Returns the tolerance in t/ha.
 
     A machine's fault follows its path, while real damage crosses passes. So a reading stands if a
@@ -178,7 +177,7 @@ def _remove_outliers(log: _Log, tolerance: float | None) -> float:
     log.flags.remove(Reason.ZERO_YIELD, (log.readings == 0) & ~failed)
     if (alone := np.isfinite(wet) & np.isnan(middle)).any():
         low[alone], high[alone] = nearest_quartiles(log.track, position, wet, alone)
-    # The outermost pass has no witness on one side, and a hedge's shade follows it too.
+    # The outermost pass has neighbours on one side only, and may really yield less beside a hedge.
     floor = log.per_point(low - tolerance * np.where(one_sided > 0, 2, 1))
     ceiling = log.per_point(high + tolerance)
     log.flags.remove(Reason.LOCAL_OUTLIER, (log.readings < floor) | (log.readings > ceiling))
@@ -186,6 +185,5 @@ def _remove_outliers(log: _Log, tolerance: float | None) -> float:
 
 
 def _tolerance(residuals: np.ndarray, deviations: float, least: float, most: float) -> float:
-    return float(
-        np.clip(deviations * _SIGMA * positive_median(np.abs(residuals), 0.0), least, most)
-    )
+    noise = positive_median(np.abs(residuals), 0.0)
+    return float(np.clip(deviations * _SIGMA * noise, least, most))

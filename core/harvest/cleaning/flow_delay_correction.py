@@ -1,20 +1,20 @@
-"""Where the grain that each record measured was cut."""
+"""Flow delay correction: moving each record back to where its grain was cut."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from ..point_table import PointTable
 from ..track import Track, seconds_to_ends, stretches
 
 
 @dataclass(frozen=True)
 class CutLocations:
-    """One value for each fix of a track."""
+    """Where the grain that was measured at each fix of a track was cut."""
 
     fix: np.ndarray  # the fix nearest to the cut
     position: np.ndarray
-    too_early: np.ndarray  # cut before the recording began; such a fix is its own origin
+    too_early: np.ndarray  # cut before the recording began; such a fix stays where it is
     too_late: np.ndarray
 
 
@@ -27,21 +27,16 @@ def locate_cuts(track: Track, delay: np.ndarray) -> CutLocations:
     return CutLocations(np.rint(index).astype(int), position, too_early, too_late)
 
 
-def shift_positions(position: np.ndarray, track: Track, cuts: CutLocations) -> np.ndarray:
-    """Each point's origin. Header sections keep their place beside the middle of the machine."""
+def correct_delay(points: PointTable, track: Track, cuts: CutLocations) -> PointTable:
+    """Move the points to their cuts, and give them the heading, header state and pass of there."""
+    shifted = (cuts.position != track.position)[track.fix]
+    rows, fixes = track.rows[shifted], track.fix[shifted]
+    # Header sections keep their place beside the middle of the machine.
     turned = np.nan_to_num(track.direction[cuts.fix] * track.direction.conj(), nan=1)
-    beside = (position[track.rows] - track.position[track.fix]) * turned[track.fix]
-    shifted = (cuts.position != track.position)[track.fix]
-    places = position.copy()
-    places[track.rows[shifted]] = (cuts.position[track.fix] + beside)[shifted]
-    return places
-
-
-def shift_attributes(points: pd.DataFrame, track: Track, cuts: CutLocations) -> pd.DataFrame:
-    """The points with the heading, header state and pass that held at their origins."""
-    shifted = (cuts.position != track.position)[track.fix]
+    position, source = points.position.copy(), np.arange(len(points.table))
+    position[rows] = cuts.position[fixes] + (position[rows] - track.position[fixes]) * turned[fixes]
     first_row = track.rows[stretches(track.fix)[0]]
-    source = np.arange(len(points))
-    source[track.rows[shifted]] = first_row[cuts.fix[track.fix[shifted]]]
-    of_place = points.columns.intersection(["heading", "header_on", "pass_id"])
-    return points.assign(**{name: points[name].array.take(source) for name in of_place})
+    source[rows] = first_row[cuts.fix[fixes]]
+    names = ("heading", "header_on", "pass_id")
+    table = points.table.assign(**{name: points.table[name].array.take(source) for name in names})
+    return PointTable(table, position, points.crs, points.name)

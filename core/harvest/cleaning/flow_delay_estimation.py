@@ -1,4 +1,4 @@
-"""How long grain takes from the header to the flow sensor.
+"""Estimating the flow delay: how long grain takes from the header to the flow sensor.
 
 An uncorrected delay shifts the field's pattern forwards along each pass, so in opposite directions
 on passes driven opposite ways. The delay is the shift that brings them together again. Where
@@ -32,7 +32,7 @@ class FlowDelay:
 
 
 @dataclass(frozen=True)
-class _Proof:
+class _Criterion:
     """What a peak must show to be believed."""
 
     standard_errors: float
@@ -41,8 +41,8 @@ class _Proof:
 
 
 # The harm of a wrong delay grows with its size, and so does the burden of proof.
-_BY_PASSES = (_Proof(3.0, 0.85), _Proof(2.5, 0.7, longest=6))
-_BY_RESPONSE = (_Proof(5.0, 0.95),)
+_BY_PASSES = (_Criterion(3.0, 0.85), _Criterion(2.5, 0.7, longest=6))
+_BY_RESPONSE = (_Criterion(5.0, 0.95),)
 _UNPROVEN = FlowDelay(
     0.0,
     "No flow delay was applied: the parts of the field do not agree on one. "
@@ -51,37 +51,36 @@ _UNPROVEN = FlowDelay(
 
 
 def estimate_delays(track: Track, driving: DrivingState, wet: np.ndarray) -> list[FlowDelay]:
-    """Each machine's delay. One whose own work does not show it takes that of all passes."""
+    """Each machine's delay, from its records alone if possible, and else from all passes."""
     steady = driving.cutting & driving.at_pace & ~driving.turning
-    one, other = adjacent_pairs(track, steady, _MOST_FIXES)
-    opposite = alignment(track, one, other) < 0
-    one, other = np.sort([one[opposite], other[opposite]], axis=0)
-    detail = _detail(track, driving, wet)
-    products = _lagged(track, detail, one) * _lagged(track, detail, other)
-    sample = pass_numbers(track)[one] + 1j * (track.clock[one] // _SAMPLE)
+    first, second = adjacent_pairs(track, steady, _MOST_FIXES)
+    opposite = alignment(track, first, second) < 0
+    first, second = np.sort([first[opposite], second[opposite]], axis=0)
+    detail = _detrended_yield(track, driving, wet)
+    products = _lagged(track, detail, first) * _lagged(track, detail, second)
+    sample = pass_numbers(track)[first] + 1j * (track.clock[first] // _SAMPLE)
 
     def by_passes(pairs: np.ndarray) -> FlowDelay | None:
-        sign = "opposite passes match best"
-        return _judged(products[pairs], sample[pairs], _BY_PASSES, sign)
+        method = "opposite passes match best"
+        return _significant_peak(products[pairs], sample[pairs], _BY_PASSES, method)
 
     return [
-        by_passes((track.machine[one] == machine) & (track.machine[other] == machine))
+        by_passes((track.machine[first] == machine) & (track.machine[second] == machine))
         or _by_response(track, driving, wet, machine)
-        or by_passes(np.ones(len(one), bool))
+        or by_passes(np.ones(len(first), bool))
         or _UNPROVEN
         for machine in range(track.machine[-1] + 1)
     ]
 
 
-def _detail(track: Track, driving: DrivingState, wet: np.ndarray) -> np.ndarray:
+def _detrended_yield(track: Track, driving: DrivingState, wet: np.ndarray) -> np.ndarray:
     """Relative yield less its trend along the track; zero where the reading is unsound."""
     settled = np.minimum(*seconds_to_ends(track.clock, track.run)) > _RAMP
     relative = wet / positive_median(wet, 1.0)
     sound = driving.at_pace & settled & (relative < 2.5)
-    total, count = (
-        uniform_filter1d(np.where(sound, each, 0.0), track.records_in(_TREND))
-        for each in (relative, 1)
-    )
+    window = track.records_in(_TREND)
+    total = uniform_filter1d(np.where(sound, relative, 0.0), window)
+    count = uniform_filter1d(sound.astype(float), window)
     detail = relative - total / np.maximum(count, 1e-9)
     return np.where(sound, detail.clip(-_STRONGEST, _STRONGEST), 0)
 
@@ -101,8 +100,8 @@ def _by_response(
     fixes = fixes[:: 1 + len(fixes) // (2 * _MOST_FIXES)]
     intake, flow = changes(area * driving.lowered), changes(area * wet)
     products = intake[fixes, None] * _lagged(track, flow, fixes)
-    sign = "the flow follows the header and the speed best"
-    return _judged(products, track.clock[fixes] // _SAMPLE, _BY_RESPONSE, sign)
+    method = "the flow follows the header and the speed best"
+    return _significant_peak(products, track.clock[fixes] // _SAMPLE, _BY_RESPONSE, method)
 
 
 def _lagged(track: Track, values: np.ndarray, fixes: np.ndarray) -> np.ndarray:
@@ -110,12 +109,12 @@ def _lagged(track: Track, values: np.ndarray, fixes: np.ndarray) -> np.ndarray:
     return np.interp(track.clock[fixes, None] + _CANDIDATES, track.clock, values)
 
 
-def _judged(
-    products: np.ndarray, sample: np.ndarray, proofs: tuple[_Proof, ...], sign: str
+def _significant_peak(
+    products: np.ndarray, sample: np.ndarray, criteria: tuple[_Criterion, ...], method: str
 ) -> FlowDelay | None:
-    """The candidate with the largest sum of products, if the samples bear it out."""
+    """The lag with the largest cross-correlation, if a bootstrap of the samples supports it."""
     _, sample = np.unique(sample, return_inverse=True)
-    sums = np.column_stack([np.bincount(sample, each) for each in products.T])
+    sums = np.column_stack([np.bincount(sample, at_lag) for at_lag in products.T])
     sums = sums[np.abs(sums).max(axis=1) > 1e-9]
     if len(sums) < _FEWEST_SAMPLES:
         return None
@@ -126,12 +125,12 @@ def _judged(
     error = at_peak.std(ddof=1) / np.sqrt(len(sums))
     weights = np.random.default_rng(0).exponential(size=(_RESAMPLINGS, len(sums)))
     agreeing = np.mean(np.abs((weights @ sums).argmax(axis=1) - peak) <= _CLOSE)
-    for proof in proofs:
-        clear = at_peak.mean() > proof.standard_errors * error
-        if clear and agreeing >= proof.agreeing and abs(seconds) <= proof.longest:
+    for criterion in criteria:
+        clear = at_peak.mean() > criterion.standard_errors * error
+        if clear and agreeing >= criterion.agreeing and abs(seconds) <= criterion.longest:
             return FlowDelay(
                 seconds,
-                f"Flow delay {seconds:g} s, at which {sign}; {agreeing:.0%} of resamplings of "
+                f"Flow delay {seconds:g} s, at which {method}; {agreeing:.0%} of resamplings of "
                 f"{len(sums)} stretches agree within {_CLOSE} s.",
             )
     return None

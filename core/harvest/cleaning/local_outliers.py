@@ -1,10 +1,10 @@
-"""What the ground around each fix yielded."""
+"""The statistics that reveal local outliers: quartiles of the yields around each fix."""
 
 import numba
 import numpy as np
 
 from ..columns import as_xy
-from ..neighbours import cells, kd_tree
+from ..neighbours import kd_tree, spatial_hash
 from ..track import Track, positive_median
 from .flow_delay_correction import CutLocations
 
@@ -18,7 +18,7 @@ def nearest_quartiles(
     track: Track, position: np.ndarray, wet: np.ndarray, asked: np.ndarray
 ) -> np.ndarray:
     """For each fix that is `asked`, the lower and upper quartile of the nearest yields."""
-    # One a second, so that they cover as much ground in a log of five a second.
+    # Thinned to one fix a second, so that the neighbours cover the same ground at any logging rate.
     known = np.flatnonzero(np.isfinite(wet))[:: max(round(1 / track.interval), 1)]
     if not len(known):
         return np.full((2, asked.sum()), np.nan)
@@ -26,7 +26,7 @@ def nearest_quartiles(
     tree, yields = kd_tree(position[known]), wet[known]
     batches = np.array_split(as_xy(position[asked]), 1 + asked.sum() // _BATCH)
     nearest = (yields[tree.query(batch, ranks)[1]] for batch in batches)
-    return np.hstack([np.quantile(each, [0.25, 0.75], axis=1) for each in nearest])
+    return np.hstack([np.quantile(batch, [0.25, 0.75], axis=1) for batch in nearest])
 
 
 def adjacent_pass_quartiles(track: Track, cuts: CutLocations, wet: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ def adjacent_pass_quartiles(track: Track, cuts: CutLocations, wet: np.ndarray) -
     position, odometer = cuts.position, track.odometer[cuts.fix]
     if len(fixes):
         reach = _REACH * max(track.width, positive_median(track.step, 0.0))
-        order, starts, ranges = cells(position[fixes], reach)
+        order, starts, ranges = spatial_hash(position[fixes], reach)
         fixes = fixes[order]
         found = _quartiles(starts, ranges, position[fixes], odometer[fixes], wet[fixes], reach)
         quartiles[:, fixes] = found.T

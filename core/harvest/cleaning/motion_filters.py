@@ -1,7 +1,7 @@
-"""Driving that often spoils a reading, but not always: pass ends, changes of speed and overlap.
+"""Motion filters: pass ends, turns, speed changes and overlap, which often spoil a reading.
 
-Removing all such readings would empty the headlands of a small field. So a threshold that adapts
-only raises a doubt, which the reading's own value settles. One that the user has set is final.
+Removing all such readings would empty the headlands of a small field. So an adaptive threshold
+only marks a reading as suspect, and its yield decides. A threshold that the user has set is final.
 """
 
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def motion_filters(
     bare: np.ndarray,
     settings: CleaningSettings,
 ) -> tuple[list[MotionFilter], dict[str, float]]:
-    """The doubts about each fix's reading, and the thresholds. `bare` fixes had no grain."""
+    """What each filter says of each fix, and the thresholds used. `bare` fixes had no grain."""
     at, never, thresholds = cuts.fix, np.zeros(len(track), bool), {}
 
     def limit(name: str, adapted: float) -> float:
@@ -91,10 +91,10 @@ def _is_idle(
     return bare & np.repeat(whole | ~straight, count)
 
 
-def _speed_change(track: Track, origin: np.ndarray) -> np.ndarray:
-    """By how many percent the speed that divided the flow differs from that around the cut."""
+def _speed_change(track: Track, cut_fix: np.ndarray) -> np.ndarray:
+    """By how many percent the speed at a reading differs from the median speed around its cut."""
     speed = np.nan_to_num(track.speed)
-    steady = median_filter(speed, track.records_in(_STEADY), mode="nearest")[origin]
+    steady = median_filter(speed, track.records_in(_STEADY), mode="nearest")[cut_fix]
     return 100 * np.abs(speed - steady) / np.maximum(steady, 0.01)
 
 

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from ..neighbours import cells
+from ..neighbours import spatial_hash
 from ..track import WIDEST_HEADER, Track, positive_median
 
 _SLOTS = 32  # places along the header
@@ -16,16 +16,18 @@ def overlap_share(track: Track, cutting: np.ndarray) -> np.ndarray:
     share = np.zeros(len(track))
     if not len(fixes):
         return share
-    header = np.nan_to_num(track.usual(track.swath, cutting), nan=track.width)
+    header = np.nan_to_num(track.machine_median(track.swath, cutting), nan=track.width)
     header = np.minimum(header, WIDEST_HEADER)
     usual_step = positive_median(track.step, 1.0)
     # Generous, since a gap between two footprints would pass for standing crop.
     length = 1.2 * np.fmin(np.fmax(track.step, usual_step), 2 * usual_step)
-    order, starts, ranges = cells(track.position[fixes], np.hypot(header.max(), 1.2 * usual_step))
+    order, starts, ranges = spatial_hash(
+        track.position[fixes], np.hypot(header.max(), 1.2 * usual_step)
+    )
     fixes = fixes[order]
     when = track.clock if track.time is None else track.time
     arrays = (track.position, track.direction, header, length, when, track.odometer)
-    covered = _covered(starts, ranges, *(each[fixes] for each in arrays))
+    covered = _covered(starts, ranges, *(array[fixes] for array in arrays))
     standing = header[fixes] * (1 - np.bitwise_count(covered) / _SLOTS)
     # A monitor that narrows its swath by itself has already allowed for that much.
     claimed = np.where(track.swath > 0, np.minimum(track.swath, header), header)[fixes]

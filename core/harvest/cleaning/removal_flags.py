@@ -1,4 +1,4 @@
-"""Why each point was removed."""
+"""Removal flags: which cleaning rule removed each point."""
 
 from enum import IntEnum, auto
 

@@ -1,8 +1,8 @@
 """What a user can set about cleaning. A threshold left at None is found from the field."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from ...common.errors import InputError
 
@@ -26,6 +26,6 @@ class CleaningSettings:
             raise InputError("`min_speed` must be below `max_speed`.")
 
     @classmethod
-    def pick(cls, values: Mapping[str, Any]) -> "Settings":
+    def pick(cls, values: Mapping[str, Any]) -> Self:
         """The settings among a tool's parameters."""
-        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+        return cls(**{name: values[name] for name in cls.__dataclass_fields__ if name in values})

@@ -1,4 +1,4 @@
-"""Keeping yield maps true to their logs, and to what a person has corrected or excluded."""
+"""Rebuilding a season's yield map once its logs, corrections or excluded areas have changed."""
 
 import shutil
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from ...common import progress
 from ...common.crops import find_crop
 from ...common.errors import InputError
 from ...common.files import atomic, fingerprint
+from ...common.moisture import at_moisture
 from ...common.parallel import map_tasks
 from ...farm.geometry import excluded_mask, field_mask, map_totals
 from ...farm.locking import locked
@@ -45,7 +46,7 @@ def rebuild(folder: Path) -> None:
             return
         manifest, record = load_manifest(season), season.record("yield")
         if record:
-            # After a kill, no later state of the review may pass for the one that was mapped.
+            # If the process is killed from here on, the map must count as stale whatever changes.
             season.write_record("yield", record | {"recipe": "unfinished"})
         if manifest.parts:
             from .season_maps import map_logs  # slow to import, and seldom needed
@@ -69,6 +70,12 @@ def update_quality(season: Season) -> dict[str, Any]:
         record = asdict(assessment) | {"recipe": recipe}
         season.write_record("quality", record)
     return record
+
+
+def without_excluded(season: Season, raster: Raster) -> Raster:
+    excluded = excluded_mask(season)
+    bands = {name: np.where(excluded, np.nan, band) for name, band in raster.bands.items()}
+    return replace(raster, bands=bands)
 
 
 def _refresh_or_explain(season: Season) -> None:
@@ -109,12 +116,9 @@ def _edited(season: Season, record: dict[str, Any]) -> tuple[Raster, dict[str, A
     factor = 1.0
     if imported is not None and "crop" in season.review.corrections:
         basis = find_crop(season.crop).standard_moisture
-        factor = (100 - imported) / (100 - basis)
-    excluded = excluded_mask(season)
-    bands = {
-        name: np.where(excluded, np.nan, values * (1 if name == "count" else factor))
-        for name, values in raster.bands.items()
-    }
-    edited = replace(raster, bands=bands, tags={**raster.tags, _EDITED_TAG: "yes"})
+        factor = at_moisture(1.0, measured=imported, target=basis)
+    bands = {name: band * (1 if name == "count" else factor) for name, band in raster.bands.items()}
+    tags = {**raster.tags, _EDITED_TAG: "yes"}
+    edited = without_excluded(season, replace(raster, bands=bands, tags=tags))
     bases = {"moisture_basis": basis, "imported_basis": imported}
     return edited, record | bases | map_totals(season, edited.first)

@@ -43,9 +43,9 @@ def test_noise_is_no_evidence(seed):
 
 @pytest.mark.parametrize("names", [("A", "B"), (None, None)])
 def test_combines_at_work_together_each_get_their_own_delay(names):
-    one = harvest(lanes=range(20), delay=8, machine=names[0])
-    other = harvest(lanes=range(20, 40), delay=15, machine=names[1], seed=1)
-    result = cleaned(together(one, other))
+    first = harvest(lanes=range(20), delay=8, machine=names[0])
+    second = harvest(lanes=range(20, 40), delay=15, machine=names[1], seed=1)
+    result = cleaned(together(first, second))
     assert f"{names[0] or 'Machine 1'}: Flow delay 8 s" in result.findings["delay_evidence"]
     assert f"{names[1] or 'Machine 2'}: Flow delay 15 s" in result.findings["delay_evidence"]
     assert map_error(result) < 0.35

@@ -38,7 +38,7 @@ def test_each_rule_removes_its_point_alone(log, column, value, reason):
 def test_an_impossible_position_is_removed(log, where):
     place = local(log)
     place[100] = where
-    assert cleaned(placed(log, place), rules="paper").summary["removed"] == {"position": 1}
+    assert cleaned(placed(log, place), rules="paper").counts == {"position": 1}
 
 
 def test_three_sigma_is_applied_once(log):
@@ -51,8 +51,8 @@ def test_three_sigma_is_applied_once(log):
 
 def test_dates_without_times_and_absent_columns_remove_nothing(log):
     bare = log.assign(time=log["time"].dt.floor("D"), moisture=np.nan, swath=np.nan, speed=0.0)
-    assert cleaned(bare.assign(header_on=pd.NA), rules="paper").summary["removed"] == {}
+    assert cleaned(bare.assign(header_on=pd.NA), rules="paper").counts == {}
 
 
 def test_nothing_is_clipped_to_a_boundary(log):
-    assert cleaned(log, box(0, 0, 50, 50), rules="paper").summary["removed"] == {}
+    assert cleaned(log, box(0, 0, 50, 50), rules="paper").counts == {}
