@@ -39,19 +39,19 @@ CANDIDATES = list(product(INDICES, (60, 90, 120, 365), (0, 0.5, 1, 2)))
 def held_out_pattern(seasons: list[Season], maps: list[np.ndarray]) -> float:
     """Within-field R² when no field has a say in its own constants."""
     sums = np.zeros((len(seasons), len(CANDIDATES), 3))
-    for own, season, truth in zip(sums, seasons, maps, strict=True):
+    for field_sums, season, truth in zip(sums, seasons, maps, strict=True):
         scenes, inside, known = growing_scenes(season), field_mask(season), np.isfinite(truth)
         mean = truth[known].mean()
-        for row, (index, days, blur) in zip(own, CANDIDATES, strict=True):
+        for row, (index, days, blur) in zip(field_sums, CANDIDATES, strict=True):
             anomaly = canopy_anomaly(scenes, inside, index=index, window_days=days, blur=blur)
             x, y = anomaly[known] * mean, truth[known] - mean
             row[:] = x @ x, x @ y, y @ y
     error = 0.0
-    for own in sums:
-        xx, xy, _ = (sums.sum(axis=0) - own).T
+    for field_sums in sums:
+        xx, xy, _ = (sums.sum(axis=0) - field_sums).T
         best = np.argmax(xy**2 / xx)
         slope = xy[best] / xx[best]
-        error += own[best] @ (slope**2, -2 * slope, 1)
+        error += field_sums[best] @ (slope**2, -2 * slope, 1)
     return 1 - error / sums[:, 0, 2].sum()
 
 

@@ -132,7 +132,8 @@ def settle(docks):
     from yieldsat.ui.background import BackgroundReader
 
     readers = [
-        x for dock in (docks.quality, docks.series) for x in dock.findChildren(BackgroundReader)
+        *docks.quality.findChildren(BackgroundReader),
+        *docks.series.findChildren(BackgroundReader),
     ]
     wait_until(lambda: docks.farm.is_listed or docks.farm.store is None)
     wait_until(lambda: not any(reader.busy for reader in readers))

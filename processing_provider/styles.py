@@ -34,6 +34,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ..core.common.files import fingerprint
+from ..core.common.pixel_statistics import colour_limits
 
 # ColorBrewer's RdYlGn and YlGnBu.
 LOW_TO_HIGH = ("#d73027", "#fc8d59", "#fee08b", "#ffffbf", "#d9ef8b", "#91cf60", "#1a9850")
@@ -82,7 +83,7 @@ def apply_style(layer: QgsMapLayer, style: str) -> None:
 
 
 def restyle(layer: QgsMapLayer) -> None:
-    """Fit our style to the layer's new values. The user's changes stay, and hide no feature."""
+    """Fit the style to new values. A style that the user changed is only extended to them."""
     style, renderer = layer.customProperty(STYLE_PROPERTY), layer.renderer()
     if style not in _STYLES or renderer is None:
         return
@@ -113,7 +114,7 @@ def _covering(users: QgsFeatureRenderer, ours: QgsFeatureRenderer) -> QgsFeature
 
 
 def _symbology_digest(layer: QgsMapLayer) -> str:
-    """Not of the style's XML, which changes when a project is saved and opened."""
+    """A hash of how the layer is drawn. The style's XML would change on saving the project."""
     renderer = layer.renderer()
     if isinstance(layer, QgsRasterLayer):
         legend = [(label, colour.rgba()) for label, colour in renderer.legendSymbologyItems()]
@@ -133,16 +134,8 @@ def reason_colour(reason: str) -> str:
 
 def _ramp(colours: Sequence[str]) -> QgsGradientColorRamp:
     first, *middle, last = map(QColor, colours)
-    stops = [QgsGradientStop(i / (len(colours) - 1), each) for i, each in enumerate(middle, 1)]
+    stops = list(map(QgsGradientStop, np.linspace(0, 1, len(colours))[1:-1], middle))
     return QgsGradientColorRamp(first, last, False, stops)
-
-
-def _limits(values: np.ndarray) -> tuple[float, float]:
-    """A range that a few extreme values do not stretch."""
-    values = values[np.isfinite(values)]
-    low, high = np.percentile(values, [2, 98]) if values.size else (0.0, 1.0)
-    margin = 0.0 if high > low else max(abs(low) * 0.1, 0.1)
-    return float(low - margin), float(high + margin)
 
 
 def _stretched(layer: QgsRasterLayer, *, around_one: bool = False) -> None:
@@ -152,12 +145,9 @@ def _stretched(layer: QgsRasterLayer, *, around_one: bool = False) -> None:
     with gdal.ExceptionMgr():
         dataset = gdal.Open(layer.source())
         band = dataset.GetRasterBand(1)
-        size = {
-            "buf_xsize": min(band.XSize, SAMPLE_SIDE),
-            "buf_ysize": min(band.YSize, SAMPLE_SIDE),
-        }
-        values, unit = band.ReadAsArray(**size), band.GetUnitType()
-        low, high = _limits(values[values != band.GetNoDataValue()])
+        width, height = min(band.XSize, SAMPLE_SIDE), min(band.YSize, SAMPLE_SIDE)
+        values, unit = band.ReadAsArray(buf_xsize=width, buf_ysize=height), band.GetUnitType()
+        low, high = colour_limits(values[values != band.GetNoDataValue()])
         basis = dataset.GetMetadataItem("moisture_basis")
     is_ratio = around_one or unit.startswith("1")
     if is_ratio:
@@ -233,7 +223,7 @@ def _graduated(
     else:
         layer.setRenderer(QgsSingleSymbolRenderer(_symbol(layer, GREY)))
         return
-    edges = np.linspace(*_limits(np.array(values)), CLASSES + 1)
+    edges = np.linspace(*colour_limits(np.array(values)), CLASSES + 1)
     edges[0], edges[-1] = min(edges[0], np.nanmin(values)), max(edges[-1], np.nanmax(values))
     digits = 1 if edges[2] - edges[1] >= 0.2 else 2
     ramp = _ramp(colours)
@@ -254,8 +244,8 @@ def _ordered(
 ) -> None:
     values, ramp = _distinct(layer, column), _ramp(colours)
     shares = np.linspace(0, 1, len(values)) if len(values) > 1 else [0.5] * len(values)
-    classes = [(x, ramp.color(share), label(x)) for x, share in zip(values, shares, strict=True)]
-    _categorise(layer, column, classes)
+    classes = zip(values, map(ramp.color, shares), map(label, values), strict=True)
+    _categorise(layer, column, list(classes))
 
 
 def _rates(layer: QgsVectorLayer) -> None:
@@ -268,7 +258,8 @@ def _rates(layer: QgsVectorLayer) -> None:
 
 def _removed(layer: QgsVectorLayer) -> None:
     reasons = _distinct(layer, "reason")
-    _categorise(layer, "reason", [(x, reason_colour(x), x.replace("_", " ")) for x in reasons])
+    classes = [(reason, reason_colour(reason), reason.replace("_", " ")) for reason in reasons]
+    _categorise(layer, "reason", classes)
 
 
 def _seasons(layer: QgsVectorLayer) -> None:

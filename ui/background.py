@@ -10,13 +10,13 @@ from ..core.common.errors import YieldSatError
 
 
 class BackgroundReader(QObject):
-    """A thread on which only the latest request counts. Results arrive on the main thread."""
+    """A worker thread that delivers only its latest request's result, on the main thread."""
 
-    failed = pyqtSignal(str)
     _finished = pyqtSignal(object, object)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, on_failure: Callable[[str], None]) -> None:
         super().__init__(parent)
+        self._on_failure = on_failure
         self._thread = ThreadPoolExecutor(1, "yieldsat-dock")
         self._latest: Future | None = None
         self._finished.connect(self._deliver)
@@ -46,6 +46,6 @@ class BackgroundReader(QObject):
         try:
             result = future.result()
         except (YieldSatError, OSError) as error:
-            self.failed.emit(str(error))
+            self._on_failure(str(error))
         else:
             then(result)

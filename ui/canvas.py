@@ -18,15 +18,16 @@ from qgis.core import (
     QgsRectangle,
 )
 from qgis.gui import QgsMapCanvas, QgsMapCanvasItem, QgsRubberBand
-from qgis.PyQt.QtCore import QObject, QRectF, Qt, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QRectF, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 from qgis.PyQt.QtWidgets import QAction, QStackedWidget, QWidget
 
 from ..core.common.grid import LON_LAT
-from .farm.coordinates import geometry_of, seasons_near
+from .farm.coordinates import TO_LON_LAT, geometry_of, seasons_near
 from .farm.open_farm import OpenFarm
 from .rendering import MapImage, Outline
 from .theme import LEFT, base_colour, faded, text_colour, theme_icon
+from .widgets import debounce_timer
 
 # With more fields than this in view, each is too small to click.
 MAX_NEIGHBOURS = 100
@@ -51,10 +52,7 @@ class SeasonMap(QObject):
         self._neighbours.setFillColor(faded("#808080", 0.12))
         self._neighbours.setStrokeColor(QColor("#909090"))
         self._neighbours.setZValue(self.overlay.zValue() - 1)
-        self._settled = QTimer(self)
-        self._settled.setSingleShot(True)
-        self._settled.setInterval(150)
-        self._settled.timeout.connect(self._outline_neighbours)
+        self._settled = debounce_timer(self, 150, self._outline_neighbours)
         canvas.extentsChanged.connect(self._settled.start)
         farm.listed.connect(self._settled.start)
         farm.chosen.connect(self._clear)
@@ -67,7 +65,7 @@ class SeasonMap(QObject):
         self.set_in_use(False)
 
     def show(self, outline: Outline, picture: MapImage, owner: QObject | None) -> None:
-        """Without an owner, the picture gives way to whichever comes next."""
+        """A picture without an owner may be replaced by either dock."""
         self.overlay.outline, self.overlay.picture, self.owner = outline, picture, owner
         self.overlay.update()
         self.shown.emit(owner)
@@ -124,16 +122,13 @@ class SeasonMap(QObject):
         if not self.overlay.isVisible():
             return
         try:
-            backwards = Qgis.TransformDirection.Reverse
-            view = to_map(self.canvas).transformBoundingBox(self.canvas.extent(), backwards)
+            view = to_map(self.canvas).transformBoundingBox(self.canvas.extent(), TO_LON_LAT)
         except QgsCsException:
             return
         seasons = (entry.season for entry in self._farm.entries.values())
-        fields = {season.field_id: season for season in seasons_near(seasons, view)}.values()
+        fields = {season.field_id: season.boundary for season in seasons_near(seasons, view)}
         if 0 < len(fields) <= MAX_NEIGHBOURS:
-            outlines = QgsGeometry.collectGeometry(
-                [geometry_of(field.boundary) for field in fields]
-            )
+            outlines = QgsGeometry.collectGeometry(list(map(geometry_of, fields.values())))
             self._neighbours.setToGeometry(outlines, QgsCoordinateReferenceSystem(LON_LAT))
 
 
@@ -150,7 +145,7 @@ class Overlay(QgsMapCanvasItem):
 
     def updatePosition(self) -> None:
         self.prepareGeometryChange()
-        # A view's worth on each side, which a drag brings into sight.
+        # One view wider on each side, since panning brings that area into sight.
         width, height = self._canvas.width(), self._canvas.height()
         self._area = QRectF(-width, -height, 3 * width, 3 * height)
 

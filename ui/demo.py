@@ -11,8 +11,8 @@ from ..bridge import backend
 from ..core.common.errors import InputError
 from ..core.common.files import read_json, write_json
 from ..processing_provider.styles import apply_style
-from .messages import tell
 from .tasks import is_running, start_algorithm
+from .widgets import tell
 
 LAYER_NAME = "Demo fields (simulated)"
 
@@ -30,7 +30,7 @@ def open_demo(iface: QgisInterface, show_farm: Callable[[Path], None]) -> None:
             if results:
                 then(results)
             elif error:
-                tell(iface, f"The demo stopped at {tool}. {error}", Qgis.MessageLevel.Warning)
+                tell(iface, f"The demo stopped at {tool}. {error}")
 
         start_algorithm(tool, {name: str(value) for name, value in parameters.items()}, done)
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from qgis.core import Qgis
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import Qt
 
@@ -11,7 +10,7 @@ from .background import BackgroundReader
 from .canvas import SeasonMap
 from .farm.open_farm import OpenFarm
 from .farm_dock import FarmDock
-from .messages import tell
+from .widgets import tell
 
 
 class Docks:
@@ -24,7 +23,7 @@ class Docks:
         self.farm.failed.connect(self._warn)
         self.farm.opened.connect(self._remember_farm)
         self.farm.listed.connect(self._choose_first)
-        settings.changes.applied.connect(self._redraw)
+        settings.changes.applied.connect(self.farm.updated)
 
     def show_quality(self) -> None:
         if self.quality is None:
@@ -54,7 +53,7 @@ class Docks:
         self.farm.open(Path(path))
 
     def unload(self) -> None:
-        settings.changes.applied.disconnect(self._redraw)
+        settings.changes.applied.disconnect(self.farm.updated)
         for dock in self._docks():
             dock.visibilityChanged.disconnect(self._follow_docks)
             dock.shut_down()
@@ -70,7 +69,7 @@ class Docks:
         return [dock for dock in (self.quality, self.series) if dock is not None]
 
     def _add(self, dock: FarmDock, area: Qt.DockWidgetArea, *, lines: int) -> None:
-        """Put it where it last was, or else in `area`, as wide or high as so many lines."""
+        """Restore the dock's last position, or put it in `area`, sized in `lines` of text."""
         size, window = dock.fontMetrics().height() * lines, self.iface.mainWindow()
         dock.visibilityChanged.connect(self._follow_docks)
         if window.restoreDockWidget(dock):
@@ -101,20 +100,13 @@ class Docks:
     def _choose_first(self) -> None:
         entries = self.farm.entries
         if entries and self.farm.current is None:
-            waiting = (
-                key
-                for key, entry in entries.items()
-                if entry.mapped and not entry.season.review.label
-            )
-            self.farm.choose(next(waiting, next(iter(entries))))
+            unlabelled = (key for key, entry in entries.items() if entry.awaits_label)
+            self.farm.choose(next(unlabelled, next(iter(entries))))
             self.map.zoom_to_season()
-
-    def _redraw(self) -> None:
-        self.farm.updated.emit()
 
     def _remember_farm(self) -> None:
         if self.farm.store:
             settings.LAST_FARM.set(str(self.farm.store.folder))
 
     def _warn(self, text: str) -> None:
-        tell(self.iface, text, Qgis.MessageLevel.Warning)
+        tell(self.iface, text)

@@ -1,8 +1,8 @@
-"""What both docks have: a toolbar that opens a farm, and a page for when there is none."""
+"""The base class of both docks: a toolbar that opens a farm, and a page for when none is open."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsDockWidget, QgsMapTool
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
@@ -17,8 +17,8 @@ from qgis.PyQt.QtWidgets import (
 
 from .canvas import SeasonMap
 from .farm.open_farm import OpenFarm
-from .messages import tell
-from .theme import action, plain_label
+from .theme import theme_icon
+from .widgets import arrange, plain_label, tell
 
 
 class FarmDock(QgsDockWidget):
@@ -30,7 +30,7 @@ class FarmDock(QgsDockWidget):
 
         self.toolbar = QToolBar()
         self.toolbar.setIconSize(iface.iconSize(True))
-        self.toolbar.addAction(action(self, "mActionFileOpen", "Open a farm…", self.browse))
+        self.add_button("mActionFileOpen", "Open a farm…", self.browse)
         self.body = QWidget()
         self.notice = plain_label()
         self._pages = QStackedWidget()
@@ -38,11 +38,7 @@ class FarmDock(QgsDockWidget):
         self._pages.addWidget(self.body)
 
         self.setWidget(QWidget())
-        layout = QVBoxLayout(self.widget())
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.toolbar)
-        layout.addWidget(self._pages)
+        arrange(QVBoxLayout(self.widget()), self.toolbar, self._pages).setSpacing(0)
 
         farm.opened.connect(self._show_state)
         farm.listed.connect(self._show_state)
@@ -52,6 +48,11 @@ class FarmDock(QgsDockWidget):
         start = str(self.farm.store.folder.parent) if self.farm.store else ""
         if folder := QFileDialog.getExistingDirectory(self, "Open a farm", start):
             self.farm.open(Path(folder))
+
+    def add_button(self, icon: str, text: str, run: Callable[[], object]) -> QAction:
+        button = self.toolbar.addAction(theme_icon(icon), text)
+        button.triggered.connect(lambda: run())
+        return button
 
     def add_tool(self, tool: QgsMapTool, icon: str, text: str) -> QAction:
         """A toolbar button that switches a map tool on and off."""
@@ -63,15 +64,14 @@ class FarmDock(QgsDockWidget):
             else:
                 canvas.setMapTool(tool)
 
-        button = action(self, icon, text, switch)
+        button = self.add_button(icon, text, switch)
         button.setCheckable(True)
         tool.setAction(button)
-        self.toolbar.addAction(button)
         self._tools.append(tool)
         return button
 
     def warn(self, text: str) -> None:
-        tell(self.iface, text, Qgis.MessageLevel.Warning)
+        tell(self.iface, text)
 
     def put_tools_away(self) -> None:
         for tool in self._tools:

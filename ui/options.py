@@ -1,11 +1,10 @@
 """YieldSAT's page in QGIS's options."""
 
-from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget, QgsOptionsPageWidget, QgsScrollArea
+from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget, QgsOptionsPageWidget
 from qgis.PyQt.QtWidgets import (
     QApplication,
     QComboBox,
     QFormLayout,
-    QFrame,
     QGroupBox,
     QHBoxLayout,
     QLineEdit,
@@ -21,9 +20,8 @@ from ..bridge.errors import BackendError
 from ..bridge.services import has_key, store_key
 from ..bridge.settings import Option, option_for
 from ..core.common.services import ADDRESSES, CROP_TABLE, SETTINGS, Setting
-from .messages import tooltip
 from .setup import SetupDialog
-from .theme import plain_label
+from .widgets import arrange, plain_label, scroll_area, tooltip
 
 # Stands for a stored key, so that opening the page needs no master password.
 STORED = "•" * 12
@@ -47,13 +45,7 @@ class OptionsPage(QgsOptionsPageWidget):
         for section in (self._backend(), self._units_and_crops(), *self._sources()):
             sections.addWidget(section)
         sections.addStretch()
-        scroll = QgsScrollArea()
-        scroll.setFrameShape(QFrame.Shape.NoFrame)
-        scroll.setWidgetResizable(True)
-        scroll.setWidget(content)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(scroll)
+        arrange(QVBoxLayout(self), scroll_area(content))
 
     def apply(self) -> None:
         before = [option.value for option in self.editors]
@@ -73,9 +65,7 @@ class OptionsPage(QgsOptionsPageWidget):
         box = QGroupBox("Backend")
         form = QFormLayout(box)
         form.addRow(self.status)
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.set_up)
-        buttons.addWidget(self.copy)
+        buttons = arrange(QHBoxLayout(), self.set_up, self.copy)
         buttons.addStretch()
         form.addRow(buttons)
         tip = "Where models train and predict. auto takes NVIDIA, then Apple, then the processor."
@@ -97,7 +87,7 @@ class OptionsPage(QgsOptionsPageWidget):
     def _sources(self) -> list[QGroupBox]:
         sources, addresses = QGroupBox("Data sources"), QgsCollapsibleGroupBoxBasic("Addresses")
         common, rare = QFormLayout(sources), QFormLayout(addresses)
-        for setting in (each for each in SETTINGS if each is not CROP_TABLE):
+        for setting in (setting for setting in SETTINGS if setting is not CROP_TABLE):
             option = option_for(setting)
             editor = self._key(setting) if setting.secret else self._editor(option, setting.help)
             (rare if setting in ADDRESSES else common).addRow(setting.label, editor)

@@ -18,6 +18,7 @@ from qgis.PyQt.QtGui import (
 )
 
 from ..core.common.grid import Grid
+from ..core.common.pixel_statistics import colour_limits
 from ..core.common.scenes import BANDS, REFLECTANCE_SCALE, Scenes
 from ..core.farm.season import Season
 from ..processing_provider.styles import LOW_TO_HIGH, reason_colour
@@ -27,8 +28,6 @@ from .theme import LEFT, RIGHT, faded
 
 Ramp = tuple[str, ...]
 YIELD_RAMP = LOW_TO_HIGH
-COUNT_RAMP = ("#deebf7", "#9ecae1", "#4292c6", "#08468b")
-SPREAD_RAMP = ("#f2e8f5", "#c3a5d8", "#8856a7", "#4d004b")
 KEPT_COLOUR = "#aab2ad"
 
 TRUE_COLOUR = ("B04", "B03", "B02")
@@ -44,14 +43,11 @@ class ColourScale:
 
     @classmethod
     def fitting(cls, ramp: Ramp, *arrays: np.ndarray) -> "ColourScale":
-        values = np.concatenate([array[np.isfinite(array)] for array in arrays])
-        low, high = np.percentile(values, [2, 98]) if values.size else (0, 0)
-        return cls(ramp, float(low), float(high))
+        return cls(ramp, *colour_limits(*arrays))
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """ARGB, transparent for NaN."""
-        span = self.high - self.low
-        share = (values - self.low) / span if span else np.sign(values - self.low) + 0.5
+        share = (values - self.low) / (self.high - self.low)
         steps = (np.clip(np.nan_to_num(share), 0, 1) * 255).astype(np.uint8)
         return np.where(np.isnan(values), np.uint32(0), _palette(self.ramp)[steps])
 
@@ -70,7 +66,7 @@ class MapImage:
     ends: tuple[str, str] = ("", "")
 
     def paint_key(self, painter: QPainter, line: QRectF) -> None:
-        """The ends on a line of text, and the colour bar just above it."""
+        """Paint the legend: the two end values on `line`, and the colour bar above it."""
         painter.drawText(line, LEFT, self.ends[0])
         painter.drawText(line, RIGHT, self.ends[1])
         if self.ramp:
@@ -90,8 +86,8 @@ class Outline:
 
     @classmethod
     def of(cls, season: Season) -> "Outline":
-        areas = [season.boundary], season.review.excluded
-        return cls(season.grid, *(path_in_pixels(each, season.grid) for each in areas))
+        boundary = path_in_pixels([season.boundary], season.grid)
+        return cls(season.grid, boundary, path_in_pixels(season.review.excluded, season.grid))
 
     @property
     def extent(self) -> QRectF:
@@ -133,10 +129,6 @@ def true_colour(scenes: Scenes) -> list[QImage]:
     return images
 
 
-def reason_colours(reasons: list[str]) -> list[str]:
-    return [reason_colour(reason) for reason in reasons]
-
-
 def points_image(points: FlaggedPoints, grid: Grid, *, side: int, dot: int) -> QImage:
     """Points as squares `dot` pixels wide, the removed ones on top."""
     zoom = side / max(grid.shape)
@@ -144,7 +136,7 @@ def points_image(points: FlaggedPoints, grid: Grid, *, side: int, dot: int) -> Q
     rows = (grid.top - points.y) / grid.size * height / grid.height - (dot - 1) / 2
     columns = (points.x - grid.left) / grid.size * width / grid.width - (dot - 1) / 2
     seen = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-    colours = [QColor(name).rgba() for name in (*reason_colours(points.reasons), KEPT_COLOUR)]
+    colours = [QColor(name).rgba() for name in (*map(reason_colour, points.reasons), KEPT_COLOUR)]
     pixels = np.zeros((height + dot, width + dot), np.uint32)
     for chosen in (seen & (points.reason < 0), seen & (points.reason >= 0)):
         row, column = rows[chosen].astype(int), columns[chosen].astype(int)

@@ -25,9 +25,8 @@ from ..bridge.install_tool import DOWNLOADS, INSTALL_BACKEND, PYTHON, WHEELS
 from ..bridge.reporter import spelled
 from ..core.tools.declaration import Parameter
 from ..resources import icon
-from .messages import tooltip
 from .tasks import AlgorithmJob, Feedback, start_algorithm
-from .theme import plain_label
+from .widgets import plain_label, tooltip
 
 
 class SetupDialog(QDialog):

@@ -32,11 +32,7 @@ class Feedback(QgsProcessingFeedback):
     def pushInfo(self, text: str) -> None:
         self.said.emit(text)
 
-    def pushWarning(self, text: str) -> None:
-        self.said.emit(text)
-
-    def pushConsoleInfo(self, text: str) -> None:
-        self.said.emit(text)
+    pushWarning = pushConsoleInfo = pushInfo
 
     def reportError(self, text: str, fatalError: bool = False) -> None:  # noqa: N803
         self.error = self.error or text

@@ -1,13 +1,10 @@
-"""Colours and small widgets that both docks share, right in light and in dark themes."""
-
-from collections.abc import Callable
+"""Colours, fonts and icons that suit both light and dark themes."""
 
 from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor, QFont, QIcon, QPainter, QPalette, QPen, QPixmap
-from qgis.PyQt.QtWidgets import QAction, QLabel, QWidget
+from qgis.PyQt.QtWidgets import QWidget
 
-from ..core.farm.season import Season
 from ..processing_provider import styles
 
 LABEL_COLOURS: dict[str | None, str] = dict([*styles.LABELS.items(), (None, styles.GREY)])
@@ -39,14 +36,14 @@ def small_font(widget: QWidget) -> QFont:
 
 def dot(colour: str, *, filled: bool = True) -> QIcon:
     icon = QIcon()
-    # On a selected row, only a light ground keeps the colour legible.
-    for mode, ground in ((QIcon.Mode.Normal, 0), (QIcon.Mode.Selected, 1)):
+    # On a selected row, only a white disc behind it keeps the colour legible.
+    for mode, disc_opacity in ((QIcon.Mode.Normal, 0), (QIcon.Mode.Selected, 1)):
         pixmap = QPixmap(64, 64)
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(faded("white", ground))
+            painter.setBrush(faded("white", disc_opacity))
             painter.drawEllipse(6, 6, 52, 52)
             painter.setPen(QPen(QColor(colour), 7))
             painter.setBrush(faded(colour, 1 if filled else 0))
@@ -55,26 +52,5 @@ def dot(colour: str, *, filled: bool = True) -> QIcon:
     return icon
 
 
-def plain_label(text: str = "", *, bold: bool = False) -> QLabel:
-    """A label that wraps, and never takes a field's name for markup."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    if bold:
-        label.setStyleSheet("font-weight: bold")
-    return label
-
-
-def describe(season: Season) -> str:
-    parts = [season.field, f"{season.crop} {season.year}", f"{season.area_ha:.1f} ha"]
-    return " · ".join([*parts, "simulated"] if season.simulated else parts)
-
-
 def theme_icon(name: str) -> QIcon:
     return QgsApplication.getThemeIcon(f"/{name}.svg")
-
-
-def action(parent: QWidget, icon: str, text: str, run: Callable[[], object]) -> QAction:
-    result = QAction(theme_icon(icon), text, parent)
-    result.triggered.connect(lambda: run())
-    return result

@@ -7,7 +7,7 @@ import codecs
 import csv
 from contextlib import suppress
 from datetime import datetime
-from itertools import product, zip_longest
+from itertools import dropwhile, product, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +40,14 @@ def _read_cells(path: Path) -> dict[str, list[str]]:
     content = path.read_bytes()
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    lines = list(dropwhile(lambda line: "temp_mean" not in line, text.lower().splitlines()))
     # A comma may be the decimal mark, so it separates cells only if nothing else does.
-    header_line = next((line for line in text.lower().splitlines() if "date" in line), "")
-    delimiter = next((mark for mark in "\t;|" if mark in header_line), ",")
-    rows = list(filter(any, csv.reader(text.splitlines(), delimiter=delimiter)))
+    delimiter = next((mark for mark in "\t;|" if lines and mark in lines[0]), ",")
+    rows = list(csv.reader(lines, delimiter=delimiter))
     if any(any(row[len(rows[0]) :]) for row in rows):
         raise ValueError("a row has more cells than the header")
     columns = ([cell.strip() for cell in column] for column in zip_longest(*rows, fillvalue=""))
-    cells = {name.lower(): values for name, *values in columns}
+    cells = {name: values for name, *values in columns}
     if missing := [name for name in ("date", *WEATHER) if name not in cells]:
         raise ValueError(f"it has no column '{missing[0]}'")
     return cells
@@ -70,4 +70,4 @@ def _parse_dates(texts: list[str]) -> np.ndarray:
 
 
 def _number(text: str) -> float:
-    return np.nan if text.lower() in _MISSING else float(text.replace(",", "."))
+    return np.nan if text in _MISSING else float(text.replace(",", "."))

@@ -112,7 +112,9 @@ def test_us_units_change_what_is_read_and_not_what_is_stored(farm, tmp_path):
     assert " ft" in text
     assert "t/ha" not in text
     stored = read_raster(next(results["output"].glob("maps/*predicted.tif")))
-    (season,) = (each for each in farm.seasons() if (each.region, each.year) == ("Rival", 2023))
+    (season,) = (
+        season for season in farm.seasons() if (season.region, season.year) == ("Rival", 2023)
+    )
     np.testing.assert_equal(stored.first, read_raster(season.path("prediction")).first)
 
 

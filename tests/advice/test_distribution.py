@@ -139,8 +139,8 @@ def test_totals_hold_for_tiny_overlapping_and_cross_zone_fields(tmp_path):
         "cloudy": plot(0, 300, 200, 100),
     }
     seasons = [
-        add_field(farm, name, reproject(each, "EPSG:32632", LON_LAT), name == "cloudy")
-        for name, each in shapes.items()
+        add_field(farm, name, reproject(area, "EPSG:32632", LON_LAT), name == "cloudy")
+        for name, area in shapes.items()
     ]
     assert len({season.grid.crs for season in seasons}) == 2
     table = "field,tonnes\na,16\noverlap,14\ntiny,0.007\nnext zone,12\ncloudy,9"

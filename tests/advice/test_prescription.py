@@ -57,7 +57,7 @@ def read_back(folder):
     data, binaries = isoxml_from_path(folder / "TASKDATA")
     for task in data.tasks:
         (grid,) = task.grids
-        (zone,) = (each for each in task.treatment_zones if each.code == grid.treatment_zone_code)
+        (zone,) = (zone for zone in task.treatment_zones if zone.code == grid.treatment_zone_code)
         ddi = DDEntity.from_id(int.from_bytes(zone.process_data_variables[0].process_data_ddi))
         rates = to_numpy_array(binaries[grid.filename], grid, [ddi])[..., 0]
         rows, columns = np.indices(rates.shape) + 0.5
@@ -109,7 +109,7 @@ def test_task_data_is_valid_whatever_the_names(prescribe, tmp_path):
     document = etree.parse(results["output"] / "TASKDATA" / "TASKDATA.XML")
     etree.XMLSchema(file=str(schema)).assertValid(document)
     assert document.find("PDT").get("B").startswith('=Süd <&"> ../田')
-    grams = sum(int(each.get("C")) for each in document.iter("PAN"))
+    grams = sum(int(node.get("C")) for node in document.iter("PAN"))
     assert grams == pytest.approx(results["product_total"] * 1000, abs=1)
     names = [path.name for path in (results["output"] / "Rx").glob("*.shp")]
     assert len({name.casefold() for name in names}) == 2

@@ -15,7 +15,7 @@ from yieldsat.core.common.errors import InputError
 def read_map(path, **stated):
     source = YieldRaster.open(path, **stated)
     (field,) = trace_fields([source], "Field")
-    return field, field.cut(source)
+    return field, field.clip(source)
 
 
 def summary(path):
@@ -129,7 +129,7 @@ def test_fields_are_found_across_tiles_and_keep_their_exact_values(tmp_path):
     source = YieldRaster.open(write_map(tmp_path / "a.tif", values))
     large, small = trace_fields([source], "Field")
     assert (large.hectares, small.hectares) == pytest.approx((20, 3))
-    np.testing.assert_equal(large.cut(source).first[large.inside], values[:, 490:540].ravel())
+    np.testing.assert_equal(large.clip(source).first[large.inside], values[:, 490:540].ravel())
 
 
 def test_a_country_is_not_searched_for_fields(tmp_path):

@@ -29,7 +29,7 @@ def test_zones_in_memory_feed_a_prescription(run, yield_map, tmp_path):
     (path,) = (tmp_path / "rx" / "Rx").glob("*.shp")
     layer = QgsVectorLayer(str(path))
     assert layer.crs().authid() == "EPSG:4326"
-    assert [each["rate"] for each in layer.getFeatures()] == [100, 150, 200]
+    assert [feature["rate"] for feature in layer.getFeatures()] == [100, 150, 200]
 
 
 def test_a_moved_pack_opens_with_its_legend_in_the_readers_unit(run, yield_map, project, tmp_path):
@@ -43,6 +43,6 @@ def test_a_moved_pack_opens_with_its_legend_in_the_readers_unit(run, yield_map, 
     assert raster.name().endswith("bu/ac at 15.5% moisture")
     value, _ = raster.dataProvider().sample(QgsPointXY(700_150, 5_364_850), 1)
     _, *colour, _ = raster.renderer().shader().shade(value)
-    legend = {each.getRgb()[:3]: text for text, each in raster.renderer().legendSymbologyItems()}
+    legend = {key.getRgb()[:3]: text for text, key in raster.renderer().legendSymbologyItems()}
     assert value == 8
     assert legend[tuple(colour)] == "120 – 130 bu/ac"

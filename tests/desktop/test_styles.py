@@ -58,7 +58,7 @@ def squares(column, values):
 
 
 def test_every_declared_style_exists():
-    named = {x.style for tool in TOOLS.values() for x in (*tool.parameters, *tool.results)}
+    named = {item.style for tool in TOOLS.values() for item in (*tool.parameters, *tool.results)}
     assert named - {""} <= styles._STYLES.keys()
 
 
@@ -69,7 +69,7 @@ def test_a_tools_output_loads_styled(provider, project, tmp_path):
             "yieldsat:import_harvest", {"INPUT": str(log), "OUTPUT": output}
         )
     renderers = [layer.renderer() for layer in project.mapLayers().values()]
-    assert [each.classAttribute() for each in renderers] == ["wet_yield"] * 2
+    assert [renderer.classAttribute() for renderer in renderers] == ["wet_yield"] * 2
 
 
 def test_yield_runs_from_red_to_green_and_names_its_unit(tmp_path):

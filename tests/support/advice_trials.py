@@ -14,8 +14,10 @@ BASSWOOD_YEARS = (2007, 2008, 2009, 2010, 2012)
 
 def r2(observed, predicted):
     """Pooled over fields or years, against the mean of each."""
-    errors = sum(((own - other) ** 2).sum() for own, other in zip(observed, predicted, strict=True))
-    return 1 - errors / sum(own.var() * own.size for own in observed)
+    errors = sum(
+        ((true - guess) ** 2).sum() for true, guess in zip(observed, predicted, strict=True)
+    )
+    return 1 - errors / sum(true.var() * true.size for true in observed)
 
 
 def freising_without_yields(data, folder):
@@ -25,7 +27,8 @@ def freising_without_yields(data, folder):
     yieldsat.import_scenes(source / "scenes", farm=folder / "farm")
     seasons = Farm.open(folder / "farm").seasons()
     maps = [
-        read_raster(source / "yield_10m" / f"{each.field}.tif", each.grid).first for each in seasons
+        read_raster(source / "yield_10m" / f"{season.field}.tif", season.grid).first
+        for season in seasons
     ]
     return seasons, [np.where(field_mask(s), m, np.nan) for s, m in zip(seasons, maps, strict=True)]
 
@@ -33,7 +36,7 @@ def freising_without_yields(data, folder):
 def distribute_means(seasons, maps, folder):
     """Distribute each map's mean times its field's area: the totals' worst error, and the R²."""
     tonnes = [np.nanmean(m) * field_mask(s).sum() / 100 for s, m in zip(seasons, maps, strict=True)]
-    table = pd.DataFrame({"field": [each.field for each in seasons], "tonnes": tonnes})
+    table = pd.DataFrame({"field": [season.field for season in seasons], "tonnes": tonnes})
     table.to_csv(folder / "totals.csv", index=False)
     output = folder / "estimate.tif"
     yieldsat.distribute_total(seasons[0].folder.parent, totals=folder / "totals.csv", output=output)
@@ -68,8 +71,8 @@ def share_of_mean(values):
 
 def zones_of_the_others(paths, folder, **settings):
     """For each season, the zones drawn from all others."""
-    others = ([each for each in paths if each != path] for path in paths)
-    runs = (yieldsat.yield_zones(each, output=folder / "z.gpkg", **settings) for each in others)
+    others = ([other for other in paths if other != path] for path in paths)
+    runs = (yieldsat.yield_zones(maps, output=folder / "z.gpkg", **settings) for maps in others)
     return [gpd.read_file(results["output"]) for results in runs]
 
 
@@ -81,7 +84,7 @@ def held_out_r2(paths, layers=None, normalise=standard_scores):
     for index, held_out in enumerate(seasons):
         history = seasons[np.arange(len(paths)) != index].mean(axis=0)
         if layers:
-            zones = [pixels_inside(each, grid) for each in layers[index].to_crs(grid.crs).geometry]
+            zones = [pixels_inside(zone, grid) for zone in layers[index].to_crs(grid.crs).geometry]
         else:
             thirds = np.digitize(history, np.quantile(history.compressed(), [1 / 3, 2 / 3]))
             zones = [(thirds == third) & ~history.mask for third in range(3)]

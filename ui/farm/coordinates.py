@@ -1,4 +1,4 @@
-"""Between the map's coordinates and a season's pixels."""
+"""Converting between lon/lat and a season's pixels, and finding seasons by position."""
 
 import json
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
@@ -20,6 +21,8 @@ from qgis.PyQt.QtGui import QPainterPath, QTransform
 
 from ...core.common.grid import LON_LAT, Grid
 from ...core.farm.season import Season
+
+TO_LON_LAT = Qgis.TransformDirection.Reverse  # for a transform that starts from lon/lat
 
 Pixel = tuple[int, int]  # row, column
 
@@ -60,9 +63,7 @@ def pixel_at(grid: Grid, place: QgsPointXY) -> Pixel | None:
 
 def centre_of(grid: Grid, pixel: Pixel) -> QgsPointXY:
     """A pixel's centre in lon/lat."""
-    transform = from_lon_lat(grid.crs)
-    backwards = QgsCoordinateTransform.TransformDirection.ReverseTransform
-    return transform.transform(QgsPointXY(grid.x[pixel[1]], grid.y[pixel[0]]), backwards)
+    return from_lon_lat(grid.crs).transform(grid.x[pixel[1]], grid.y[pixel[0]], TO_LON_LAT)
 
 
 def seasons_near(seasons: Iterable[Season], box: QgsRectangle) -> list[Season]:

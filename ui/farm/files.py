@@ -3,23 +3,21 @@
 Every file is closed again at once: on Windows, an open one could not be replaced by a tool.
 """
 
-import csv
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from osgeo import gdal, gdal_array, ogr, osr
 
-from ...core.common.covariates import WEATHER
 from ...core.common.errors import InputError
 from ...core.common.grid import Grid
 from ...core.common.scenes import BANDS, Scenes
 from ...core.farm.season import Product, Season
+from ...core.farm.weather_csv import read_weather_columns
 
 Bands = dict[str, np.ndarray]
 
@@ -75,25 +73,8 @@ def read_weather(season: Season) -> Bands:
     """`date` and the columns of `WEATHER`; nothing if the season has no weather."""
     if not season.has("weather"):
         return {}
-    path = season.path("weather")
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as lines:
-            header, *rows = filter(any, csv.reader(lines))
-        days = [dict(zip(header, row, strict=True)) for row in rows]
-        # Not through numpy, which would take a spreadsheet's day number for a year.
-        dates = np.array([date.fromisoformat(day["date"]) for day in days], "datetime64[D]")
-        columns = {name: np.array([float(day[name] or "nan") for day in days]) for name in WEATHER}
-        if not dates.size or len(np.unique(dates)) < len(dates):
-            raise ValueError("not one row for each day")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, csv.Error) as error:
-        raise InputError(
-            f"{path} is damaged, or a spreadsheet has respelled it. It needs one row a day, "
-            "commas between its columns, and values such as 2024-07-31 and 12.5. "
-            "Mend it, or delete it and fetch the weather again."
-        ) from error
-    return {name: values[dates.argsort()] for name, values in {"date": dates, **columns}.items()}
+    weather = read_weather_columns(season.path("weather"))
+    return weather if weather["date"].size else {}
 
 
 def read_points(season: Season) -> FlaggedPoints:
@@ -168,20 +149,15 @@ def _select(dataset: gdal.Dataset, query: str) -> Bands:
 
 @contextmanager
 def _opened(path: Path, kind: int, driver: str) -> Iterator[gdal.Dataset]:
-    with _reading(path), _gdal_raising(), gdal.OpenEx(str(path), kind, [driver]) as dataset:
-        yield dataset
+    try:
+        with _gdal_raising(), gdal.OpenEx(str(path), kind, [driver]) as dataset:
+            yield dataset
+    except (RuntimeError, ValueError, KeyError) as error:
+        raise InputError(f"{path} is damaged. Delete it and make it again. ({error})") from error
 
 
 @contextmanager
 def _gdal_raising() -> Iterator[None]:
-    """On this thread only: other plugins may count on GDAL's error codes."""
+    """Make GDAL raise, on this thread only: other plugins may rely on its error codes."""
     with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
         yield
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError, KeyError) as error:
-        raise InputError(f"{path} is damaged. Delete it and make it again. ({error})") from error

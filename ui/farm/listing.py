@@ -15,8 +15,13 @@ class SeasonEntry:
     season: Season
     mapped: bool
     mean_yield: float | None  # t/ha
+    moisture_basis: float | None
     quality: dict[str, Any]  # what assess_quality found
     modified: int  # of the folder, which every atomic write in it touches
+
+    @property
+    def awaits_label(self) -> bool:
+        return self.mapped and not self.season.review.label
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,13 @@ class Listing:
 def read_entry(folder: Path) -> SeasonEntry:
     modified = folder.stat().st_mtime_ns
     season = load_season(folder)
-    mean = season.record("yield").get("mean")
-    return SeasonEntry(season, season.has("yield"), mean, season.record("quality"), modified)
+    record, quality = season.record("yield"), season.record("quality")
+    mean, basis = record.get("mean"), record.get("moisture_basis")
+    return SeasonEntry(season, season.has("yield"), mean, basis, quality, modified)
 
 
 def list_farm(farm: Farm, known: Mapping[str, SeasonEntry]) -> Listing:
-    """Read the seasons that are not `known` as they stand. A damaged one hides no other."""
+    """List the seasons, reading only those changed since `known`, and skipping damaged ones."""
     listing = Listing({}, [])
     for folder in farm.season_folders():
         entry = known.get(folder.name)
@@ -47,8 +53,13 @@ def list_farm(farm: Farm, known: Mapping[str, SeasonEntry]) -> Listing:
     return listing
 
 
+def describe(season: Season) -> str:
+    parts = [season.field, f"{season.crop} {season.year}", f"{season.area_ha:.1f} ha"]
+    return " · ".join([*parts, "simulated"] if season.simulated else parts)
+
+
 def render_key(season: Season) -> tuple[object, ...]:
-    """Changes whenever a season must be drawn again, and not with its label or notes."""
+    """A value that changes when the season must be redrawn, but not with its label or notes."""
     paths = [*map(season.path, get_args(Product)), season.folder / "prediction.json"]
     return replace(season, review=Review(excluded=season.review.excluded)), *map(_written, paths)
 

@@ -29,11 +29,8 @@ class OpenFarm(QObject):
         self.is_listed = False
         self._current: str | None = None
         self._reported: set[str] = set()
-        self._reader = BackgroundReader(self)
-        self._reader.failed.connect(self._report)
-        self._poll = QTimer(self)
-        self._poll.setInterval(POLL_MILLISECONDS)
-        self._poll.timeout.connect(self.catch_up)
+        self._reader = BackgroundReader(self, self._report)
+        self._poll = QTimer(self, interval=POLL_MILLISECONDS, timeout=self.catch_up)
 
     @property
     def busy(self) -> bool:
@@ -79,7 +76,7 @@ class OpenFarm(QObject):
             if season_id:
                 self._read_again(season_id)
             if self._poll.isActive():
-                self._poll.start()  # Not while this season's files are being read.
+                self._poll.start()  # Put off the next poll while this season's files are read.
             self._current = season_id
             self.chosen.emit()
 

@@ -6,6 +6,7 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QKeyEvent
 
 from ..canvas import to_map
+from ..farm.coordinates import TO_LON_LAT
 from ..theme import LABEL_COLOURS, faded
 
 
@@ -56,7 +57,7 @@ class AreaTool(QgsMapTool):
             return
         area = QgsGeometry.fromPolygonXY([corners])
         try:
-            area.transform(to_map(self.canvas()), Qgis.TransformDirection.Reverse)
+            area.transform(to_map(self.canvas()), TO_LON_LAT)
         except QgsCsException:
             return
         area = area.makeValid()  # The line may cross itself.

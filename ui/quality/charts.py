@@ -7,9 +7,9 @@ from qgis.PyQt.QtCore import QPointF, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPen
 from qgis.PyQt.QtWidgets import QAbstractButton, QSizePolicy, QWidget
 
+from ...core.common.display_units import DisplayUnits
 from ..rendering import ColourScale, MapImage, Outline
 from ..theme import CENTRE, LEFT, RIGHT, base_colour, small_font, text_colour
-from ..units import YieldUnit
 
 BINS, LEGEND_COLUMNS, GAP = 40, 3, 14
 MEASURE_NAMES = {
@@ -69,13 +69,13 @@ class Histogram(QWidget):
         self.counts = np.zeros(0, int)
         self.update()
 
-    def display(self, values: np.ndarray, scale: ColourScale, unit: YieldUnit) -> None:
+    def display(self, values: np.ndarray, scale: ColourScale, units: DisplayUnits) -> None:
         values = values[np.isfinite(values)].astype(float)
         if not values.size:
             self.clear()
             return
         self.counts, self._edges = np.histogram(values, BINS)
-        self.mean, self._unit = float(values.mean()), unit
+        self.mean, self._units = float(values.mean()), units
         self._colours = scale.colours((self._edges[:-1] + self._edges[1:]) / 2).tolist()
         self.update()
 
@@ -99,15 +99,15 @@ class Histogram(QWidget):
             x = chart.left() + chart.width() * (self.mean - low) / (high - low)
             painter.setPen(text_colour())
             painter.drawLine(QPointF(x, chart.top() - 2), QPointF(x, chart.bottom()))
-            mean = f"mean {self._unit.number(self.mean)} {self._unit.name}"
+            mean = f"mean {self._units.yield_text(self.mean)} {self._units.unit}"
             width = painter.fontMetrics().horizontalAdvance(mean) + 2
             left = min(max(x - width / 2, 0), self.width() - width)
             painter.drawText(QRectF(left, 0, width, line), CENTRE, mean)
             footer = QRectF(chart.left(), chart.bottom() + 2, chart.width(), line)
             painter.setPen(text_colour(0.7))
-            painter.drawText(footer, LEFT, self._unit.number(low))
+            painter.drawText(footer, LEFT, self._units.yield_text(low))
             painter.drawText(footer, CENTRE, f"{self.counts.sum():,} pixels")
-            painter.drawText(footer, RIGHT, self._unit.number(high))
+            painter.drawText(footer, RIGHT, self._units.yield_text(high))
 
 
 class Measures(QWidget):

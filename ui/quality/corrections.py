@@ -18,7 +18,8 @@ from ...core.common.crops import crops
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import CORRECTABLE, Season
 from ..farm.reviews import ReviewEditor
-from ..theme import LABEL_COLOURS, plain_label
+from ..theme import LABEL_COLOURS
+from ..widgets import plain_label
 
 
 class CorrectionDialog(QDialog):

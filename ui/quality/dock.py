@@ -13,12 +13,12 @@ from ...core.common.errors import YieldSatError
 from ...core.farm.season import Season
 from ..canvas import SeasonMap
 from ..farm.coordinates import geometry_of
+from ..farm.listing import describe
 from ..farm.open_farm import OpenFarm
 from ..farm.reviews import ReviewEditor
 from ..farm_dock import FarmDock
-from ..messages import tell
 from ..tasks import AlgorithmJob, start_algorithm
-from ..theme import action, describe, plain_label
+from ..widgets import arrange, plain_label, scroll_area, tell
 from .area_tool import AreaTool
 from .corrections import CorrectionDialog
 from .counts import LabelCounts
@@ -51,24 +51,19 @@ class QualityDock(FarmDock):
         super().shut_down()
 
     def _fill_toolbar(self) -> None:
-        bar = self.toolbar
-        self.assess = action(self, "processingAlgorithm", "Assess quality", self._assess)
-        self.correct = action(
-            self, "mActionToggleEditing", "Correct crop, dates or region…", self._correct
-        )
-        self.restore = action(self, "mActionDeleteRing", "Restore excluded areas", self._restore)
-        self.undo = action(self, "mActionUndo", "Undo", self._undo)
-        self.add_layers = action(self, "mActionAddLayer", "Add to the project", self._add_layers)
-        bar.addAction(action(self, "mActionRefresh", "Read the farm again", self.farm.reload))
-        bar.addAction(self.assess)
-        bar.addSeparator()
-        bar.addAction(self.correct)
+        add = self.add_button
+        add("mActionRefresh", "Read the farm again", self.farm.reload)
+        self.assess = add("processingAlgorithm", "Assess quality", self._assess)
+        self.toolbar.addSeparator()
+        self.correct = add("mActionToggleEditing", "Correct crop, dates or region…", self._correct)
         self.exclude = self.add_tool(
             self.area_tool, "mActionAddRing", "Exclude an area: click its corners, then right-click"
         )
-        bar.addActions([self.restore, self.undo])
-        bar.addSeparator()
-        bar.addActions([self.map.switch, self.add_layers])
+        self.restore = add("mActionDeleteRing", "Restore excluded areas", self._restore)
+        self.undo = add("mActionUndo", "Undo", self._undo)
+        self.toolbar.addSeparator()
+        self.toolbar.addAction(self.map.switch)
+        self.add_layers = add("mActionAddLayer", "Add to the project", self._add_layers)
 
     def _lay_out(self) -> None:
         self.tabs = QTabWidget()
@@ -83,19 +78,13 @@ class QualityDock(FarmDock):
             widget.setFocusProxy(self.seasons)
 
         lower = QWidget()
-        layout = QVBoxLayout(lower)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.heading)
-        layout.addWidget(self.tabs, 1)
-        layout.addWidget(self.label_panel)
+        arrange(QVBoxLayout(lower), self.heading, self.tabs, self.label_panel, stretch=self.tabs)
         splitter = QSplitter(Qt.Orientation.Vertical)
         splitter.setChildrenCollapsible(False)
         splitter.addWidget(self.seasons)
         splitter.addWidget(lower)
         splitter.setSizes([260, 640])
-        layout = QVBoxLayout(self.body)
-        layout.setContentsMargins(4, 2, 4, 4)
-        layout.addWidget(splitter)
+        arrange(QVBoxLayout(self.body), splitter, margins=(4, 2, 4, 4))
 
     def _connect(self) -> None:
         farm, notes = self.farm, self.label_panel.notes
@@ -221,9 +210,6 @@ class QualityDock(FarmDock):
 
 
 def _scrolling(widget: QWidget) -> QScrollArea:
-    area = QScrollArea()
-    area.setWidget(widget)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area = scroll_area(widget)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     return area

@@ -20,7 +20,7 @@ CRITERIA = {
 
 def guideline() -> QTextBrowser:
     names = {label: f"<b style='color: {LABEL_COLOURS[label]}'>{label}</b>" for label in LABELS}
-    rows = [("", *names.values()), *((f"<b>{name}</b>", *x) for name, x in CRITERIA.items())]
+    rows = [("", *names.values()), *((f"<b>{name}</b>", *row) for name, row in CRITERIA.items())]
     table = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
     meanings = "<br>".join(f"{names[label]} &nbsp;{MEANINGS[label]}" for label in LABELS)
     page = QTextBrowser()

@@ -1,8 +1,8 @@
-"""Where a person answers: the label buttons, who labelled and when, and the notes."""
+"""The label buttons, who labelled the map and when, and the notes."""
 
 from pathlib import Path
 
-from qgis.PyQt.QtCore import QDateTime, QEvent, Qt, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QDateTime, QEvent, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtWidgets import QGridLayout, QPlainTextEdit, QPushButton, QWidget
 
@@ -10,7 +10,8 @@ from ...core.common.errors import YieldSatError
 from ...core.farm.season import LABELS, Review
 from ..farm.listing import SeasonEntry
 from ..farm.reviews import save_notes
-from ..theme import LABEL_COLOURS, dot, plain_label, small_font
+from ..theme import LABEL_COLOURS, dot, small_font
+from ..widgets import debounce_timer, plain_label
 from .guideline import MEANINGS
 
 PAUSE_IN_TYPING_MILLISECONDS = 300
@@ -67,10 +68,7 @@ class Notes(QPlainTextEdit):
         super().__init__()
         self._folder: Path | None = None
         self._stored = ""
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.setInterval(PAUSE_IN_TYPING_MILLISECONDS)
-        self._pause.timeout.connect(self._save_and_tell)
+        self._pause = debounce_timer(self, PAUSE_IN_TYPING_MILLISECONDS, self._save_and_tell)
         self.textChanged.connect(self._pause.start)
         self.setPlaceholderText("Notes (N to write, Esc to go back)")
         self.setTabChangesFocus(True)

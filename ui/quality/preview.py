@@ -5,29 +5,23 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtGui import QImage
 from qgis.PyQt.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
+from ...core.common.display_units import DisplayUnits
 from ...core.common.errors import YieldSatError
 from ...core.common.grid import Grid
 from ...core.farm.season import Season
+from ...processing_provider.styles import reason_colour
 from ..background import BackgroundReader
 from ..canvas import SeasonMap
 from ..farm.files import FlaggedPoints, field_pixels, read_points, read_yield
 from ..farm.listing import SeasonEntry, render_key
-from ..rendering import (
-    COUNT_RAMP,
-    KEPT_COLOUR,
-    SPREAD_RAMP,
-    YIELD_RAMP,
-    ColourScale,
-    MapImage,
-    Outline,
-    points_image,
-    reason_colours,
-)
-from ..theme import plain_label
-from ..units import YieldUnit
+from ..rendering import KEPT_COLOUR, YIELD_RAMP, ColourScale, MapImage, Outline, points_image
+from ..units import display_units
+from ..widgets import arrange, plain_label
 from .charts import Histogram, Legend, MapThumbnail, Measures
 
 Rows = list[tuple[str, str, int]]
+COUNT_RAMP = ("#deebf7", "#9ecae1", "#4292c6", "#08468b")
+SPREAD_RAMP = ("#f2e8f5", "#c3a5d8", "#8856a7", "#4d004b")
 NOTHING = MapImage(ends=("none", ""))
 
 
@@ -39,36 +33,30 @@ class Preview(QWidget):
         self._map = season_map
         self._shown: object = None
         self._points: FlaggedPoints | None = None
-        self._reader = BackgroundReader(self)
-        self._reader.failed.connect(self.failed)
+        self._reader = BackgroundReader(self, self.failed.emit)
 
         self.tiles = {
             "mean": MapThumbnail("Yield", "The mean yield of each 10 m pixel."),
             "count": MapThumbnail("Count", "How many points each pixel's yield rests on."),
             "std": MapThumbnail("Std", "The standard deviation of the yields within each pixel."),
-            "points": MapThumbnail(
-                "Points", "The logged points: grey if kept, coloured if removed."
-            ),
+            "points": MapThumbnail("Points", "Logged points: grey if kept, coloured if removed."),
         }
         self.tiles["mean"].setChecked(True)
         self.histogram, self.legend = Histogram(), Legend()
         self.suggestion, self.measures = plain_label(), Measures()
 
-        tiles, layout = QHBoxLayout(), QVBoxLayout(self)
+        tiles = QHBoxLayout()
         tiles.setSpacing(3)
         for tile in self.tiles.values():
             tiles.addWidget(tile, 1)
             tile.clicked.connect(self.put_on_map)
-        layout.setContentsMargins(4, 6, 4, 4)
-        layout.addLayout(tiles, 3)
-        layout.addWidget(self.histogram, 1)
-        layout.addWidget(self.measures)
-        layout.addWidget(self.suggestion)
-        layout.addWidget(self.legend)
+        below = self.histogram, self.measures, self.suggestion, self.legend
+        layout = arrange(QVBoxLayout(self), *below, stretch=self.histogram, margins=(4, 6, 4, 4))
+        layout.insertLayout(0, tiles, 3)
 
     def display(self, entry: SeasonEntry | None) -> None:
         self._describe(entry)
-        shown = entry and (render_key(entry.season), YieldUnit.for_crop(entry.season.crop))
+        shown = entry and (render_key(entry.season), _units_of(entry))
         if shown == self._shown:
             return
         self._shown, self._points = shown, None
@@ -80,7 +68,7 @@ class Preview(QWidget):
         self.legend.display([])
         if entry and outline:
             season = entry.season
-            self._draw_rasters(season, outline)
+            self._draw_rasters(season, outline, _units_of(entry))
             if season.has("points"):
                 self.tiles["points"].display(outline, MapImage())
                 self._reader.request(lambda: _drawn_points(season), self._take_points)
@@ -97,18 +85,17 @@ class Preview(QWidget):
             mapped = self.tiles["mean"].picture is not NOTHING
             self._map.show(tile.outline, picture, self if mapped else None)
 
-    def _draw_rasters(self, season: Season, outline: Outline) -> None:
-        # Read here and now, so that no key can label a map before it is on show.
+    def _draw_rasters(self, season: Season, outline: Outline, units: DisplayUnits) -> None:
+        # Read on the main thread, so that no key can label a map before it is shown.
         try:
             bands = read_yield(season)
         except YieldSatError as error:
             self.failed.emit(str(error))
             return
-        unit = YieldUnit.for_crop(season.crop)
         for name, title, ramp, number in (
-            ("mean", f"Yield, {unit.name}", YIELD_RAMP, unit.number),
+            ("mean", f"Yield, {units.unit}", YIELD_RAMP, units.yield_text),
             ("count", "Points in each pixel", COUNT_RAMP, "{:.0f}".format),
-            ("std", f"Standard deviation, {unit.name}", SPREAD_RAMP, unit.number),
+            ("std", f"Standard deviation, {units.unit}", SPREAD_RAMP, units.yield_text),
         ):
             if name not in bands or np.isnan(bands[name]).all():
                 continue
@@ -116,7 +103,7 @@ class Preview(QWidget):
             scale = ColourScale.fitting(ramp, values)
             self.tiles[name].display(outline, scale.picture(title, values, number))
             if name == "mean":
-                self.histogram.display(values[field_pixels(season)], scale, unit)
+                self.histogram.display(values[field_pixels(season)], scale, units)
 
     def _take_points(self, drawn: tuple[FlaggedPoints, QImage, Rows]) -> None:
         self._points, small, rows = drawn
@@ -139,12 +126,16 @@ class Preview(QWidget):
         self.measures.display(quality.get("measures", {}))
 
 
+def _units_of(entry: SeasonEntry) -> DisplayUnits:
+    return display_units(entry.season.crop, entry.moisture_basis)
+
+
 def _drawn_points(season: Season) -> tuple[FlaggedPoints, QImage, Rows]:
     """The points, their image for a tile, and the rows of their legend."""
     points, grid = read_points(season), season.grid
     kept, *removed = np.bincount(points.reason + 1, minlength=len(points.reasons) + 1).tolist()
     names = [reason.replace("_", " ") for reason in points.reasons]
-    rows = zip(reason_colours(points.reasons), names, removed, strict=True)
+    rows = zip(map(reason_colour, points.reasons), names, removed, strict=True)
     legend = [(KEPT_COLOUR, "kept", kept), *sorted(rows, key=lambda row: -row[2])]
     return points, points_image(points, grid, side=256, dot=2), legend
 

@@ -1,10 +1,9 @@
-"""The farm's seasons as a table. It sorts and filters in Python, where a proxy model would call
-back for every comparison.
+"""The farm's seasons as a table model.
 
+It sorts and filters itself, because a proxy model would call into Python for every comparison.
 Rows keep their place when they change, so that the list does not move under someone labelling.
 """
 
-import re
 from collections.abc import Callable
 from html import escape
 from typing import Any
@@ -12,11 +11,12 @@ from typing import Any
 from qgis.PyQt.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
 from ...bridge import settings
+from ...core.common.sorting import natural_key
 from ...core.farm.season import LABELS
 from ..farm.listing import SeasonEntry
 from ..farm.open_farm import OpenFarm
 from ..theme import LABEL_COLOURS, RIGHT, dot
-from ..units import YieldUnit
+from ..units import display_units
 
 COLUMNS: dict[str, Callable[[SeasonEntry], Any]] = {
     "Field": lambda entry: entry.season.field,
@@ -28,7 +28,7 @@ COLUMNS: dict[str, Callable[[SeasonEntry], Any]] = {
     "Label": lambda entry: entry.season.review.label,
 }
 TITLES = tuple(COLUMNS)
-VERDICTS = ("Suggested", "Label")
+LABEL_COLUMNS = ("Suggested", "Label")
 _ROLES = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole
 
 
@@ -37,13 +37,13 @@ def _labelled(label: str) -> Callable[[SeasonEntry], bool]:
 
 
 def _disputed(entry: SeasonEntry) -> bool:
-    suggested, label = (COLUMNS[title](entry) for title in VERDICTS)
+    suggested, label = (COLUMNS[title](entry) for title in LABEL_COLUMNS)
     return bool(suggested and label and suggested != label)
 
 
 FILTERS: dict[str, Callable[[SeasonEntry], bool]] = {
     "All seasons": lambda _: True,
-    "Unlabelled": lambda entry: entry.mapped and not entry.season.review.label,
+    "Unlabelled": lambda entry: entry.awaits_label,
     **{label.capitalize(): _labelled(label) for label in LABELS},
     "Not as suggested": _disputed,
     "No yield map": lambda entry: not entry.mapped,
@@ -61,7 +61,7 @@ class SeasonTable(QAbstractTableModel):
         self._order = TITLES[0], False
         self._dots = {
             (title, label): dot(LABEL_COLOURS[label], filled=title == "Label")
-            for title in VERDICTS
+            for title in LABEL_COLUMNS
             for label in LABELS
         }
         farm.opened.connect(self.arrange)
@@ -123,8 +123,8 @@ class SeasonTable(QAbstractTableModel):
             return f"<nobr>{escape(value)}</nobr>" if title in ("Field", "Region") else None
         if title != "Yield":
             return str(value)
-        unit = YieldUnit.for_crop(entry.season.crop, self._unit)
-        return unit.number(value) + ("  " if unit.name == self._unit else f" {unit.name}")
+        units = display_units(entry.season.crop, entry.moisture_basis, self._unit)
+        return units.yield_text(value) + ("  " if units.unit == self._unit else f" {units.unit}")
 
     def _matches(self, entry: SeasonEntry) -> bool:
         season, review = entry.season, entry.season.review
@@ -134,8 +134,6 @@ class SeasonTable(QAbstractTableModel):
 
 
 def _sort_key(title: str, value: Any) -> Any:
-    if title in VERDICTS:
+    if title in LABEL_COLUMNS:
         return LABELS.index(value) if value in LABELS else len(LABELS)
-    if isinstance(value, str):  # Field 2 comes before Field 10.
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), value.casefold())
-    return value
+    return natural_key(value) if isinstance(value, str) else value

@@ -46,7 +46,7 @@ class Chart(pg.GraphicsLayoutWidget):
 
     def paint_sharp(self, painter: QPainter, target: QRectF) -> None:
         """Paint for a file. On screen, the dots are bitmaps."""
-        symbols = [x for x in self.scene().items() if isinstance(x, pg.ScatterPlotItem)]
+        symbols = [item for item in self.scene().items() if isinstance(item, pg.ScatterPlotItem)]
         for item in symbols:
             item.setExportMode(True, {"antialias": True})
         self.render(painter, target)

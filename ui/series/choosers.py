@@ -4,6 +4,7 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QCompleter
 
 from ...core.common.scenes import BANDS, INDICES
+from ...core.farm.season import Season
 from ..farm.open_farm import OpenFarm
 
 BAND_NAMES = (
@@ -48,11 +49,7 @@ class SeasonChooser(QComboBox):
         self._fill()
 
     def _fill(self) -> None:
-        seasons = (entry.season for entry in self._farm.entries.values())
-        names = {
-            each.id: " · ".join(filter(None, [each.field, f"{each.crop} {each.year}", each.region]))
-            for each in seasons
-        }
+        names = {key: _title(entry.season) for key, entry in self._farm.entries.items()}
         if names != self._names:
             self._names = names
             self.clear()
@@ -67,3 +64,7 @@ class SeasonChooser(QComboBox):
         season, ids = self._farm.season, list(self._names)
         self.setCurrentIndex(ids.index(season.id) if season and season.id in ids else -1)
         self.lineEdit().setCursorPosition(0)
+
+
+def _title(season: Season) -> str:
+    return " · ".join(filter(None, [season.field, f"{season.crop} {season.year}", season.region]))

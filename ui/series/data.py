@@ -8,11 +8,13 @@ from qgis.core import QgsPointXY
 from qgis.PyQt.QtGui import QImage
 
 from ...core.common.grid import Grid
+from ...core.common.pixel_statistics import finite_mean
 from ...core.common.scenes import BANDS, INDICES, Scenes, is_clear
 from ...core.farm.season import Season
 from ..farm.coordinates import Pixel
 from ..farm.files import Bands, field_pixels, read_bands, read_scenes, read_weather, read_yield
 from ..rendering import TRUE_COLOUR, true_colour
+from .charts import PROBE_COLOURS
 
 # A date counts as cloudy for a field when less than this share of it is clear.
 CLEAR_SHARE = 0.5
@@ -35,7 +37,7 @@ class FieldPercentiles:
 
 @dataclass(frozen=True)
 class SiteValues:
-    """What is known of a pixel, or of a field on average, besides its imagery."""
+    """Yield, terrain and soil of one pixel, or their means over a field."""
 
     measured: float
     predicted: tuple[float, float, float]  # with the interval's lower and upper end
@@ -50,6 +52,7 @@ class FieldSeries:
     weather: Bands
     site_values: SiteValues
     maps: dict[str, np.ndarray]  # Measured, Predicted
+    moisture_bases: dict[str, float | None]  # of the same two maps
     prediction: dict[str, Any]
 
 
@@ -63,6 +66,10 @@ class Probe:
     scenes: Scenes
     site_values: SiteValues
 
+    @property
+    def colour(self) -> str:
+        return PROBE_COLOURS[self.name]
+
     def series(self, variable: str) -> tuple[np.ndarray, np.ndarray]:
         """The value on each date, and whether the pixel was clear then."""
         values = self.scenes.values(variable).ravel()
@@ -72,6 +79,7 @@ class Probe:
 def read_field(season: Season, variable: str) -> FieldSeries:
     inside = field_pixels(season)
     rasters, record = _rasters(season), season.record("prediction")
+    records = {"Measured": season.record("yield"), "Predicted": record}
     maps = {"Measured": rasters[0].get("mean"), "Predicted": rasters[1].get("yield")}
     # The field's interval is not the mean of its pixels' intervals.
     predicted = [
@@ -85,6 +93,7 @@ def read_field(season: Season, variable: str) -> FieldSeries:
         read_weather(season),
         replace(site_values, predicted=tuple(np.array(predicted, float))),
         {name: values for name, values in maps.items() if values is not None},
+        {name: stored.get("moisture_basis") for name, stored in records.items()},
         record,
     )
 
@@ -118,12 +127,7 @@ def _rasters(season: Season, grid: Grid | None = None) -> list[Bands]:
 
 def _site_values(rasters: list[Bands], where: np.ndarray) -> SiteValues:
     measured, predicted, terrain, soil = (
-        {name: _mean(values[where]) for name, values in bands.items()} for bands in rasters
+        {name: finite_mean(values[where]) for name, values in bands.items()} for bands in rasters
     )
     value, lower, upper = (predicted.get(name, np.nan) for name in ("yield", "lower", "upper"))
     return SiteValues(measured.get("mean", np.nan), (value, lower, upper), terrain, soil)
-
-
-def _mean(values: np.ndarray) -> float:
-    known = values[np.isfinite(values)]
-    return float(known.mean(dtype=float)) if known.size else np.nan

@@ -10,17 +10,16 @@ from qgis.PyQt.QtGui import QImage
 from qgis.PyQt.QtWidgets import QFileDialog, QSplitter, QVBoxLayout
 
 from ...core.common.errors import YieldSatError
-from ...core.farm.season import Product, Season
+from ...core.farm.season import Product
 from ..background import BackgroundReader
 from ..canvas import Marker, SeasonMap, to_map
+from ..farm.coordinates import TO_LON_LAT
 from ..farm.listing import render_key
 from ..farm.open_farm import OpenFarm
 from ..farm_dock import FarmDock
-from ..messages import tell
 from ..rendering import MapImage, Outline
-from ..theme import action, plain_label
-from ..units import YieldUnit
-from .charts import PROBE_COLOURS
+from ..units import display_units
+from ..widgets import arrange, plain_label, tell
 from .choosers import SeasonChooser, variable_box
 from .data import FieldSeries, read_field, read_pictures
 from .export import write_csv, write_png
@@ -45,7 +44,8 @@ class SeriesDock(FarmDock):
         self._pictures: dict[np.datetime64, QImage] | None = None
         self._shown: object = None
         self._pictured: object = None
-        self._field_reader, self._picture_reader = BackgroundReader(self), BackgroundReader(self)
+        self._field_reader = BackgroundReader(self, self._fail)
+        self._picture_reader = BackgroundReader(self, self.warn)
 
         self.pixels = PixelPicker(farm, self)
         self.chooser, self.variable = SeasonChooser(farm), variable_box()
@@ -65,37 +65,31 @@ class SeriesDock(FarmDock):
         self.map.mark([])
 
     def _fill_toolbar(self) -> None:
-        bar = self.toolbar
+        bar, add = self.toolbar, self.add_button
         for box in (self.chooser, self.variable, self.strip.selection):
             box.setMinimumWidth(self.fontMetrics().height() * 4)  # They give way to the buttons.
             bar.addWidget(box)
         bar.addSeparator()
         tool = PixelTool(self.iface, self.pixels)
         self.pick = self.add_tool(tool, "mActionIdentify", "Click a pixel; Shift+click adds one")
-        self.pin = action(self, "mActionPinLabels", "Pin this pixel", self.pixels.pin)
-        self.clear = action(self, "mActionDeselectAll", "Clear the pixels", self.pixels.clear)
-        bar.addActions([self.pin, self.clear, self.map.switch])
+        self.pin = add("mActionPinLabels", "Pin this pixel", self.pixels.pin)
+        self.clear = add("mActionDeselectAll", "Clear the pixels", self.pixels.clear)
+        bar.addAction(self.map.switch)
         bar.addSeparator()
-        self.png = action(
-            self, "mActionSaveMapAsImage", "Export as PNG…", lambda: self._export("png")
+        self.png = add("mActionSaveMapAsImage", "Export as PNG…", lambda: self._export("png"))
+        self.csv = add("mActionOpenTable", "Export as CSV…", lambda: self._export("csv"))
+        self.download = add(
+            "downloading_svg", "Download imagery, weather, soil and terrain…", self._download
         )
-        self.csv = action(self, "mActionOpenTable", "Export as CSV…", lambda: self._export("csv"))
-        self.download = action(
-            self, "downloading_svg", "Download imagery, weather, soil and terrain…", self._download
-        )
-        bar.addActions([self.png, self.csv, self.download])
 
     def _lay_out(self) -> None:
         self.panels = QSplitter()
         self.panels.addWidget(self.timeline)
         self.panels.addWidget(self.values_panel)
-        self.panels.setSizes([6800, 3200])  # Shares: no screen is as wide.
-        layout = QVBoxLayout(self.body)
-        layout.setContentsMargins(4, 2, 4, 2)
+        self.panels.setSizes([6800, 3200])  # Wider than any screen, so they act as shares.
+        rows = self.missing, self.panels, self.strip
+        layout = arrange(QVBoxLayout(self.body), *rows, stretch=self.panels, margins=(4, 2, 4, 2))
         layout.setSpacing(3)
-        layout.addWidget(self.missing)
-        layout.addWidget(self.panels, 1)
-        layout.addWidget(self.strip)
 
     def _connect(self) -> None:
         for signal in (self.farm.chosen, self.farm.updated, self.variable.currentIndexChanged):
@@ -106,15 +100,13 @@ class SeriesDock(FarmDock):
         self.strip.chosen.connect(self._put_on_map)
         self.timeline.date_clicked.connect(self._choose_date)
         self.map.shown.connect(self._follow_map)
-        self._field_reader.failed.connect(self._fail)
-        self._picture_reader.failed.connect(self.warn)
         self.pixels.failed.connect(self.warn)
 
     def _follow_farm(self) -> None:
         if not self.isVisible():
             return
         season, variable = self.farm.season, self.variable.currentData()
-        shown = season and (_render_state(season), variable)
+        shown = season and ((render_key(season), display_units(season.crop)), variable)
         if season and shown == self._shown:
             return
         self._shown, drawn_as = shown, shown and shown[0]
@@ -154,7 +146,7 @@ class SeriesDock(FarmDock):
         self.timeline.show_probes(probes)
         self.values_panel.display(self.field, probes)
         if not self.isHidden():
-            self.map.mark([Marker(x.place, x.name, PROBE_COLOURS[x.name]) for x in probes])
+            self.map.mark([Marker(probe.place, probe.name, probe.colour) for probe in probes])
         self.pin.setEnabled(self.pixels.loose is not None)
         self.clear.setEnabled(bool(self.pixels.places))
 
@@ -219,16 +211,10 @@ class PixelTool(QgsMapTool):
         if event.button() != Qt.MouseButton.LeftButton:
             return
         try:
-            place = to_map(self.canvas()).transform(
-                event.mapPoint(), Qgis.TransformDirection.Reverse
-            )
+            place = to_map(self.canvas()).transform(event.mapPoint(), TO_LON_LAT)
         except QgsCsException:
             return
         self._pixels.pick(place, pin=bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
-
-
-def _render_state(season: Season) -> object:
-    return render_key(season), YieldUnit.for_crop(season.crop)
 
 
 def _missing(field: FieldSeries) -> str:

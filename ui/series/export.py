@@ -13,7 +13,8 @@ from ...core.common.covariates import WEATHER
 from ...core.common.errors import OutputError
 from ...core.common.files import atomic
 from ...core.common.formats import guarded
-from ..theme import LEFT, base_colour, describe, small_font, text_colour
+from ..farm.listing import describe
+from ..theme import LEFT, base_colour, small_font, text_colour
 from .data import PERCENTILES, FieldSeries, Probe
 from .strip import SceneStrip
 from .timeline import TimeSeriesPlot
@@ -96,7 +97,10 @@ def _figure(field: FieldSeries, probes: Sequence[Probe], period: list[float]) ->
 
 
 def _notes(field: FieldSeries, probes: Sequence[Probe]) -> str:
-    places = [f"{x.name}: latitude {x.place.y():.5f}, longitude {x.place.x():.5f}" for x in probes]
+    places = [
+        f"{probe.name}: latitude {probe.place.y():.5f}, longitude {probe.place.x():.5f}"
+        for probe in probes
+    ]
     credits = (field.season.record(name).get("attribution") for name in ("sentinel2", "weather"))
     return "\n".join([*places, *dict.fromkeys(filter(None, credits))])
 

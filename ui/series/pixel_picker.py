@@ -25,8 +25,7 @@ class PixelPicker(QObject):
         self.loose: str | None = None  # the one that the next click moves
         self._farm = farm
         self._read: list[tuple[object, Probe]] = []
-        self._reader = BackgroundReader(self)
-        self._reader.failed.connect(self.failed)
+        self._reader = BackgroundReader(self, self.failed.emit)
 
     def pick(self, place: QgsPointXY, *, pin: bool) -> None:
         """Look at a lon/lat position, and go to its field if that is another one."""

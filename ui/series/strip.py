@@ -19,7 +19,8 @@ from qgis.PyQt.QtWidgets import (
 
 from ..rendering import YIELD_RAMP, ColourScale, MapImage, Outline
 from ..theme import faded, small_font, text_colour
-from ..units import YieldUnit
+from ..units import display_units
+from ..widgets import arrange
 from .data import CLEAR_SHARE, FieldSeries
 
 OVERVIEW, CLEAR, EVERY = "Overview", "Clear scenes", "All scenes"
@@ -48,15 +49,9 @@ class SceneStrip(QWidget):
         self.selection.addItems([OVERVIEW, CLEAR, EVERY])
         self.selection.setToolTip("Which scenes the strip shows")
         self.selection.currentIndexChanged.connect(self._fill)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2)
-        layout.addWidget(self.scenes, 1)
-        layout.addWidget(self.yields)
-        for frame_list in (self.scenes, self.yields):
-            frame_list.itemSelectionChanged.connect(
-                lambda frame_list=frame_list: self._choose(frame_list)
-            )
+        arrange(QHBoxLayout(self), self.scenes, self.yields, stretch=self.scenes).setSpacing(2)
+        self.scenes.itemSelectionChanged.connect(lambda: self._choose(self.scenes))
+        self.yields.itemSelectionChanged.connect(lambda: self._choose(self.yields))
 
     def display(self, field: FieldSeries | None, pictures: dict[np.datetime64, QImage]) -> None:
         self._outline = Outline.of(field.season) if field else None
@@ -128,9 +123,8 @@ class FrameList(QListWidget):
             line = text_colour(0.5) if frame.day is None else faded("white", 0.7)
             self.outline.paint(painter, frame.picture.image, place, QPen(line, 0.7))
         painter.setPen(text_colour(1 if frame.clear_share >= CLEAR_SHARE else 0.5))
-        painter.drawText(
-            cell, Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom, frame.caption
-        )
+        below = Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom
+        painter.drawText(cell, below, frame.caption)
 
 
 def scene_frame(day: np.datetime64, image: QImage, clear_share: float = 1.0) -> Frame:
@@ -141,13 +135,14 @@ def scene_frame(day: np.datetime64, image: QImage, clear_share: float = 1.0) -> 
 
 
 def _yield_frames(field: FieldSeries) -> list[Frame]:
-    """On one scale, so that they compare."""
+    """The measured and the predicted map, on one colour scale so that they can be compared."""
     scale = ColourScale.fitting(YIELD_RAMP, np.array([]), *field.maps.values())
-    unit = YieldUnit.for_crop(field.season.crop)
-    return [
-        Frame(name, scale.picture(f"{name} yield, {unit.name}", values, unit.number))
-        for name, values in field.maps.items()
-    ]
+    frames = []
+    for name, values in field.maps.items():
+        units = display_units(field.season.crop, field.moisture_bases[name])
+        picture = scale.picture(f"{name} yield, {units.unit}", values, units.yield_text)
+        frames.append(Frame(name, picture))
+    return frames
 
 
 def _growing(field: FieldSeries, pictures: dict[np.datetime64, QImage]) -> list[Frame]:
@@ -160,11 +155,11 @@ def _growing(field: FieldSeries, pictures: dict[np.datetime64, QImage]) -> list[
 
 
 def _thinned(frames: list[Frame], count: int) -> list[Frame]:
-    """The clearest of each run of neighbours."""
+    """At most `count` frames: the clearest of each run of consecutive ones."""
     if len(frames) <= count:
         return frames
-    runs = np.array_split(np.arange(len(frames)), count)
-    return [max((frames[index] for index in run), key=lambda x: x.clear_share) for run in runs]
+    runs = np.array_split(np.array(frames), count)
+    return [max(run, key=lambda frame: frame.clear_share) for run in runs]
 
 
 class _FramePainter(QStyledItemDelegate):

@@ -114,7 +114,7 @@ class TimeSeriesPlot(Chart):
         self.values.setYRange(low - room, high + 2 * room, padding=0)
 
     def show_key(self) -> None:
-        pixels = "".join(f" &nbsp; {_swatch(PROBE_COLOURS[x.name])} {x.name}" for x in self._probes)
+        pixels = "".join(f" &nbsp; {_swatch(probe.colour)} {probe.name}" for probe in self._probes)
         self.caption.setHtml(f"{_swatch(FIELD_COLOUR)} {KEY}{pixels}")
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -210,7 +210,8 @@ class TimeSeriesPlot(Chart):
             return
         spread, weather = self._field.spread, self._field.weather
         if self.weather.isVisible() and self.weather.sceneBoundingRect().contains(place):
-            day = {name: x[self._nearest(weather["date"], place)] for name, x in weather.items()}
+            index = self._nearest(weather["date"], place)
+            day = {name: values[index] for name, values in weather.items()}
             self.caption.setHtml(WEATHER_READING.format(**day).replace("nan", "–"))
         elif len(spread.dates):
             index = self._nearest(spread.dates, place)
@@ -218,7 +219,7 @@ class TimeSeriesPlot(Chart):
             for probe in self._probes:
                 values, clear = probe.series(spread.variable)
                 seen = values[clear & (probe.scenes.dates == spread.dates[index])]
-                readings.append((PROBE_COLOURS[probe.name], probe.name, next(iter(seen), np.nan)))
+                readings.append((probe.colour, probe.name, next(iter(seen), np.nan)))
             parts = (
                 f"{_swatch(colour)} {name} {f'{value:z.3f}' if np.isfinite(value) else 'not clear'}"
                 for colour, name, value in readings

@@ -5,17 +5,13 @@ from html import escape
 
 import numpy as np
 from qgis.PyQt.QtGui import QTextOption
-from qgis.PyQt.QtWidgets import (
-    QComboBox,
-    QTabWidget,
-    QTextBrowser,
-    QVBoxLayout,
-    QWidget,
-)
+from qgis.PyQt.QtWidgets import QComboBox, QTabWidget, QTextBrowser, QVBoxLayout, QWidget
 
 from ...core.common.covariates import SOIL_DEPTHS, SOIL_PROPERTIES
+from ...core.common.display_units import DisplayUnits
 from ..theme import LABEL_COLOURS, small_font
-from ..units import YieldUnit
+from ..units import display_units
+from ..widgets import arrange
 from .charts import FIELD_COLOUR, PROBE_COLOURS, Chart, dotted_line
 from .data import FieldSeries, Probe, SiteValues
 
@@ -54,9 +50,8 @@ class ValuesPanel(QTabWidget):
         self.addTab(self.soil, "Soil")
 
     def display(self, field: FieldSeries | None, probes: Sequence[Probe]) -> None:
-        columns = (
-            {"Field": field.site_values, **{x.name: x.site_values for x in probes}} if field else {}
-        )
+        columns = {probe.name: probe.site_values for probe in probes}
+        columns = {"Field": field.site_values, **columns} if field else {}
         self.soil.display(columns)
         self.setTabEnabled(1, bool(field and field.site_values.soil))
         self.table.setHtml(_page(field, columns) if field else "")
@@ -80,10 +75,7 @@ class SoilProfile(QWidget):
         self.plot.setYRange(0, DEPTHS[-1])
         for line in self.lines.values():
             self.plot.addItem(line)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 2, 0, 0)
-        layout.addWidget(self.property_box)
-        layout.addWidget(chart)
+        arrange(QVBoxLayout(self), self.property_box, chart, margins=(0, 2, 0, 0))
 
     def display(self, columns: dict[str, SiteValues]) -> None:
         self._columns = columns
@@ -104,18 +96,17 @@ class SoilProfile(QWidget):
 
 def _page(field: FieldSeries, columns: dict[str, SiteValues]) -> str:
     # Pixels of other crops too are in this unit, so that the columns compare.
-    unit, level = YieldUnit.for_crop(field.season.crop), field.prediction.get("level")
+    units = [display_units(field.season.crop, basis) for basis in field.moisture_bases.values()]
+    unit, level = units[0].unit, field.prediction.get("level")
     interval = f"{level:.0%} interval" if level else "Interval"
-    titles = [f"Measured, {unit.name}", f"Predicted, {unit.name}", f"{interval} from", "    to"]
+    titles = [f"Measured, {unit}", f"Predicted, {unit}", f"{interval} from", "    to"]
     titles += [title for title, _ in TERRAIN_ROWS.values()]
     rows = [["", *(f"<b style='color: {COLOURS[name]}'>{name}</b>" for name in columns)]]
-    cells = zip(
-        titles, *(_cells(site_values, unit) for site_values in columns.values()), strict=True
-    )
+    cells = zip(titles, *(_cells(column, *units) for column in columns.values()), strict=True)
     rows += [list(row) for row in cells if set(row[1:]) != {UNKNOWN}]
     table = "".join(
         f"<tr><td style='white-space: pre'>{title}</td>"
-        + "".join(f"<td align='right'>{x}</td>" for x in row)
+        + "".join(f"<td align='right'>{cell}</td>" for cell in row)
         + "</tr>"
         for title, *row in rows
     )
@@ -126,10 +117,9 @@ def _page(field: FieldSeries, columns: dict[str, SiteValues]) -> str:
     return f"{flags}<table width='99%' cellspacing='0' cellpadding='1'>{table}</table>"
 
 
-def _cells(site_values: SiteValues, unit: YieldUnit) -> list[str]:
-    cells = [
-        (value, unit.number(value)) for value in (site_values.measured, *site_values.predicted)
-    ]
+def _cells(site_values: SiteValues, measured: DisplayUnits, predicted: DisplayUnits) -> list[str]:
+    cells = [(site_values.measured, measured.yield_text(site_values.measured))]
+    cells += [(value, predicted.yield_text(value)) for value in site_values.predicted]
     for name, (_, decimals) in TERRAIN_ROWS.items():
         number = site_values.terrain.get(name, np.nan)
         cells.append((number, f"{number:z.{decimals}f}"))

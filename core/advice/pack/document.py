@@ -31,7 +31,7 @@ CLASSES = 5
 
 
 def write_document(
-    path: Path, summaries: Sequence[FieldSummary], *, client: str, author: str, paper: str
+    path: Path, summaries: Sequence[FieldSummary], client: str, author: str, paper: str
 ) -> None:
     room = MAP_ROOM if len(summaries) > 1 else MAP_ROOM_ALONE
     tracked = progress.track(summaries, "Drawing the pages")
@@ -58,23 +58,20 @@ def _overview(summaries: Sequence[FieldSummary]) -> list[Section]:
     groups = defaultdict(list)
     for summary in summaries:
         for field_map in summary.maps:
-            groups[summary.season, field_map.kind, field_map.units.label].append(
-                (summary, field_map)
-            )
+            kind = f"{field_map.kind} yield"
+            heading = f"{summary.season}: {kind.lower()}" if summary.season else kind
+            key = summary.season, field_map.kind, heading, field_map.units.label
+            groups[key].append((summary, field_map))
     return [
-        Section(
-            f"{season}: {kind.lower()} yield" if season else f"{kind} yield", [_table(rows)], label
-        )
-        for (season, kind, label), rows in sorted(groups.items())
+        Section(heading, [_table(rows)], label)
+        for (*_, heading, label), rows in sorted(groups.items())
     ]
 
 
 def _table(entries: Sequence[tuple[FieldSummary, FieldMap]]) -> Table:
     maps = [field_map for _, field_map in entries]
-    units, intervals = (
-        maps[0].units,
-        [field_map.interval for field_map in maps if field_map.interval],
-    )
+    units = maps[0].units
+    intervals = [field_map.interval for field_map in maps if field_map.interval]
     levels = {field_map.level for field_map in maps if field_map.interval}
 
     def row(name: str, hectares: float, tonnes: float, interval: Sequence[float] | None) -> list:
@@ -139,23 +136,16 @@ def _class_table(summary: FieldSummary) -> Table:
 
 
 def _headlines(field_map: FieldMap) -> list[Headline]:
-    units = field_map.units
-    mean_detail = units.label.removeprefix(units.unit).strip()
-    total_detail = f"from {units.area_text(field_map.hectares)} {units.area_unit}"
+    units, kind = field_map.units, field_map.kind
+    mean = f"{units.yield_text(field_map.mean)} {units.unit}"
+    total = f"{units.amount_text(field_map.tonnes)} {units.amount_unit}"
+    detail = f"from {units.area_text(field_map.hectares)} {units.area_unit}"
     if field_map.interval:
         ends = " – ".join(map(units.amount_text, field_map.interval))
-        total_detail = f"{_interval_name(field_map.level)}: {ends}"
+        detail = f"{_interval_name(field_map.level)}: {ends}"
     return [
-        Headline(
-            f"{field_map.kind} yield",
-            f"{units.yield_text(field_map.mean)} {units.unit}",
-            mean_detail,
-        ),
-        Headline(
-            "Weighed total" if field_map.kind == ESTIMATED else f"{field_map.kind} total",
-            f"{units.amount_text(field_map.tonnes)} {units.amount_unit}",
-            total_detail,
-        ),
+        Headline(f"{kind} yield", mean, units.label.removeprefix(units.unit).strip()),
+        Headline("Weighed total" if kind == ESTIMATED else f"{kind} total", total, detail),
     ]
 
 
@@ -169,9 +159,8 @@ def remarks_on(field_map: FieldMap) -> list[str]:
     remarks, units = [field_map.remark], field_map.units
     if field_map.interval and field_map.level:
         low, high = (units.yield_text(end / field_map.hectares) for end in field_map.interval)
-        remarks.append(
-            f"The {field_map.level:.0%} interval of the field's yield is {low} – {high} {units.unit}."
-        )
+        name = _interval_name(field_map.level)
+        remarks.append(f"The {name} of the field's yield is {low} – {high} {units.unit}.")
     errors = [
         f"{units.yield_text(field_map.skill[key])} {units.unit} for {what}"
         for key, what in (("field_rmse", "a whole field"), ("pixel_rmse", "a 10 m pixel"))

@@ -70,7 +70,7 @@ class NdviCurve:
 @dataclass(frozen=True)
 class FieldSummary:
     field: GriddedField
-    year: int | None
+    year: int | None = None
     maps: Sequence[FieldMap] = ()
     seeding_date: date | None = None
     harvest_date: date | None = None
@@ -125,9 +125,8 @@ def with_map(summary: FieldSummary, part: Raster, unit: str) -> FieldSummary:
     field_map = FieldMap(MAPPED, raster, units, hectares, tonnes["yield"])
     if part.tags.get("method") == "distributed":
         weighed = float(np.nansum(raster.first, dtype=float)) * raster.grid.size**2 / 10_000
-        field_map = replace(
-            field_map, kind=ESTIMATED, tonnes=weighed, remark=part.tags.get("description", "")
-        )
+        remark = part.tags.get("description", "")
+        field_map = replace(field_map, kind=ESTIMATED, tonnes=weighed, remark=remark)
     elif np.isfinite([tonnes.get("lower", np.nan), tonnes.get("upper", np.nan)]).all():
         remark = "The range adds up the pixels' own intervals, so it errs on the wide side."
         interval = tonnes["lower"], tonnes["upper"]

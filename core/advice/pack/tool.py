@@ -66,11 +66,9 @@ def write_pack(
             polygons, owner = _of_one_client(read_boundaries(boundaries), client, filters)
             owned = [(polygon.name, polygon.boundary) for polygon in polygons]
             chosen = select_seasons(polygons, fields=filters["fields"])
-            summaries = [
-                FieldSummary(GriddedField.from_polygon(polygon), None) for polygon in chosen
-            ]
+            summaries = [FieldSummary(GriddedField.from_polygon(polygon)) for polygon in chosen]
         elif raster and input:
-            summaries = [FieldSummary(field, None) for field in trace_fields([raster], input.stem)]
+            summaries = [FieldSummary(field) for field in trace_fields([raster], input.stem)]
             owned = [("", summary.field.boundary) for summary in summaries]
     if raster:
         of_field = {id(summary.field): summary for summary in summaries}
@@ -87,9 +85,7 @@ def write_pack(
             write_project(folder / PROJECT_FILE, summaries, name)
         write_workbook(folder / WORKBOOK_FILE, summaries)
         with progress.stage(0.25, 0.95):
-            write_document(
-                folder / REPORT_FILE, summaries, client=name, author=author or "", paper=paper
-            )
+            write_document(folder / REPORT_FILE, summaries, name, author or "", paper)
     files = {"pdf": REPORT_FILE, "spreadsheet": WORKBOOK_FILE, "project": PROJECT_FILE}
     return {"count": len(summaries)} | {key: output / file for key, file in files.items()}
 
@@ -128,8 +124,8 @@ def _summarise_raster_year(seasons: Sequence[Season], raster: YieldRaster) -> li
 
 def _summarise_seasons(seasons: list[Season], unit: str, latest_only: bool) -> list[FieldSummary]:
     years = [season.year for season in seasons if season.has("yield") or season.has("prediction")]
-    if years and latest_only:
-        seasons = [season for season in seasons if season.year == max(years)]
+    if latest_only and (latest := max(years, default=None)):
+        seasons = [season for season in seasons if season.year == latest]
     tracked = progress.track(seasons, "Reading the fields")
     summaries = [summarise_season(season, unit) for season in tracked]
     if not any(summary.maps for summary in summaries):

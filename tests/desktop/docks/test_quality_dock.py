@@ -252,6 +252,15 @@ def test_a_crossed_line_is_mended_and_an_area_elsewhere_refused(dock, docks, far
     assert stored(farm, FIRST)["excluded"][0]["type"] == "MultiPolygon"
 
 
+def test_bushels_are_at_us_moisture_as_in_the_pack(dock, farm):
+    settings.DISPLAY_UNIT.set("bu/ac")
+    settings.changes.applied.emit()
+    record = stored(farm, FIRST, "yield")
+    bushels = record["mean"] * 14.8697 * (100 - record["moisture_basis"]) / (100 - 13.5)
+
+    assert float(column(dock, 4)[0]) == pytest.approx(bushels, abs=0.06)
+
+
 def test_yields_follow_the_display_unit(dock, farm):
     settings.DISPLAY_UNIT.set("dt/ha")
     settings.changes.applied.emit()

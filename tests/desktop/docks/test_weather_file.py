@@ -30,6 +30,12 @@ def read(tmp_path):
         f",,,,\n{CLEAN},,,,\n\n",
         f"{HEADER}\n{SECOND}\n{FIRST}",
         CLEAN.replace("-", ""),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("2023-04-01", "45017").replace("2023-04-02", "45018"),
+        CLEAN.replace("2023-04-01", "4/1/2023").replace("2023-04-02", "4/2/2023"),
+        CLEAN.replace("2023-04-01", "1-Apr-23").replace("2023-04-02", "2-Apr-23"),
+        CLEAN + ",1,2,3,4",
+        f"North field\n\n{CLEAN}",
     ],
 )
 def test_a_harmless_change_gives_the_same_values(read, text):
@@ -39,20 +45,23 @@ def test_a_harmless_change_gives_the_same_values(read, text):
     assert list(map(str, weather["precipitation"])) == ["0.0", "nan"]
 
 
+def test_utf_16_is_read_and_a_header_alone_means_no_weather(read):
+    assert list(read(CLEAN, "utf-16")["temp_mean"]) == [8.5, 9.5]
+    assert read(HEADER) == {}
+
+
 @pytest.mark.parametrize(
-    ("text", "encoding"),
+    "text",
     [
-        (CLEAN.replace(",", ";").replace(".", ","), "utf-8"),
-        (CLEAN.replace(".", ","), "utf-8"),
-        (CLEAN.replace("2023-04-0", "4501"), "utf-8"),
-        (CLEAN.replace("2023-04-01", "4/1/2023").replace("2023-04-02", "4/2/2023"), "utf-8"),
-        (CLEAN.replace("2023-04-02", ""), "utf-8"),
-        (CLEAN + FIRST, "utf-8"),
-        (HEADER, "utf-8"),
-        ("", "utf-8"),
-        (CLEAN, "utf-16"),
+        CLEAN.replace(".", ","),
+        CLEAN.replace("8.5", "warm"),
+        CLEAN.replace("2023-04-02", "soon"),
+        CLEAN.replace("temp_max", "other"),
+        f"{HEADER}\n4/1/2023,8.5,12,3,0",
+        CLEAN + FIRST,
+        "",
     ],
 )
-def test_any_other_change_gives_one_plain_message(read, text, encoding):
-    with pytest.raises(InputError, match="a spreadsheet has respelled it"):
-        read(text, encoding)
+def test_any_other_change_gives_one_plain_message(read, text):
+    with pytest.raises(InputError, match=r"is damaged: .* fetch the weather again"):
+        read(text)
