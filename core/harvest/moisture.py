@@ -10,6 +10,7 @@ from .neighbours import kd_tree
 from .point_table import PointTable
 
 _NEIGHBOURS = 9
+_FALLBACKS = ("moisture", "already_standard")
 
 
 def max_moisture(crop: Crop) -> float:
@@ -31,7 +32,7 @@ def scale_to_standard(
 ) -> PointTable:
     """Add `dry_yield`. `moisture` and `already_standard` apply only to a log without readings."""
     if moisture is not None and already_standard:
-        raise InputError("Set `moisture` or `already_standard`, not both.")
+        raise InputError("Set `moisture` or `already_standard`, not both.", needs=_FALLBACKS)
     basis = crop.standard_moisture if standard_moisture is None else standard_moisture
     measured, known = points.column("moisture").copy(), has_reading(points, crop)
     if known.any():
@@ -44,7 +45,8 @@ def scale_to_standard(
     else:
         raise InputError(
             "The points have no usable moisture readings. Give the grain's moisture at harvest as "
-            f"`moisture`, or set `already_standard` if the yield is already at {basis:g}%."
+            f"`moisture`, or set `already_standard` if the yield is already at {basis:g}%.",
+            needs=_FALLBACKS,
         )
     dry = at_moisture(points.column("wet_yield"), measured=measured, target=basis)
     return points.assign(moisture=measured, dry_yield=dry)

@@ -51,8 +51,8 @@ def pass_numbers(track: Track) -> np.ndarray:
 def spatial_hash(position: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sort positions into squares, of which only the occupied ones take memory.
 
-    Returns the order; where in it each square starts, and the last one ends; and for each square
-    the three (start, end) ranges that hold it and the eight around it.
+    Returns the sorting order, the squares' edges within that order, and for each square three
+    (start, end) ranges: the three rows of the 3 × 3 squares around it.
     """
     column, row = (((axis - axis.min()) / size).astype(np.int64) for axis in as_xy(position).T)
     stride = column.max() + 3

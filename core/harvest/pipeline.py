@@ -38,7 +38,7 @@ def read(path: Path, **overrides: Any) -> gpd.GeoDataFrame:
     if faults:
         raise faults[0]
     for warning in dict.fromkeys(warning for log in logs for warning in log.warnings):
-        progress.warn(warning)
+        progress.warn(warning.message)
     return join_logs(logs)
 
 
@@ -127,12 +127,12 @@ def calibrate(
     has_dry_yield = any(harvest.table["dry_yield"].notna().any() for harvest in harvests)
     if has_dry_yield or weighed_tonnes is not None:
         harvests = [_with_dry_yield(harvest) for harvest in harvests]
-    points, factors = concatenate(harvests), {}
-    report: Report = {"factors": factors, "factor": 1.0, "applied": False}
+    points = concatenate(harvests)
+    report: Report = {"factors": {}, "factor": 1.0, "applied": False}
     report["logged_tonnes"] = calibration.logged_tonnes(points)
     report |= dict.fromkeys(["mapped_tonnes", "standard_tonnes", "logged_share"])
     if level:
-        levelled = []
+        levelled, factors = [], report["factors"]
         for harvest in harvests:
             points, by_shift = levelling.level(harvest)
             levelled.append(points)

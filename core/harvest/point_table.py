@@ -39,7 +39,7 @@ class PointTable:
         return gpd.GeoDataFrame(self.table.assign(geometry=geometry), copy=False)
 
     def with_geometry_of(self, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-        """The layer that these points came from, with the values that scaling has changed."""
+        """The layer that these points came from, updated with their yields, moisture and crop."""
         return layer.assign(**self.table[["wet_yield", "dry_yield", "moisture", "crop"]])
 
     def __getitem__(self, rows: np.ndarray | slice) -> "PointTable":
@@ -49,7 +49,7 @@ class PointTable:
         return numbers(self.table, name)
 
     def assign(self, **columns: Any) -> Self:
-        """A copy with other yields, moistures or reasons. It shares the track, which has none."""
+        """A copy with other yields, moistures or reasons. The track stays valid, and is shared."""
         return replace(self, table=self.table.assign(**columns))
 
     def scaled(self, factor: np.ndarray | float) -> Self:
@@ -71,11 +71,11 @@ class PointTable:
     def crop(self) -> Crop:
         """The crop that most of the points name."""
         if (names := self.table["crop"].mode()).empty:
-            raise InputError(self.named("The points name no crop. Set `crop`."))
+            raise InputError(self.named("The points name no crop. Set `crop`."), needs=("crop",))
         try:
             return find_crop(names[0])
         except InputError as error:
-            raise InputError(f"{error} Set `crop`.") from None
+            raise InputError(f"{error} Set `crop`.", needs=("crop",)) from None
 
     def named(self, text: str) -> str:
         return f"{self.name}: {text}" if self.name else text

@@ -62,7 +62,7 @@ def split_by_name(points: gpd.GeoDataFrame) -> list[tuple[str, np.ndarray]]:
             keys.append((harvest["field"].iloc[named[0]], crop, days and str(days[0])))
     titles = pd.DataFrame(keys, dtype="string").sort_values([0, 1, 2])
     titles = titles.loc[:, titles.nunique(dropna=False) > 1]
-    return [(", ".join(key.dropna()) or "Unnamed", groups[i]) for i, key in titles.iterrows()]
+    return [(", ".join(key.dropna()) or "Unnamed", groups[row]) for row, key in titles.iterrows()]
 
 
 def split_fields(

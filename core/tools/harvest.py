@@ -1,24 +1,18 @@
 """From imported points to a yield raster."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from .declaration import Kind, Parameter, Result, Tool
 
 
-def _threshold(
-    name: str, label: str, help: str, minimum: float = 0, maximum: float = 100
-) -> Parameter:
-    return Parameter(
-        name,
-        Kind.NUMBER,
-        label,
-        help,
-        optional=True,
-        advanced=True,
-        minimum=minimum,
-        maximum=maximum,
-    )
+def _number(name: str, label: str, help: str, **options: Any) -> Parameter:
+    return Parameter(name, Kind.NUMBER, label, help, optional=True, **options)
 
+
+_threshold = partial(_number, advanced=True, minimum=0, maximum=100)
+_moisture = partial(_number, minimum=0, maximum=90)
 
 CLEANING_PARAMETERS = (
     Parameter(
@@ -103,14 +97,10 @@ STANDARD_MOISTURE = _threshold(
 )
 
 MOISTURE_PARAMETERS = (
-    Parameter(
+    _moisture(
         "moisture",
-        Kind.NUMBER,
         "Moisture at harvest (%)",
         "One figure for a log that has no moisture readings. Logged readings always come first.",
-        optional=True,
-        minimum=0,
-        maximum=90,
     ),
     Parameter(
         "already_standard",
@@ -226,22 +216,16 @@ TOOLS = (
                 "Remove steps between machines and days that neighbouring passes prove.",
                 default=True,
             ),
-            Parameter(
+            _number(
                 "weighed_tonnes",
-                Kind.NUMBER,
                 "Weighed total (t)",
                 "The whole field's harvest on the weighbridge.",
-                optional=True,
                 minimum=0.001,
             ),
-            Parameter(
+            _moisture(
                 "weighed_moisture",
-                Kind.NUMBER,
                 "Moisture of the total (%)",
                 "Empty means that the total is already at standard moisture.",
-                optional=True,
-                minimum=0,
-                maximum=90,
             ),
             _boundary("The field that was weighed, which shows how much of it was logged."),
             Parameter(

@@ -78,8 +78,8 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> tuple[PointTable,
         mapped = map_totals(season, raster.first, season.area_ha)["mapped_tonnes"]
         if weighing["applied"] and mapped:
             # The map, and not the points behind it, is what must add up to the tickets.
-            record["scale_factor"] = weighing["standard_tonnes"] / mapped
-            points = points.scaled(record["scale_factor"])
+            record["scale_factor"] = factor = weighing["standard_tonnes"] / mapped
+            points = points.scaled(factor)
     hectares = season.area_ha
     if season.review.excluded:
         area = excluded_area(season)
