@@ -9,7 +9,7 @@ from ..common.errors import InputError
 from ..common.moisture import at_moisture
 from ..farm.season import Season
 from ..farm.ticket_matching import match_tickets
-from ..gis.attributes import read_attributes
+from ..gis.layer_reader import read_attributes
 from ..tables.tickets import Ticket, parse_tickets, total_weight
 
 

@@ -1,4 +1,4 @@
-"""A season's place on the ground."""
+"""A season's boundary and excluded areas on its grid, and the totals of a map within them."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import shapely
 from shapely.geometry import shape
 
 from ..common.grid import Grid
-from ..gis.layers import LON_LAT, reproject
+from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import pixels_inside
 from .season import Season
 
@@ -29,8 +29,8 @@ def field_mask(season: Season, grid: Grid | None = None) -> np.ndarray:
 
 
 def excluded_area(season: Season) -> shapely.Geometry:
-    """What a person has struck from the yield map, in the CRS of the season's grid."""
-    areas = [reproject(shape(each), LON_LAT, season.grid.crs) for each in season.review.excluded]
+    """The area that a person has excluded from the yield map, in the CRS of the season's grid."""
+    areas = [reproject(shape(area), LON_LAT, season.grid.crs) for area in season.review.excluded]
     return shapely.union_all(shapely.make_valid(areas, method="structure", keep_collapsed=False))
 
 

@@ -1,4 +1,4 @@
-"""The harvester logs that a season holds, so that its map can be rebuilt without their files."""
+"""The source manifest: the logs that a season holds, from which its map can be rebuilt."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common.errors import InputError
-from .season import Season
+from .season import Season, with_dates
 
 RECORD = "harvest"
 LOGS_FOLDER = "logs"
@@ -22,16 +22,16 @@ class SourceFile:
     name: str
     digest: str  # of its contents
     choices: dict[str, Any]  # what the user said about it
-    parts: int  # how many it fell into; while the farm holds fewer, it is read again
+    parts: int  # how many it was split into; it is read again while the farm holds fewer
 
 
 @dataclass(frozen=True, kw_only=True)
 class LogPart:
     """The points of one file on one field, as imported."""
 
-    id: str  # of its points
+    id: str  # a digest of its points
     source: SourceFile
-    point: int  # the place of one of them in the file
+    point: int  # the row in the file of one of its points, which identifies it in a plan
     points: int
     crop: str
     yield_unit: str | None
@@ -60,14 +60,14 @@ def part_path(folder: Path, part_id: str) -> Path:
 def load_manifest(season: Season) -> SourceManifest:
     stored = season.record(RECORD)
     try:
-        parts = [_part(**each) for each in stored.pop("parts", [])]
+        parts = [_part(**part) for part in stored.pop("parts", [])]
         return SourceManifest(parts, **stored)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{season.folder / RECORD}.json is damaged: {error}.") from error
 
 
 def save_manifest(season: Season, manifest: SourceManifest) -> None:
-    """Call with the season locked and its parts' files in place. Other parts' files go."""
+    """Call with the season locked and its parts' files in place. Unlisted files are deleted."""
     season.write_record(RECORD, asdict(manifest))
     listed = {part.id for part in manifest.parts}
     for path in (season.folder / LOGS_FOLDER).glob("*.parquet"):
@@ -90,6 +90,4 @@ def season_notes(season: Season, parts: Sequence[LogPart], record: dict[str, Any
 
 
 def _part(*, source: dict[str, Any], **rest: Any) -> LogPart:
-    for name in ("first_day", "last_day"):
-        rest[name] = date.fromisoformat(rest[name])
-    return LogPart(source=SourceFile(**source), **rest)
+    return LogPart(source=SourceFile(**source), **with_dates(rest))

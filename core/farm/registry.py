@@ -1,4 +1,4 @@
-"""Adding seasons to a farm, where a field is known by its ground and not by its name."""
+"""Adding seasons to a farm, where a field is identified by its location and not by its name."""
 
 import math
 from collections import defaultdict
@@ -16,7 +16,7 @@ from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.files import safe_name
 from ..gis.boundaries import grid_around
-from ..gis.layers import LON_LAT, reproject
+from ..gis.crs import LON_LAT, reproject
 from .locking import locked
 from .manifest import load_manifest
 from .season import Season, load_season, save_season
@@ -63,15 +63,19 @@ class Registry:
 
     def overlapping(self, boundary: shapely.Geometry) -> list[Season]:
         """The seasons on the land of this lon/lat boundary, the closest match first."""
-        scored = [(each, _overlap(self.outline(each), boundary)) for each in self.near(boundary)]
+        scored = [
+            (season, _overlap(self.outline(season), boundary)) for season in self.near(boundary)
+        ]
         scored.sort(key=lambda pair: pair[1][1], reverse=True)
         return [season for season, (of_smaller, _) in scored if of_smaller >= SAME_FIELD_OVERLAP]
 
     def repeated(self, boundary: shapely.Geometry, crop: str, end: date) -> Season | None:
-        """The season that a drawn boundary with this crop and harvest describes again."""
+        """The known season, if any, with about this drawn boundary, crop and harvest date."""
         for season in self.overlapping(boundary):
             # A log may cover a corner of its field, but a polygon in a corner is another field.
-            alike = season.traced or _overlap(self.outline(season), boundary)[1] >= SAME_FIELD_OVERLAP
+            alike = (
+                season.traced or _overlap(self.outline(season), boundary)[1] >= SAME_FIELD_OVERLAP
+            )
             if alike and self.is_harvest(season, crop, end):
                 return season
         return None
@@ -141,7 +145,7 @@ class Registry:
         simulated: bool = False,
         traced: bool = False,
     ) -> Season:
-        """Enter a new season, or one in the place of `old` that keeps what only `old` knows."""
+        """Enter a new season, or replace `old`, which fills in whatever is not given."""
         lat = boundary.centroid.y
         if old and not seeding_date and not old.seeding_assumed:
             seeding_date = old.seeding_date
@@ -186,7 +190,7 @@ class Registry:
             self._cells[cell].discard(key)
 
     def remember(self, season: Season) -> None:
-        """Let later seasons find the ground of this one, which the caller stores."""
+        """Index a season, so that later ones can overlap it. The caller stores it."""
         if (key := _key(season)) in self._seasons:
             self.forget(season)
         self._seasons[key], self._outlines[key] = season, shape(season.boundary)

@@ -13,6 +13,7 @@ from ..common.grid import Grid
 
 LABELS = ("good", "average", "bad")
 CORRECTABLE = ("crop", "seeding_date", "harvest_date", "country", "region")
+_DATE_KEYS = ("seeding_date", "harvest_date", "first_day", "last_day")
 _CALENDAR_INPUTS = {"crop", "harvest_date"}
 
 Product = Literal["points", "yield", "sentinel2", "weather", "soil", "terrain", "prediction"]
@@ -91,13 +92,14 @@ class Season:
 
 def credits_of(seasons: Iterable[Season], products: Collection[str]) -> str:
     """The attribution that the sources of these products ask for."""
-    found = {each.record(name).get("attribution", "") for each in seasons for name in products}
+    records = (season.record(name) for season in seasons for name in products)
+    found = {record.get("attribution", "") for record in records}
     return " ".join(sorted(found)).strip()
 
 
 def load_season(folder: Path, *, corrected: bool = True) -> Season:
     try:
-        stored = _with_dates(read_json(folder / METADATA_FILE))
+        stored = with_dates(read_json(folder / METADATA_FILE))
         stored["field_id"] = stored.pop("ground")
         stored |= {"grid": Grid(**stored["grid"]), "review": load_review(folder)}
         season = Season(**stored, folder=folder)
@@ -109,10 +111,10 @@ def load_season(folder: Path, *, corrected: bool = True) -> Season:
 
 
 def with_corrections(season: Season) -> Season:
-    """A stored season as a person has put it right."""
+    """A stored season with its review's corrections applied."""
     if not (corrections := season.review.corrections):
         return season
-    season = replace(season, **_with_dates(corrections))
+    season = replace(season, **with_dates(corrections))
     if "seeding_date" in corrections:
         season = replace(season, seeding_assumed=False)
     if "harvest_date" in corrections and season.harvest_date:
@@ -141,6 +143,7 @@ def save_review(folder: Path, review: Review) -> None:
     write_json(folder / REVIEW_FILE, asdict(review))
 
 
-def _with_dates(values: dict[str, Any]) -> dict[str, Any]:
-    days = (name for name in ("seeding_date", "harvest_date") if values.get(name))
+def with_dates(values: dict[str, Any]) -> dict[str, Any]:
+    """The values, with the dates that JSON holds as text parsed."""
+    days = (name for name in _DATE_KEYS if values.get(name))
     return values | {name: date.fromisoformat(values[name]) for name in days}

@@ -23,7 +23,7 @@ def select_seasons(
     labels: Collection[str] = (),
     fields: Collection[str] = (),
 ) -> list[S]:
-    """The seasons that pass every filter. A name that no season has is an error, not a miss."""
+    """The seasons that pass every filter. A value that no season has is an error."""
     filters: dict[str, tuple[Collection[Any], Any]] = {
         "crops": ([find_crop(name).name for name in crops], lambda season: season.crop),
         "countries": (countries, lambda season: season.country),
@@ -50,7 +50,7 @@ def select_seasons(
 
 
 def latest_seasons(seasons: Sequence[Season]) -> list[Season]:
-    """One raster shows one season of each field."""
+    """The latest season of each field, for outputs that can show only one."""
     latest: dict[str, Season] = {}
     for season in sorted(seasons, key=lambda season: season.seeding_date):
         latest[season.field_id] = season

@@ -16,7 +16,8 @@ from ..common.grid import PIXEL_SIZE, Grid, utm_crs
 from ..tables.columns import find_column, require_column
 from ..tables.timestamps import dates
 from ..tables.values import texts
-from .layers import LON_LAT, read_layer, reproject
+from .crs import LON_LAT, reproject
+from .layer_reader import read_layer
 
 _READERS: dict[str, Callable[..., Sequence[Any]]] = {
     "field": texts,
@@ -27,7 +28,7 @@ _READERS: dict[str, Callable[..., Sequence[Any]]] = {
     "region": texts,
     "country": texts,
 }
-# Imagery is stored for the box around a field, so a long box must not be nearly empty.
+# Imagery is stored for the box around a field, so a large box must not be nearly empty.
 _LONG_METRES, _LEAST_FILLED = 5000, 0.01
 # Room for points logged just beyond the boundary.
 MARGIN_PIXELS = 2

@@ -14,11 +14,13 @@ SHAPEFILE_NAME_LENGTH = 10
 
 
 def find_column(table: pd.DataFrame, *names: str) -> str | None:
-    """The column with one of these names or their translations, perhaps cut by a shapefile."""
+    """The column with one of these names or their translations, even if a shapefile cut it."""
     columns = {
         _squeezed(re.sub(r"[(\[].*", "", str(column))): column for column in table.columns[::-1]
     }
-    wanted = [_squeezed(each) for name in names for each in (name, *_translations().get(name, ()))]
+    wanted = [
+        _squeezed(spelling) for name in names for spelling in (name, *_translations().get(name, ()))
+    ]
     cut = {key: name for key, name in columns.items() if len(str(name)) == SHAPEFILE_NAME_LENGTH}
     matches = [columns[name] for name in wanted if name in columns] + [
         column

@@ -19,8 +19,8 @@ from ..common.errors import InputError
 from ..common.formats import FORMULA
 from .values import DECIMAL_MARKS, NUMBER, cell_text, decimal_marks
 
-# Given every column's name, the ones worth reading.
-Choice = Callable[[list[str]], Sequence[str]]
+# Takes the names of all columns, and returns those that are to be read.
+ColumnFilter = Callable[[list[str]], Sequence[str]]
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -30,7 +30,7 @@ SUM_LABEL = re.compile(
 )
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-_DELIMITERS = "\t;|, "  # a comma may also mark decimals, and a space part words
+_DELIMITERS = "\t;|, "  # comma and space come last: they also occur within cells
 _HEAD_LINES = 200
 _VISIBLE = python_calamine.SheetVisibleEnum.Visible
 _TEXT = pa.large_string()  # what pandas holds, so that it need not copy
@@ -48,24 +48,25 @@ def read_table(path: Path) -> pd.DataFrame:
         return read_delimited(path).replace(f"^'({FORMULA})", r"\1", regex=True)
     for _, table in read_workbook(path):
         return table
-    raise InputError(f"{path.name} is empty.")
+    raise InputError("It is empty.", file=path.name)
 
 
-def read_delimited(path: Path, choose: Choice = list) -> pd.DataFrame:
+def read_delimited(path: Path, choose: ColumnFilter = list) -> pd.DataFrame:
     guess = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
     encoding = "utf-8-sig" if guess is None or guess.encoding == "utf_8" else guess.encoding
     del guess  # it holds the whole file
     try:
         with path.open(encoding=encoding) as stream:
             lines = list(islice(iter(lambda: stream.readline(100_000), ""), _HEAD_LINES))
-        delimiter = max(_DELIMITERS, key=lambda each: _regularity(_split(lines, each)))
+        delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(_split(lines, candidate)))
         head = _split(lines, delimiter)
         header = _find_header(head, path)
         cells = _parse(path, encoding, delimiter, header, choose(header.names))
     except InputError:
         raise
     except (ValueError, csv.Error) as error:
-        raise InputError(f"{path.name} is not a table: {str(error).strip()[:200]}") from error
+        cause = str(error).strip()[:200]
+        raise InputError(f"It is not a table: {cause}", file=path.name) from error
     marks = decimal_marks(cell for row in head[header.first_row :] for cell in row)
     # Semicolons hint at a locale where a point groups thousands.
     return _tidy(cells, marks or ("" if delimiter == ";" else None))
@@ -75,13 +76,13 @@ def read_workbook(path: Path) -> Iterator[tuple[str, pd.DataFrame]]:
     """The name and table of each sheet that is neither hidden nor empty."""
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
-            names = [each.name for each in book.sheets_metadata if each.visible == _VISIBLE]
+            names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == _VISIBLE]
             sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except (python_calamine.CalamineError, OSError) as error:
-        raise InputError(f"{path.name} is not a readable workbook: {error}") from error
+        raise InputError(f"It is not a readable workbook: {error}", file=path.name) from error
     for title, sheet in sheets.items():
         if sheet.height * sheet.width > MAX_CELLS:
-            raise InputError(f"{path.name} is above the limit of {MAX_CELLS:,} cells in a sheet.")
+            raise InputError(f"A sheet is above the limit of {MAX_CELLS:,} cells.", file=path.name)
         rows = sheet.to_python()
         head = [[cell_text(cell) or "" for cell in row] for row in rows[:_HEAD_LINES]]
         if not any(map(any, head)):
@@ -127,7 +128,7 @@ def _find_header(rows: list[list[str]], path: Path) -> _Header:
     """The first row that is about as full as the data; titles above it have a cell or two."""
     filled = [sum(map(bool, row)) for row in rows]
     if not any(filled):
-        raise InputError(f"{path.name} is empty.")
+        raise InputError("It is empty.", file=path.name)
     counts = sorted(count for count in filled if count > 1) or [1]
     usual = counts[len(counts) // 2]
     start = next(
@@ -145,9 +146,8 @@ def _find_header(rows: list[list[str]], path: Path) -> _Header:
         return _Header([str(number + 1) for number in range(width)], start)
     if any(any(row[len(top) :]) for row in below):
         # R writes no name above its row numbers. Other surplus cells are for `_parse` to refuse.
-        numbered = len(below) > 1 and len({row[0] for row in below if row[0].isdigit()}) == len(
-            below
-        )
+        row_numbers = {row[0] for row in below if row[0].isdigit()}
+        numbered = len(row_numbers) == len(below) > 1
         top = ["", *top] if numbered and width == len(top) + 1 else top
         width = len(top)
     names: list[str] = []
@@ -164,12 +164,9 @@ def _parse(
 ) -> pa.Table:
     if not chosen:
         return pa.table({})
-    uneven: list[pyarrow.csv.InvalidRow] = []
 
-    def note(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f"{delimiter} \t\x1a"):
-            uneven.append(row)
-        return "error" if uneven else "skip"
+    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+        return "error" if row.text.strip(f"{delimiter} \t\x1a") else "skip"
 
     try:
         return pyarrow.csv.read_csv(
@@ -180,7 +177,7 @@ def _parse(
                 encoding="utf8" if encoding in ("ascii", "utf-8-sig") else encoding,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(chosen, _TEXT), include_columns=chosen

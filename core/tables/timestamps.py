@@ -63,7 +63,7 @@ def timestamps(table: pd.DataFrame, column: str, *, junk_share: float = 0.0) -> 
         return np.append(moments, np.datetime64("NaT", "ms"))[rows]
 
     readings = reading(day_first=True), reading(day_first=False)
-    failed = [np.isnat(each) & (rows < len(spelled)) for each in readings]
+    failed = [np.isnat(times) & (rows < len(spelled)) for times in readings]
     best = int(failed[1].sum() < failed[0].sum())
     if failed[best].sum() > junk_share * len(rows):
         example = text[failed[best].argmax()]
@@ -86,7 +86,7 @@ def _time_of_day(spelled: pa.Array) -> np.ndarray:
         return pc.ascii_lpad(digits, 1, "0").cast(pa.float64()).to_numpy()
 
     half = pc.ascii_lower(pc.struct_field(parts, "half").fill_null(""))
-    morning, afternoon = (pc.equal(half, each).to_numpy(zero_copy_only=False) for each in "ap")
+    morning, afternoon = (pc.equal(half, letter).to_numpy(zero_copy_only=False) for letter in "ap")
     hour = np.where(morning | afternoon, part("hour") % 12 + 12 * afternoon, part("hour"))
     seconds = 3600 * hour + 60 * part("minute") + part("second")
     return np.round(1000 * seconds).astype("timedelta64[ms]")

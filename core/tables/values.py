@@ -68,7 +68,7 @@ def numbers(table: pd.DataFrame, column: str, *, junk_share: float = 0.0) -> np.
 
 
 def decimal_marks(cells: Iterable[str]) -> str:
-    """The marks that stand before decimals in some cell where they could not group thousands."""
+    """The marks ("." or ",") that some cell shows to be decimal marks, not thousands marks."""
     distinct = set(cells)
     return "".join(
         mark for mark in ".," if any(map(re.compile(_surely_decimal(mark)).match, distinct))

@@ -1,4 +1,4 @@
-"""Writing tables that a spreadsheet opens with users' text still text."""
+"""Writing CSV files and workbooks in which a user's text can never act as a formula."""
 
 import io
 from collections.abc import Collection, Iterator
@@ -52,12 +52,12 @@ def new_workbook(path: Path) -> Iterator[pd.ExcelWriter]:
 def add_sheet(book: pd.ExcelWriter, name: str) -> Any:
     """An xlsxwriter sheet that makes no formula and no link of any text."""
     sheet = book.book.add_worksheet(name)
-    sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+    sheet.add_write_handler(str, lambda target, *cell: target.write_string(*cell))
     return sheet
 
 
 def _refuse_other_tables(path: Path, columns: Collection[str]) -> None:
-    """Only an earlier output may be replaced: one table, most of whose columns come again."""
+    """Refuse to replace a file unless it is one table with mostly the same columns."""
     try:
         if path.suffix.lower() == ".csv":
             tables = [pd.read_csv(path, nrows=0)]

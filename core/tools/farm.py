@@ -59,9 +59,9 @@ FIELD_PARAMETERS = (
 
 # A farm keeps each crop at one moisture, so that its seasons can be compared.
 _ABOUT_LOGS = {
-    each.name: replace(each, advanced=True)
-    for each in (*OVERRIDES, *MOISTURE_PARAMETERS)
-    if each is not STANDARD_MOISTURE
+    parameter.name: replace(parameter, advanced=True)
+    for parameter in (*OVERRIDES, *MOISTURE_PARAMETERS)
+    if parameter is not STANDARD_MOISTURE
 }
 _LOG_CROP = replace(
     _ABOUT_LOGS.pop("crop"),

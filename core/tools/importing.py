@@ -1,4 +1,4 @@
-"""Getting a harvester's file in."""
+"""The tool that imports a harvester's file, and the overrides that `add_harvests` shares."""
 
 from ..common.units import (
     BUSHELS_PER_ACRE,

@@ -17,7 +17,8 @@ from ..farm.manifest import load_manifest, season_notes
 from ..farm.season import LABELS, Product, Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
-from ..gis.layers import LON_LAT, write_layer
+from ..gis.crs import LON_LAT
+from ..gis.layer_writer import write_layer
 from ..harvest.ingest.map_refresh import is_stale, refresh_yield_maps, update_quality
 from ..harvest.quality import LIMITS
 
@@ -50,19 +51,23 @@ def assess_quality(*, farm: Path, output: Path | None, **filters: Any) -> dict[s
         {"id": season.id, **{name: record[name] for name in ("measures", "suggestion", "reasons")}}
         for season, record in zip(seasons, records, strict=True)
     ]
-    for each in assessed:
-        if each["suggestion"] != "good":
-            progress.info(f"{each['id']} looks {each['suggestion']}. {' '.join(each['reasons'])}")
+    for entry in assessed:
+        if entry["suggestion"] != "good":
+            progress.info(
+                f"{entry['id']} looks {entry['suggestion']}. {' '.join(entry['reasons'])}"
+            )
     if output:
         with progress.stage(0.9, 1):
             write_layer(output, _layer(seasons))
-    counts = Counter(each["suggestion"] for each in assessed)
+    counts = Counter(entry["suggestion"] for entry in assessed)
     return {label: counts[label] for label in LABELS} | {"seasons": assessed}
 
 
 def _layer(seasons: Sequence[Season]) -> gpd.GeoDataFrame:
     table = pd.DataFrame(map(_row, progress.track(seasons, "Listing seasons"))).astype(_TYPES)
-    outlines = [shapely.multipolygons(shapely.get_parts(shape(each.boundary))) for each in seasons]
+    outlines = [
+        shapely.multipolygons(shapely.get_parts(shape(season.boundary))) for season in seasons
+    ]
     return gpd.GeoDataFrame(table, geometry=outlines, crs=LON_LAT)
 
 

@@ -32,7 +32,7 @@ def register_fields(
     columns: Sequence[str] = (),
     default_crop: str | None = None,
 ) -> list[Season]:
-    """Add or update one season per polygon, or none if any is faulty. In the layer's order."""
+    """Add or update a season for each polygon, in the layer's order. If one is faulty, add none."""
     fields = _overridden(
         read_polygons(polygons, columns),
         crop=crop and find_crop(crop).name,
@@ -52,7 +52,7 @@ def register_fields(
                 )
             planned[season.id] = season
         seasons = [
-            registry.save(each) for each in progress.track(planned.values(), "Adding fields")
+            registry.save(season) for season in progress.track(planned.values(), "Adding fields")
         ]
     if assumed := sum(season.seeding_assumed for season in seasons):
         progress.info(f"{assumed} of {len(seasons)} seeding dates come from the crop calendar.")
@@ -68,7 +68,7 @@ def _overridden(polygons: list[FieldPolygon], **given: Any) -> list[FieldPolygon
     given = {name: value for name, value in given.items() if value}
     for name, value in given.items():
         stated = (getattr(polygon, name) or value for polygon in polygons)
-        if differing := sum(str(own).casefold() != str(value).casefold() for own in stated):
+        if differing := sum(str(old).casefold() != str(value).casefold() for old in stated):
             progress.warn(f"`{name}` replaces what the layer says for {differing} of its fields.")
     return [replace(polygon, **given) for polygon in polygons]
 

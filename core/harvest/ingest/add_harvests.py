@@ -1,4 +1,4 @@
-"""`add_harvests`: read files in parallel, place their pieces under the farm's lock, then map."""
+"""`add_harvests`: read files in parallel, match them to seasons under a lock, then map."""
 
 import json
 import tempfile
@@ -18,17 +18,17 @@ from ...farm.manifest import load_manifest
 from ...farm.registry import Registry, registry_of
 from ...farm.season import Season, with_corrections
 from ...farm.store import Farm
-from ...gis.attributes import read_attributes
 from ...gis.boundaries import FieldPolygon, read_polygons
+from ...gis.layer_reader import read_attributes
 from ...tables.tickets import Ticket, parse_tickets
 from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
-from . import boundary_index as atlas
+from .boundary_index import serialise_index
 from .file_reader import ReadJob, describe_error, read_file
-from .harvest_dates import checked_against_names
+from .harvest_dates import check_clocks_against_names
 from .map_refresh import is_stale, rebuild
 from .plan import check_replaceable, read_plan, write_plan
-from .season_matching import place
+from .season_matching import match_seasons
 from .source_files import Triage, find_files, triage, unpacked
 from .staging import ReadResult
 from .storing import store
@@ -36,7 +36,7 @@ from .summary import IngestSummary
 from .tickets import weighed_totals
 from .user_choices import FALLBACKS, Choices
 
-_MAP_SETTINGS = (*(each.name for each in fields(CleaningSettings)), "method")
+_MAP_SETTINGS = (*(spec.name for spec in fields(CleaningSettings)), "method")
 
 
 def add_harvests(
@@ -72,15 +72,16 @@ def add_harvests(
         files = unpacked(files, staging)
         general = _choices(values, polygons, several=len(files) > 1)
         planned = read_plan(plan, files) if plan else dict.fromkeys(files, Choices())
-        choices = {name: each.after(general) for name, each in planned.items()}
+        choices = {name: choice.after(general) for name, choice in planned.items()}
         with progress.stage(0, 0.03):
             found = triage(files, choices, stored)
         with progress.stage(0.03, 0.95 if preview else 0.4):
             result = _read(found, polygons, seasons, staging, None if preview else scheduler)
-        staged_parts = checked_against_names(result.staged_parts, stored)
+        check_clocks_against_names(result.staged_parts, stored)
         registry = Registry(target) if preview else stack.enter_context(registry_of(target))
-        reread = {staged.part.source.digest for staged in staged_parts}
-        run = IngestSummary(place(registry, staged_parts, reread), found, reread, result.refusals)
+        reread = {staged.part.source.digest for staged in result.staged_parts}
+        drafts = match_seasons(registry, result.staged_parts, reread)
+        run = IngestSummary(drafts, found, reread, result.refusals)
         _assign(run, settings, loads)
         if not preview:
             with progress.stage(0.4, 0.45):
@@ -90,14 +91,15 @@ def add_harvests(
         with progress.stage(0.45, 1):
             run.mapped(_make_maps([draft.season for draft in run.concerned], scheduler))
     for table in tables:
-        write_plan(table, run.rows(), tonnes=not preview)
+        write_plan(table, run.rows(), result.needs, tonnes=not preview)
     return run.report(unused=general.fallbacks.keys(), strict=not preview)
 
 
 def _given(values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
     """The values that were set, as JSON holds them."""
     given = json.loads(to_json({name: values.get(name) for name in names}))
-    return {name: x for name, x in given.items() if x is not False and x not in (None, "", [], {})}
+    empty: tuple[object, ...] = (None, "", [], {})
+    return {key: value for key, value in given.items() if value is not False and value not in empty}
 
 
 def _choices(values: dict[str, Any], polygons: Sequence[FieldPolygon], *, several: bool) -> Choices:
@@ -108,7 +110,7 @@ def _choices(values: dict[str, Any], polygons: Sequence[FieldPolygon], *, severa
     if "crop" in given:
         given["crop"] = find_crop(given["crop"]).name
     fallbacks = {name: given.pop(name) for name in FALLBACKS if several and name in given}
-    digest = fingerprint(atlas.describe(polygons)) if polygons else None
+    digest = fingerprint(serialise_index(polygons)) if polygons else None
     return Choices(given, [], fallbacks, digest)
 
 
@@ -121,10 +123,11 @@ def _read(
 ) -> ReadResult:
     total = ReadResult(refusals=list(found.refusals))
     if found.to_read:
-        known = staging / "atlas.json"
-        known.write_text(atlas.describe(polygons, seasons), "utf-8")
-        jobs = [ReadJob(file, known, staging) for file in found.to_read]
-        for result in map_tasks(read_file, jobs, "Reading logs", scheduler=scheduler, processes=True):
+        index = staging / "boundary_index.json"
+        index.write_text(serialise_index(polygons, seasons), "utf-8")
+        jobs = [ReadJob(file, index, staging) for file in found.to_read]
+        results = map_tasks(read_file, jobs, "Reading logs", scheduler=scheduler, processes=True)
+        for result in results:
             total.staged_parts += result.staged_parts
             total.refusals += result.refusals
     return total
@@ -150,7 +153,7 @@ def _assign(run: IngestSummary, settings: dict[str, Any], tickets: Sequence[Tick
 
 
 def _make_maps(seasons: Sequence[Season], scheduler: str | None) -> dict[str, str | None]:
-    """Bring the maps up to date. For each season's id, why its map could not be made, if so."""
+    """Bring the maps up to date. Returns the error, or None, for each season's id."""
     stale = [season.folder for season in seasons if is_stale(with_corrections(season))]
     faults = map_tasks(_map, stale, "Making yield maps", scheduler=scheduler, processes=True)
     made = dict(zip(stale, faults, strict=True))

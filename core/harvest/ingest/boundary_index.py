@@ -14,14 +14,14 @@ from shapely.geometry import shape
 from ...common.files import read_json, to_json
 from ...common.text import is_year
 from ...farm.registry import SAME_FIELD_OVERLAP, SAME_SEASON
-from ...farm.season import Season
+from ...farm.season import Season, with_dates
 from ...gis.boundaries import FieldPolygon
 
 LONGEST_SEASON = timedelta(days=400)
 
 
-def describe(polygons: Sequence[FieldPolygon], seasons: Sequence[Season] = ()) -> str:
-    """The atlas as text, so that a cluster's workers can share one file."""
+def serialise_index(polygons: Sequence[FieldPolygon], seasons: Sequence[Season] = ()) -> str:
+    """The index as JSON, so that a cluster's workers can share one file."""
     stored = [
         FieldPolygon(
             boundary=shape(season.boundary),
@@ -33,22 +33,21 @@ def describe(polygons: Sequence[FieldPolygon], seasons: Sequence[Season] = ()) -
         for season in seasons
         if not season.traced
     ]
-    return to_json(
-        [asdict(replace(each, boundary=each.boundary.wkb_hex)) for each in [*polygons, *stored]]
-    )
+    indexed = [*polygons, *stored]
+    return to_json([asdict(replace(entry, boundary=entry.boundary.wkb_hex)) for entry in indexed])
 
 
-def polygons_under(atlas: Path, places: np.ndarray, day: date | None) -> list[FieldPolygon]:
-    """The polygons at lon/lat places, for a harvest on this day: one per field, the aptest first.
+def polygons_under(index_path: Path, places: np.ndarray, day: date | None) -> list[FieldPolygon]:
+    """The polygons at lon/lat places, for a harvest on this day: one per field, best match first.
 
     Each keeps its crop and dates only if they are about that harvest.
     """
-    polygons, tree = _load(atlas)
+    polygons, tree = _load(index_path)
     found = [polygons[index] for index in np.unique(tree.query(places)[1])]
-    found.sort(key=lambda each: (not each.row, _years_off(each, day), each.boundary.area))
+    found.sort(key=lambda entry: (not entry.row, _years_off(entry, day), entry.boundary.area))
     chosen: list[FieldPolygon] = []
     for polygon in found:
-        if not any(_same_field(polygon, each) for each in chosen):
+        if not any(_same_field(polygon, other) for other in chosen):
             chosen.append(polygon)
     return [_for_harvest(polygon, day) for polygon in chosen]
 
@@ -75,18 +74,16 @@ def _years_off(polygon: FieldPolygon, day: date | None) -> int:
 
 def _same_field(polygon: FieldPolygon, chosen: FieldPolygon) -> bool:
     # In the user's layer, a small field may lie within a large one.
-    own = polygon.boundary.area
-    whole = own if polygon.row else min(own, chosen.boundary.area)
+    area = polygon.boundary.area
+    whole = area if polygon.row else min(area, chosen.boundary.area)
     return polygon.boundary.intersection(chosen.boundary).area >= SAME_FIELD_OVERLAP * whole
 
 
 @lru_cache(maxsize=1)
-def _load(atlas: Path) -> tuple[list[FieldPolygon], shapely.STRtree]:
-    polygons = [_polygon(**each) for each in read_json(atlas)]
-    return polygons, shapely.STRtree([each.boundary for each in polygons])
+def _load(index_path: Path) -> tuple[list[FieldPolygon], shapely.STRtree]:
+    polygons = [_polygon(**stored) for stored in read_json(index_path)]
+    return polygons, shapely.STRtree([polygon.boundary for polygon in polygons])
 
 
 def _polygon(*, boundary: str, **rest: Any) -> FieldPolygon:
-    for name in ("seeding_date", "harvest_date"):
-        rest[name] = rest[name] and date.fromisoformat(rest[name])
-    return FieldPolygon(boundary=shapely.from_wkb(boundary), **rest)
+    return FieldPolygon(boundary=shapely.from_wkb(boundary), **with_dates(rest))

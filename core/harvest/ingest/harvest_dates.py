@@ -27,26 +27,20 @@ def calendar_day(crop: Crop, year: int | None, lat: float) -> date | None:
     return crop.usual_season(year, lat=lat)[1]
 
 
-def checked_against_names(staged_parts: Sequence[StagedPart], stored: Sequence[LogPart]) -> list[StagedPart]:
-    """Doubt a clock that is years off the year in its file's name.
+def check_clocks_against_names(new: Sequence[StagedPart], stored: Sequence[LogPart]) -> None:
+    """Where a log's clock and its file name disagree by years, decide which to believe.
 
-    A name may hold the year of the export. It is believed only where files that are named in
-    the same way have shown that theirs is the year of the harvest.
+    A name may hold the year of the export, so the clock wins. But if most files with the same
+    pattern of name agree with their clocks, the name wins.
     """
     votes: Counter[str] = Counter()
-    for part in {part.source.name: part for part in [*stored, *(p.part for p in staged_parts)]}.values():
+    parts = [*stored, *(staged.part for staged in new)]
+    for part in {part.source.name: part for part in parts}.values():
         if year_in(part.source.name):
             votes[_pattern(part)] += -1 if _contradicted(part) else 1
-    return [
-        replace(staged, part=_doubted(staged.part, believe_name=votes[_pattern(staged.part)] > 0))
-        if staged.by_clock and _contradicted(staged.part)
-        else staged
-        for staged in staged_parts
-    ]
-
-
-def in_year(day: date, year: int) -> date:
-    return date(year, day.month, 1) + timedelta(days=day.day - 1)
+    for staged in new:
+        if staged.by_clock and (year := _contradicted(staged.part)):
+            staged.part = _decided(staged.part, year, believe_name=votes[_pattern(staged.part)] > 0)
 
 
 def _pattern(part: LogPart) -> str:
@@ -54,18 +48,16 @@ def _pattern(part: LogPart) -> str:
 
 
 def _contradicted(part: LogPart) -> int | None:
-    """The year in the file's name, if no way of counting crop years makes it the clock's."""
+    """The year in the file's name, if it differs from the clock's by more than one."""
     year = year_in(part.source.name)
     return year if year and abs(year - part.first_day.year) > 1 and part.source.parts == 1 else None
 
 
-def _doubted(part: LogPart, *, believe_name: bool) -> LogPart:
-    year = _contradicted(part)
-    assert year
+def _decided(part: LogPart, year: int, *, believe_name: bool) -> LogPart:
     note = f"The clock says {part.first_day.year} and the file's name {year}."
     if not believe_name:
         return replace(part, notes=[*part.notes, f"{note} The clock was believed."])
-    first_day = in_year(part.first_day, year)
+    first_day = date(year, part.first_day.month, 1) + timedelta(days=part.first_day.day - 1)
     return replace(
         part,
         first_day=first_day,

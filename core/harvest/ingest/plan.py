@@ -1,6 +1,5 @@
 """The table of what `add_harvests` would do or has done, which a user edits and hands back."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -14,11 +13,12 @@ from ...common.crops import find_crop
 from ...common.errors import InputError, OutputError
 from ...common.files import atomic, fingerprint
 from ...common.text import name_key, plain_words
-from ...gis.attributes import read_attributes
+from ...gis.layer_reader import read_attributes
 from ...tables.columns import find_column, require_column
 from ...tables.timestamps import dates
 from ...tables.values import numbers, texts
 from ...tables.writing import check_table_name, write_table
+from ..reading.overrides import UNIT_PARAMETERS
 from ..reading.vocabulary import find_unit, units_of
 from .user_choices import Choices
 
@@ -72,23 +72,21 @@ _ABOUT_FIELD: dict[str, Callable[..., Sequence[Any]]] = {
 }
 _ABOUT_FILE: dict[str, Callable[..., Sequence[Any]]] = {
     "yield_unit": partial(_units, "wet_yield"),
-    "flow_unit": partial(_units, "flow"),
-    "length_unit": partial(_units, "distance"),
-    "swath_unit": partial(_units, "swath"),
-    "speed_unit": partial(_units, "speed"),
+    **{parameter: partial(_units, role) for role, parameter in UNIT_PARAMETERS.items()},
     "crs": texts,
     "moisture_basis": _percentages,
 }
 
 
-def write_plan(path: Path, rows: Sequence[dict[str, Any]], *, tonnes: bool) -> None:
-    """Each setting that a refusal asks for gets an empty column, to be filled in."""
-    asked = {name for row in rows for name in re.findall(r"`(\w+)`", row["note"])}
-    extra = [name for name in _ABOUT_FILE | _ABOUT_FIELD if name in asked and name not in COLUMNS]
+def write_plan(
+    path: Path, rows: Sequence[dict[str, Any]], needs: Collection[str], *, tonnes: bool
+) -> None:
+    """Each parameter in `needs` that a plan can set gets an empty column, to be filled in."""
+    extra = [name for name in _ABOUT_FILE | _ABOUT_FIELD if name in needs and name not in COLUMNS]
     split = COLUMNS.index("area_ha")
     columns = [*COLUMNS[:split], *extra, *(TONNES if tonnes else ()), *COLUMNS[split:]]
     table = pd.DataFrame(rows, columns=columns).astype({"points": "Int64", "point": "Int64"})
-    # The column is handed back as the unit of the whole file.
+    # In a plan, this column sets the unit of a whole file, so a file of mixed units gets none.
     mixed = table.groupby("file")["yield_unit"].transform("nunique") > 1
     table["yield_unit"] = table["yield_unit"].mask(mixed)
     table["note"] = table["note"].str.replace("`date`", "`harvest_date`").str.replace("`", "")
@@ -147,8 +145,11 @@ def read_plan(path: Path, files: Collection[str]) -> dict[str, Choices]:
                 f"`plan` lists '{name}', which is not in `input`. Give the `input` of the preview."
             )
         rows[name].append(row)
-    wanted = (name for name, own in rows.items() if any(row.get("add", True) for row in own))
-    return {name: _choices(name, rows[name]) for name in wanted}
+    return {
+        name: _choices(name, file_rows)
+        for name, file_rows in rows.items()
+        if any(row.get("add", True) for row in file_rows)
+    }
 
 
 def _choices(name: str, rows: list[dict[str, Any]]) -> Choices:

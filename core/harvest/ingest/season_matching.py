@@ -1,4 +1,4 @@
-"""Deciding, in memory, which season each piece of a log belongs to."""
+"""Deciding, in memory, which season each part of a log belongs to."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -10,10 +10,10 @@ from pathlib import Path
 import shapely
 from shapely.geometry import shape
 
-from ...farm.manifest import SourceManifest, LogPart, load_manifest
+from ...farm.manifest import LogPart, SourceManifest, load_manifest
 from ...farm.registry import Registry
 from ...farm.season import Season
-from ...gis.layers import LON_LAT, reproject
+from ...gis.crs import LON_LAT, reproject
 from .staging import StagedPart
 
 # Passes of one field lie edge to edge; between two fields there is at least a furrow or a track.
@@ -37,12 +37,14 @@ class SeasonDraft:
     released: list[LogPart] = field(default_factory=list)  # parts of files that were read again
 
 
-def place(registry: Registry, staged_parts: Sequence[StagedPart], reread: Collection[str]) -> list[SeasonDraft]:
-    """Every season of the farm, with `pieces` instead of the parts of the `reread` digests."""
+def match_seasons(
+    registry: Registry, staged_parts: Sequence[StagedPart], reread: Collection[str]
+) -> list[SeasonDraft]:
+    """Every season of the farm, with the staged parts replacing those of the `reread` digests."""
     matcher = _SeasonMatcher(registry)
     matcher.release(reread)
-    # Whole fields first: they show which of the smaller pieces belong together.
-    for staged in sorted(staged_parts, key=lambda each: (not each.polygon, -each.outline.area)):
+    # Whole fields first: they show which of the smaller parts belong together.
+    for staged in sorted(staged_parts, key=lambda part: (not part.polygon, -part.outline.area)):
         matcher.place(staged)
     return list(matcher.drafts.values())
 
@@ -71,8 +73,8 @@ class _SeasonMatcher:
         hosts = self._hosts(staged)
         host = hosts[0] if hosts else self._vacated(staged)
         manifest = host.manifest if host else SourceManifest()
-        incoming = {staged.part.id: staged.staged}
-        # A piece may bridge two others. Stored seasons stay apart: each may have its review.
+        incoming = {staged.part.id: staged.path}
+        # A part may bridge two others. Stored seasons stay apart: each may have its review.
         for other in hosts[1:]:
             if not other.stored and other.season.traced:
                 manifest.parts += other.manifest.parts
@@ -88,34 +90,34 @@ class _SeasonMatcher:
         self._keep(draft)
 
     def _hosts(self, staged: StagedPart) -> list[SeasonDraft]:
-        """The seasons that this piece is a part of, the best first."""
+        """The seasons that this part belongs to, the best first."""
         registry, crop, day = self.registry, staged.part.crop, staged.part.first_day
         if staged.polygon:
             season = registry.repeated(staged.polygon.boundary, crop, day)
             return [self.drafts[season.id]] if season else []
 
         def same_harvest(seasons: Sequence[Season]) -> list[Season]:
-            return [each for each in seasons if registry.is_harvest(each, crop, day)]
+            return [season for season in seasons if registry.is_harvest(season, crop, day)]
 
-        ground = registry.overlapping(staged.outline)
+        overlapping = registry.overlapping(staged.outline)
         beside = [
-            each
-            for each in same_harvest(registry.near(staged.outline))
-            if each.traced and _abut(staged.outline, registry.outline(each), each.grid.crs)
+            season
+            for season in same_harvest(registry.near(staged.outline))
+            if season.traced and _abut(staged.outline, registry.outline(season), season.grid.crs)
         ]
-        for known in (registry.outline(each) for each in ground):
+        for known in (registry.outline(season) for season in overlapping):
             if _within(staged.outline, known):
                 inside = same_harvest(registry.overlapping(known))
-                beside += [each for each in inside if _within(registry.outline(each), known)]
+                beside += [season for season in inside if _within(registry.outline(season), known)]
         if staged.field:
             beside = same_harvest(self._namesakes(staged.field, staged.outline))
-        ids = dict.fromkeys(each.id for each in same_harvest(ground))
-        ids |= dict.fromkeys(each.id for each in beside if each.traced)
-        hosts = (self.drafts[each] for each in ids)
+        ids = dict.fromkeys(season.id for season in same_harvest(overlapping))
+        ids |= dict.fromkeys(season.id for season in beside if season.traced)
+        hosts = (self.drafts[season_id] for season_id in ids)
         return sorted(hosts, key=lambda draft: (not draft.manifest.parts, not draft.stored))
 
     def _vacated(self, staged: StagedPart) -> SeasonDraft | None:
-        """The season that held this piece until its crop or year was put right, and its review."""
+        """The season that held this part before its crop or year changed. It keeps its review."""
         identity = (staged.part.source.digest, staged.part.point)
         for season in self.registry.overlapping(staged.outline):
             draft = self.drafts[season.id]
@@ -143,7 +145,9 @@ class _SeasonMatcher:
             boundary = _joined([shape(part.outline) for part in parts], old)
         known = old or next(iter(self.registry.overlapping(boundary)), None)
         stated, logged_name = (staged.stated, staged.name) if staged else ({}, "")
-        region = stated.get("region") or (known and known.region) or (staged and staged.region) or ""
+        region = (
+            stated.get("region") or (known and known.region) or (staged and staged.region) or ""
+        )
         name = stated.get("field") or (known and known.field)
         # A crop that only the review names stays a correction, which can be undone.
         corrected = old and parts[-1].crop == old.review.corrections.get("crop") and len(parts) > 1
@@ -168,7 +172,7 @@ class _SeasonMatcher:
 
     def _called(self, name: str) -> list[Season]:
         ids = sorted(self._ids_by_name.get(name.casefold(), ()))
-        seasons = (self.drafts[each].season for each in ids if each in self.drafts)
+        seasons = (self.drafts[season_id].season for season_id in ids if season_id in self.drafts)
         return [season for season in seasons if season.field.casefold() == name.casefold()]
 
     def _namesakes(self, name: str, outline: shapely.Geometry) -> list[Season]:
@@ -182,7 +186,7 @@ class _SeasonMatcher:
         """Operators call many fields "Field 1", and tickets must tell them apart."""
         names = (f"{name} {number}" if number > 1 else name for number in count(1))
         return next(
-            each for each in names if all(other.region != region for other in self._called(each))
+            free for free in names if all(other.region != region for other in self._called(free))
         )
 
 
@@ -191,9 +195,8 @@ def _within(outline: shapely.Geometry, known: shapely.Geometry) -> bool:
 
 
 def _abut(first: shapely.Geometry, second: shapely.Geometry, crs: str) -> bool:
-    smaller, larger = sorted(
-        (reproject(each, LON_LAT, crs) for each in (first, second)), key=lambda each: each.area
-    )
+    projected = [reproject(outline, LON_LAT, crs) for outline in (first, second)]
+    smaller, larger = sorted(projected, key=shapely.area)
     seam = smaller.boundary.intersection(larger.buffer(SEAM))
     return seam.length >= SHORTEST_SEAM * smaller.area**0.5
 
@@ -203,6 +206,7 @@ def _joined(outlines: Sequence[shapely.Geometry], old: Season | None) -> shapely
     if len(outlines) == 1 or old is None:
         return shapely.union_all(outlines)
     crs = old.grid.crs
-    widened = [reproject(each, LON_LAT, crs).buffer(3, join_style="mitre") for each in outlines]
+    projected = [reproject(outline, LON_LAT, crs) for outline in outlines]
+    widened = [outline.buffer(3, join_style="mitre") for outline in projected]
     closed = shapely.union_all(widened).buffer(-3, join_style="mitre")
     return reproject(closed, crs, LON_LAT).buffer(0)

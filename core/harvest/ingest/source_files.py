@@ -1,4 +1,4 @@
-"""The files of a run: their names, their contents' digests, and which of them are news."""
+"""Finding the input files, and telling by their digests which are new or have changed."""
 
 import os
 import tempfile
@@ -37,14 +37,14 @@ class Triage:
     refusals: list[Refusal] = field(default_factory=list)
 
 
-def find_files(inputs: Sequence[Path], own: Collection[Path]) -> dict[str, Path]:
-    """The candidates by their name below the inputs, less the tool's `own` tables and layers."""
-    ours = {path.resolve() for path in own}
+def find_files(inputs: Sequence[Path], ignored: Collection[Path]) -> dict[str, Path]:
+    """The candidates by their name below the inputs, without the `ignored` tables and layers."""
+    ours = {path.resolve() for path in ignored}
     paths = [path for path in dict.fromkeys(find_logs(inputs)) if path.resolve() not in ours]
     if not paths:
         raise InputError("`input` holds no file that could be a harvester's log.")
     try:
-        root = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in inputs]))
+        root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in inputs]))
     except ValueError:  # on several drives
         return {path.as_posix(): path for path in paths}
     return {
@@ -61,10 +61,10 @@ def unpacked(
         members = {}
         if _may_hold_several(path):
             folder, left = Path(tempfile.mkdtemp(dir=staging)), allowance or Allowance.of(path)
-            with suppress(InputError):  # reading the archive as one file says why not
+            with suppress(InputError):  # reported later, when the archive is read as one file
                 unpack(path, folder, left, depth)
                 found = find_logs([folder])
-                inner = {f"{name}/{each.relative_to(folder).as_posix()}": each for each in found}
+                inner = {f"{name}/{log.relative_to(folder).as_posix()}": log for log in found}
                 members = unpacked(inner, staging, left, depth + 1)
         result |= members if len(members) > 1 else {name: path}
     return result
@@ -75,13 +75,15 @@ def _may_hold_several(path: Path) -> bool:
         return False
     with suppress(OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         with zipfile.ZipFile(path) as archive:
-            names = [each.filename.casefold() for each in archive.infolist() if not each.is_dir()]
+            names = [info.filename.casefold() for info in archive.infolist() if not info.is_dir()]
         return sum(not name.endswith((".shx", *map(str.casefold, _SIDECARS))) for name in names) > 1
     return False
 
 
-def triage(files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequence[LogPart]) -> Triage:
-    """Sort out duplicates, and files that the farm holds just as they would be read now."""
+def triage(
+    files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequence[LogPart]
+) -> Triage:
+    """Find the files to read: not duplicates, nor those already stored with the same choices."""
     sources = defaultdict(list)
     for part in stored:
         sources[part.source.digest].append(part.source)
@@ -103,7 +105,7 @@ def triage(files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequen
             file = InputFile(files[name], name, digest, choices.after(earlier))
             now = asdict(file.choices.using(earlier.fallbacks))
             # A run that was killed leaves some parts missing, or read the earlier way.
-            same = all((each.choices, each.parts) == (now, len(held)) for each in held)
+            same = all((source.choices, source.parts) == (now, len(held)) for source in held)
             (result.unchanged if same else result.to_read).append(file)
         else:
             result.to_read.append(InputFile(files[name], name, digest, choices))
@@ -123,11 +125,11 @@ def _members(path: Path) -> list[Path]:
     if path.name.casefold() == "taskdata.xml":
         path = path.parent
     if path.is_dir():
-        return sorted_paths(each for each in path.rglob("*") if each.is_file())
+        return sorted_paths(member for member in path.rglob("*") if member.is_file())
     if path.suffix.casefold() != ".shp":
         return [path]
     spellings = (
         [path.with_name(path.stem + ending) for ending in (suffix, suffix.upper())]
         for suffix in _SIDECARS
     )
-    return [path, *filter(None, (next(filter(Path.is_file, each), None) for each in spellings))]
+    return [path, *filter(None, (next(filter(Path.is_file, paths), None) for paths in spellings))]

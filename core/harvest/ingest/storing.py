@@ -1,4 +1,4 @@
-"""Writing planned seasons into the farm, in an order that a kill cannot spoil."""
+"""Writing planned seasons into the farm, in an order that is safe if the run is killed."""
 
 import shutil
 from collections.abc import Sequence
@@ -14,8 +14,8 @@ _MADE_FROM_LOGS = ("yield.tif", "yield.json", "quality.json", "points.gpkg")
 
 
 def store(registry: Registry, drafts: Sequence[SeasonDraft]) -> None:
-    """The logbook is written last: until then, a rerun finds its files missing and reads them."""
-    for draft in progress.track([each for each in drafts if each.changed], "Storing seasons"):
+    """The manifest is written last: until then, a rerun finds its files missing and reads them."""
+    for draft in progress.track([draft for draft in drafts if draft.changed], "Storing seasons"):
         if draft.manifest.parts:
             _store(registry, draft)
         else:
@@ -33,7 +33,7 @@ def _store(registry: Registry, draft: SeasonDraft) -> None:
 
 
 def _empty(season: Season) -> None:
-    """Clear a season whose logs have all moved. It goes, unless it holds anything else."""
+    """Clear a season whose logs have all moved. Delete it, unless it holds other data."""
     folder = season.folder
     with locked(folder):
         for name in _MADE_FROM_LOGS:

@@ -8,10 +8,10 @@ from ...common import progress
 from ...common.errors import InputError
 from ...farm.manifest import LogPart, season_notes
 from ...farm.season import with_corrections
-from .staging import Refusal
 from .plan import TONNES
 from .season_matching import SeasonDraft
 from .source_files import Triage
+from .staging import Refusal
 
 
 class IngestSummary:
@@ -52,9 +52,11 @@ class IngestSummary:
     def report(self, *, unused: Collection[str], strict: bool) -> dict[str, Any]:
         """Tell the user, and return the tool's results. If `strict`, adding nothing is an error."""
         seasons = [self._outcome(draft) for draft in self.concerned]
-        failed = [(each.file, each.cause) for each in self._refusals if each.failed]
+        failed = [(refusal.file, refusal.cause) for refusal in self._refusals if refusal.failed]
         failed += [(season_id, fault) for season_id, fault in self._faults.items() if fault]
-        skipped = [(each.file, each.cause) for each in self._refusals if not each.failed]
+        skipped = [
+            (refusal.file, refusal.cause) for refusal in self._refusals if not refusal.failed
+        ]
         if strict and not self._records:
             raise InputError(_nothing_added(failed or skipped))
         for name, cause in skipped:
@@ -62,7 +64,9 @@ class IngestSummary:
         for (name, cause), fields in Counter(failed).items():
             progress.warn(f"Failed: {name}{f' ({fields} fields)' * (fields > 1)}: {cause}")
         parts = [part for draft in self.drafts for part in self._parts(draft)]
-        for name in sorted(set(unused).difference(*(p.source.choices["fallbacks"] for p in parts))):
+        for name in sorted(
+            set(unused).difference(*(part.source.choices["fallbacks"] for part in parts))
+        ):
             progress.warn(f"No file needed `{name}`. To overrule what files say, use a `plan`.")
         return {
             "count": len(seasons) - sum(map(bool, self._faults.values())),

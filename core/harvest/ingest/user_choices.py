@@ -23,7 +23,7 @@ FALLBACKS = (
 
 @dataclass(frozen=True)
 class Choices:
-    """All values are those of JSON."""
+    """Every value is one that JSON can hold."""
 
     stated: dict[str, Any] = field(default_factory=dict)  # these overrule the file
     rows: list[dict[str, Any]] = field(default_factory=list)  # of the plan, each about one field
@@ -31,7 +31,7 @@ class Choices:
     fields: str | None = None  # a digest of the polygons
 
     def after(self, earlier: "Choices") -> "Choices":
-        """These choices, with earlier ones where they are silent."""
+        """These choices, completed by the earlier ones."""
         return Choices(
             earlier.stated | self.stated,
             self.rows or earlier.rows,
@@ -44,9 +44,9 @@ class Choices:
         return replace(self, fallbacks={name: self.fallbacks[name] for name in sorted(fallbacks)})
 
     def about(self, rows: np.ndarray) -> dict[str, Any]:
-        """What holds for the field made of these points of the file."""
+        """The choices that apply to the field made of these rows of the file."""
         general = [row for row in self.rows if "point" not in row]
-        own = [row for row in self.rows if row.get("point", -1) in rows]
-        if self.rows and not (general or own):
+        specific = [row for row in self.rows if row.get("point", -1) in rows]
+        if self.rows and not (general or specific):
             return {"add": False}
-        return {"add": True} | self.stated | (own or general or [{}])[0]
+        return {"add": True} | self.stated | (specific or general or [{}])[0]

@@ -19,7 +19,7 @@ _ALWAYS_ALLOWED = 50_000_000
 
 @dataclass
 class Allowance:
-    """What one archive, with all archives inside it, may still unpack."""
+    """The bytes and files that may still be unpacked from an archive and those inside it."""
 
     size: int
     members: int = MAX_MEMBERS

@@ -1,4 +1,4 @@
-"""When each point was logged, and so in which order the machine drove."""
+"""The time of each point, and from that the order in which the machine drove."""
 
 import re
 from datetime import date
@@ -10,7 +10,7 @@ from ...common.errors import InputError
 from ...tables.timestamps import SPREADSHEET_DAYS, SPREADSHEET_EPOCH, AmbiguousDates, timestamps
 from ..points import harvest_days
 from .georeferencing import Positions
-from .raw_log import JUNK_SHARE, ColumnEvidence, RawLog, positive, positive_median, sample
+from .raw_log import JUNK_SHARE, RawLog, positive, positive_median, sample
 from .vocabulary import Column
 
 _DAY = np.timedelta64(1, "D")
@@ -22,15 +22,15 @@ _LAST_SECOND = 4e9  # 2096: later times are noise, and some formats cannot hold 
 def read_times(raw: RawLog) -> np.ndarray:
     """Each point's time, from one column or from a date and a time of day; NaT if unknown."""
     days = clock = None
-    for column in raw.all("time"):
+    for column in raw.columns_for("time"):
         times, spelling = _parse(raw, column)
         known = sample(times[~np.isnat(times)])
         if not len(known):
             continue
-        dated = _middle(known) > _EPOCH + 365 * _DAY
+        dated = _median_time(known) > _EPOCH + 365 * _DAY
         timed = (known != known.astype("datetime64[D]")).any()
         if (timed and (clock is None or dated)) or (dated and not timed and days is None):
-            raw.note(column, unit=spelling)
+            raw.record_column(column, unit=spelling)
             days, clock = (days, times) if timed else (times, clock)
         if dated and timed:
             days = None
@@ -42,29 +42,25 @@ def read_times(raw: RawLog) -> np.ndarray:
 def driving_order(raw: RawLog, positions: Positions, times: np.ndarray) -> np.ndarray | None:
     """The rows by machine and time; None if they are in order, or cannot be put in it."""
     keys = [times.astype(np.int64)]
-    if machine := raw.first("machine"):
+    if machine := raw.column_for("machine"):
         keys.append(pd.factorize(raw.table[machine.name], sort=True)[0])
-    if section := raw.first("section"):
+    if section := raw.column_for("section"):
         keys.insert(0, pd.factorize(raw.table[section.name], sort=True)[0])
-    if record := raw.first("record"):
+    if record := raw.column_for("record"):
         ids = pd.to_numeric(raw.table[record.name][:100], errors="coerce")
-        if ids.notna().all() and _is_sequence(raw.numbers(record)):
+        if ids.notna().all() and (np.diff(np.sort(raw.numbers(record))) > 0).all():
             keys.insert(0, raw.numbers(record))
     order = np.lexsort(keys)
     if (np.diff(order) == 1).all():
         return None
 
-    def path(rows: np.ndarray | slice) -> float:
+    def path_length(rows: np.ndarray | slice) -> float:
         steps = np.hypot(np.diff(positions.x[rows]), np.diff(positions.y[rows]))
         return float(np.nansum(np.minimum(steps, 30)))
 
-    # Sorting would shuffle unnamed machines, or a counter that restarts, into one another.
+    # A longer path means that sorting has interleaved two unnamed machines or two runs of a clock.
     tolerance = 1.5 if section else 1.1
-    return order if path(order) <= tolerance * path(slice(None)) else None
-
-
-def _is_sequence(ids: np.ndarray) -> bool:
-    return bool((np.diff(np.sort(ids)) > 0).all())
+    return order if path_length(order) <= tolerance * path_length(slice(None)) else None
 
 
 def _parse(raw: RawLog, column: Column) -> tuple[np.ndarray, str]:
@@ -76,14 +72,14 @@ def _parse(raw: RawLog, column: Column) -> tuple[np.ndarray, str]:
     except AmbiguousDates as ambiguity:
         times = _disambiguate(raw, column, *ambiguity.readings)
     except InputError as error:
-        raw.warnings.append(f"{error} It is left out.")
+        raw.warn(f"{error} It is left out.")
         times = np.full(len(values), "NaT", "datetime64[ms]")
     return _from_seconds((times - _EPOCH) / np.timedelta64(1, "s")), "date or time"
 
 
 def _looks_numeric(values: pd.Series) -> bool:
     head = [str(value) for value in values[:1000].dropna()[:20]]
-    figures = [each for each in head if re.match(_FIGURE, each)]
+    figures = [text for text in head if re.match(_FIGURE, text)]
     return 2 * len(figures) > len(head)
 
 
@@ -123,7 +119,7 @@ def _disambiguate(
 ) -> np.ndarray:
     readings = [day_first, month_first]
     firsts, lasts = (
-        [extreme(each).astype("datetime64[D]") for each in readings]
+        [extreme(reading).astype("datetime64[D]") for reading in readings]
         for extreme in (np.nanmin, np.nanmax)
     )
     spans = [last - first for first, last in zip(firsts, lasts, strict=True)]
@@ -136,11 +132,12 @@ def _disambiguate(
     past = [first <= np.datetime64(date.today()) for first in firsts]
     if past[0] != past[1]:
         return readings[past.index(True)]
-    if raw.layout.month_first or (raw.in_north_america and raw.system == "US"):
+    if raw.layout.month_first or (raw.in_north_america and raw.unit_system == "US"):
         return month_first
     if not given:
-        raw.warnings.append(
-            f"By '{column.name}', the harvest began on {firsts[0]} or on {firsts[1]}. Set `date`."
+        raw.warn(
+            f"By '{column.name}', the harvest began on {firsts[0]} or on {firsts[1]}. Set `date`.",
+            needs=("date",),
         )
     # Only the day is in doubt: the time of day still tells the order of the points.
     return month_first - (firsts[1] - _EPOCH)
@@ -159,25 +156,23 @@ def _combine(days: np.ndarray | None, clock: np.ndarray | None, count: int) -> n
 def _on_given_date(raw: RawLog, times: np.ndarray) -> np.ndarray:
     given, untimed = raw.overrides.date, np.isnat(times).all()
     if given:
-        raw.evidence.append(ColumnEvidence("date", None, str(given), "`date`"))
+        raw.record_value("date", str(given), "`date`")
         return move_to(times, given)
     believed = harvest_days(pd.DataFrame({"time": times}, copy=False))
     named = [int(year) for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", raw.name)]
     if untimed or (not believed and _first_day(times) < _EPOCH + 365 * _DAY):
-        if not any("`date`" in text for text in raw.warnings):
-            raw.warnings.append("It does not say when it was harvested. Set `date`.")
+        if not any("date" in warning.needs for warning in raw.warnings):
+            raw.warn("It does not say when it was harvested. Set `date`.", needs=("date",))
     elif not believed:
-        raw.warnings.append(f"Its date, {_first_day(times)}, cannot be true. Set `date`.")
+        raw.warn(f"Its date, {_first_day(times)}, cannot be true. Set `date`.", needs=("date",))
     elif named and all(abs(year - believed[0].year) > 1 for year in named):
-        raw.warnings.append(
-            f"Its clock says {believed[0]}, but its name says {named[0]}. If the clock was wrong, "
-            "set `date`."
-        )
+        doubt = f"Its clock says {believed[0]}, but its name says {named[0]}."
+        raw.warn(f"{doubt} If the clock was wrong, set `date`.", needs=("date",))
     return times
 
 
 def move_to(times: np.ndarray, first_day: date) -> np.ndarray:
-    """The times, moved by whole days to start on this one."""
+    """The times, moved by whole days so that they start on `first_day`."""
     if np.isnat(times).all():
         return np.full(len(times), first_day, "datetime64[ms]")
     return times + (np.datetime64(first_day) - _first_day(times))
@@ -185,8 +180,8 @@ def move_to(times: np.ndarray, first_day: date) -> np.ndarray:
 
 def _first_day(times: np.ndarray) -> np.datetime64:
     known = times[~np.isnat(times)]
-    return known[known > _middle(known) - 120 * _DAY].min().astype("datetime64[D]")
+    return known[known > _median_time(known) - 120 * _DAY].min().astype("datetime64[D]")
 
 
-def _middle(times: np.ndarray) -> np.datetime64:
+def _median_time(times: np.ndarray) -> np.datetime64:
     return np.partition(times, len(times) // 2)[len(times) // 2]

@@ -33,39 +33,37 @@ def main_file(path: Path) -> Path:
 
 
 def sibling(path: Path, name: str) -> Path | None:
-    """The file of this name, in any case, beside a path."""
+    """The file of this name in the path's folder, ignoring upper and lower case."""
     if (exact := path.with_name(name)).is_file():
         return exact
-    matches = (each for each in path.parent.iterdir() if each.name.lower() == name.lower())
+    matches = (entry for entry in path.parent.iterdir() if entry.name.lower() == name.lower())
     return next(iter(sorted_paths(matches)), None)
 
 
 def closed_format(path: Path) -> str | None:
     """What to do about a file or folder that only its maker's software opens."""
-    for each in VOCABULARY["closed_formats"]:
-        if any(fnmatch(path.name.lower(), pattern) for pattern in each["patterns"]):
-            return f"It is {each['what']}, which YieldSAT cannot open. {each['remedy']}"
+    for closed in VOCABULARY["closed_formats"]:
+        if any(fnmatch(path.name.lower(), pattern) for pattern in closed["patterns"]):
+            return f"It is {closed['what']}, which YieldSAT cannot open. {closed['remedy']}"
     return None
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     try:
-        entries = sorted_paths(
-            each for each in folder.iterdir() if not each.name.startswith(_CLUTTER)
-        )
+        entries = sorted_paths(folder.iterdir())
     except OSError:
-        yield folder  # reading it says why not
+        yield folder  # the error is reported when it is read
         return
     if any(entry.name == FARM_FILE for entry in entries):
         return
     found: list[Path] = []
-    for entry in entries:
+    for entry in (entry for entry in entries if not entry.name.startswith(_CLUTTER)):
         if entry.is_dir():
             found += [] if entry.is_symlink() else _walk(entry)
         elif entry.is_file() and (_is_candidate(entry) or closed_format(entry)):
             found.append(entry)
-    # A display's card is one finding, unless someone has saved an export into it.
-    exports = (each for each in found if each.suffix.lower() in (".shp", ".zip", ".csv", ".xml"))
+    # A display's memory card is reported as a whole, unless someone has saved an export into it.
+    exports = (entry for entry in found if entry.suffix.lower() in (".shp", ".zip", ".csv", ".xml"))
     yield from [folder] if closed_format(folder) and not any(exports) else found
 
 

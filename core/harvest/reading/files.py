@@ -17,17 +17,17 @@ from .raw_log import NotALog, RawLog, check_size
 
 
 def read_logs(path: Path, overrides: Overrides) -> tuple[list[Log], list[InputError]]:
-    """A log for each member, layer, sheet, task or season, and why other parts gave none.
+    """A log for each member, layer, sheet, task or season, and the errors of those that failed.
 
     A file without any log is an error.
     """
     path = main_file(path)
     outcomes = list(_read(path, path.name, overrides))
-    logs = [each for each in outcomes if isinstance(each, Log)]
-    others = [each for each in outcomes if isinstance(each, NotALog)]
-    faults = [each for each in outcomes if not isinstance(each, Log | NotALog)]
+    logs = [outcome for outcome in outcomes if isinstance(outcome, Log)]
+    errors = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
+    faults = [error for error in errors if not isinstance(error, NotALog)]
     if not logs:
-        raise next(iter(faults + others), NotALog(f"{path.name}: It holds no table or layer."))
+        raise next(iter(faults + errors), NotALog("It holds no table or layer.", file=path.name))
     return logs, faults
 
 
@@ -36,11 +36,11 @@ def join_logs(logs: Sequence[Log]) -> gpd.GeoDataFrame:
     if len(logs) == 1:
         return logs[0].points()
     check_size(sum(len(log.frame) for log in logs))
-    seasons = {log.year for log in logs}
+    years = {log.year for log in logs}
     parts = []
     for log in logs:
         points = log.points().to_crs(logs[0].frame.crs)
-        if len(seasons) > 1 and log.year:
+        if len(years) > 1 and log.year:
             points["field"] += f" {log.year}"
         parts.append(points.assign(field=points["field"].fillna(log.name)))
     return pd.concat(parts, ignore_index=True)
@@ -62,9 +62,9 @@ def _read(
         else:
             yield from _read_file(path, name, overrides)
     except InputError as error:
-        yield _about(name, error)
+        yield _in_file(name, error)
     except OSError as error:
-        yield InputError(f"{name}: It cannot be read: {error.strerror or error}.")
+        yield InputError(f"It cannot be read: {error.strerror or error}.", file=name)
 
 
 def _read_folder(
@@ -79,9 +79,9 @@ def _read_folder(
 
 
 def _read_file(path: Path, name: str, overrides: Overrides) -> Iterator[Log | InputError]:
-    parts = list(open_tables(path, overrides))
-    for title, read in parts:
-        full_name = f"{name} {title}" if len(parts) > 1 else name
+    tables = list(open_tables(path, overrides))
+    for title, read in tables:
+        full_name = f"{name} {title}" if len(tables) > 1 else name
         try:
             content = read()
             if isinstance(content, RawLog):
@@ -90,10 +90,9 @@ def _read_file(path: Path, name: str, overrides: Overrides) -> Iterator[Log | In
             else:
                 yield imported_log(full_name, content, overrides)
         except InputError as error:
-            yield _about(full_name, error)
+            yield _in_file(full_name, error)
 
 
-def _about(name: str, error: InputError) -> InputError:
-    text = str(error)
+def _in_file(name: str, error: InputError) -> InputError:
     kind = NotALog if isinstance(error, NotALog) else InputError
-    return kind(text if text.startswith(name) else f"{name}: {text}")
+    return kind(error.message, needs=error.needs, file=name)

@@ -13,7 +13,7 @@ import pyogrio
 
 from ...common.errors import InputError
 from ...common.files import read_json
-from ...gis.layers import LAYER_ERRORS, decoded, gdal_address, read_features
+from ...gis.layer_reader import LAYER_ERRORS, decoded, gdal_address, read_features
 from ...tables.reading import WORKBOOK_SUFFIXES, read_delimited, read_workbook
 from ..points import COLUMNS, as_points
 from .discovery import LAYER_SUFFIXES, TASK_FILE, sibling
@@ -27,7 +27,7 @@ _BINARY = {".shp", ".gpkg", ".fgb", ".parquet", ".geoparquet"}
 
 # A table to interpret, or points that were imported before.
 Content: TypeAlias = RawLog | gpd.GeoDataFrame
-# Its name within the file, and a function that reads it: one bad part must not stop the others.
+# A table's name within its file, and a function that reads it. One bad table stops no other.
 LazyTable = tuple[str, Callable[[], Content]]
 
 _DEERE_METADATA = {
@@ -64,21 +64,21 @@ def _read_text(path: Path, overrides: Overrides) -> RawLog:
         with path.open("rb") as stream:
             blocks = iter(partial(stream.read, 1 << 22), b"")
             check_size(sum(block.count(b"\n") for block in blocks) - 1)
-    sources: list[RawLog] = []
+    raw_logs: list[RawLog] = []
 
     def choose(names: list[str]) -> list[str]:
-        sources.append(RawLog.with_header(names, overrides))
-        return sources[0].wanted
+        raw_logs.append(RawLog.with_header(names, overrides))
+        return raw_logs[0].used_names
 
-    return _fill(read_delimited(path, choose), sources[0])
+    return _with_rows(read_delimited(path, choose), raw_logs[0])
 
 
 def _from_table(table: pd.DataFrame, overrides: Overrides) -> RawLog:
-    return _fill(table, RawLog.with_header(list(table), overrides))
+    return _with_rows(table, RawLog.with_header(list(table), overrides))
 
 
-def _fill(table: pd.DataFrame, raw: RawLog) -> RawLog:
-    """Give a source its rows. A first row of units, as under some headers, is no point."""
+def _with_rows(table: pd.DataFrame, raw: RawLog) -> RawLog:
+    """Give a raw log its rows. If the first row holds units, they are taken and it is dropped."""
     check_size(len(table))
     stated = {
         column: unit
@@ -87,7 +87,7 @@ def _fill(table: pd.DataFrame, raw: RawLog) -> RawLog:
         if (unit := find_unit(column.role, cell))
     }
     for column, unit in stated.items():
-        raw.settle(column, unit, "the row under the header")
+        raw.set_unit(column, unit, "the row under the header")
     raw.table = table[1:].reset_index(drop=True) if stated else table
     return raw
 
@@ -130,10 +130,8 @@ def _read_parquet(path: Path, overrides: Overrides) -> Content:
         return gpd.read_parquet(path, columns and list(dict.fromkeys([*columns, shapes])))
 
     try:
-        schema, rows = (
-            pyarrow.parquet.read_schema(path),
-            pyarrow.parquet.read_metadata(path).num_rows,
-        )
+        schema = pyarrow.parquet.read_schema(path)
+        rows = pyarrow.parquet.read_metadata(path).num_rows
         return _from_layer(schema.names, rows, read, path, overrides)
     except InputError:
         raise
@@ -152,24 +150,25 @@ def _from_layer(
     if COLUMNS.keys() <= set(names):
         imported = read(None)
         if isinstance(imported, gpd.GeoDataFrame) and imported.crs is not None:
-            return as_points(imported, path)
+            return as_points(imported, path.name)
     raw = RawLog.with_header(names, overrides)
-    layer = read(raw.wanted)
+    layer = read(raw.used_names)
     if isinstance(layer, gpd.GeoDataFrame):
         raw.shapes = layer.geometry
-    raw.table = pd.DataFrame(layer[raw.wanted]).reset_index(drop=True)
+    raw.table = pd.DataFrame(layer[raw.used_names]).reset_index(drop=True)
     return raw
 
 
 def _take_deere_metadata(raw: RawLog, path: Path) -> None:
     try:
         metadata = read_json(path)
-        units = {each["Name"]: str(each.get("Unit")) for each in metadata.get("DataAttributes", ())}
+        attributes = metadata.get("DataAttributes", ())
+        units = {attribute["Name"]: str(attribute.get("Unit")) for attribute in attributes}
         stated = {role: metadata.get(key) for role, key in _DEERE_METADATA.items()}
     except (InputError, AttributeError, KeyError, TypeError):
-        raw.warnings.append(f"{path.name} is damaged, and is left out.")
+        raw.warn(f"{path.name} is damaged, and is left out.")
         return
-    raw.stated = {role: str(value) for role, value in stated.items() if value}
+    raw.metadata = {role: str(value) for role, value in stated.items() if value}
     for column in raw.columns:
         if column.unit is None and (unit := find_unit(column.role, units.get(column.name, ""))):
-            raw.settle(column, unit, "Deere's metadata")
+            raw.set_unit(column, unit, "Deere's metadata")

@@ -11,7 +11,7 @@ from ...common import progress
 from ...common.crops import crops
 from ...common.errors import InputError
 from ...common.memory import collector_paused
-from ...gis.layers import write_layer
+from ...gis.layer_writer import write_layer
 from ..points import harvest_days
 from .discovery import main_file
 from .files import join_logs, read_logs
@@ -36,11 +36,15 @@ def import_harvest(
     logs, faults = read_logs(input, Overrides.from_parameters(**overrides))
     if faults:
         raise faults[0]
-    logs = _of_field(_of_year(logs, year), field)
+    if year is not None:
+        logs = _select(logs, [_years(log) for log in logs], year, "year")
+    if field is not None:
+        fields = [log.frame["field"].str.casefold() for log in logs]
+        logs = _select(logs, fields, field.casefold(), "field")
     points = join_logs(logs)
     evidence = _evidence(logs)
-    for each in evidence:
-        progress.info(str(each))
+    for item in evidence:
+        progress.info(str(item))
     names = {role: list(points[role].dropna().unique()) for role in ("crop", "field")}
     _warn_about(logs, names["crop"])
     progress.advance(0.6, "Writing")
@@ -56,20 +60,8 @@ def import_harvest(
         "crs": points.crs.srs,
         "format": ", ".join(dict.fromkeys(log.format for log in logs)),
         "fields": names["field"],
-        "columns": [asdict(each) for each in evidence],
+        "columns": [asdict(item) for item in evidence],
     }
-
-
-def _of_year(logs: list[Log], year: int | None) -> list[Log]:
-    return logs if year is None else _select(logs, [_years(log) for log in logs], year, "year")
-
-
-def _of_field(logs: list[Log], field: str | None) -> list[Log]:
-    if field is None:
-        return logs
-    return _select(
-        logs, [log.frame["field"].str.casefold() for log in logs], field.casefold(), "field"
-    )
 
 
 def _years(log: Log) -> pd.Series:
@@ -78,7 +70,7 @@ def _years(log: Log) -> pd.Series:
 
 
 def _select(logs: list[Log], labels: list[pd.Series], wanted: object, parameter: str) -> list[Log]:
-    frames = [log.frame[its.isin([wanted])] for log, its in zip(logs, labels, strict=True)]
+    frames = [log.frame[label.isin([wanted])] for log, label in zip(logs, labels, strict=True)]
     if not any(map(len, frames)):
         present = ", ".join(map(str, pd.concat(labels).dropna().unique()[:50])) or "none"
         raise InputError(f"No point has the `{parameter}` {wanted}. The file has: {present}.")
@@ -87,17 +79,16 @@ def _select(logs: list[Log], labels: list[pd.Series], wanted: object, parameter:
 
 
 def _evidence(logs: Sequence[Log]) -> list[ColumnEvidence]:
-    named = [
-        ColumnEvidence("crop", None, log.crop_in_name.name, "the file's name")
-        for log in logs
-        if log.crop_in_name and not log.frame["crop"].isin(list(crops())).all()
-    ]
-    return list(dict.fromkeys([*(each for log in logs for each in log.evidence), *named]))
+    evidence = [item for log in logs for item in log.evidence]
+    for log in logs:
+        if log.crop_in_name and not log.frame["crop"].isin(list(crops())).all():
+            evidence.append(ColumnEvidence("crop", None, log.crop_in_name.name, "the file's name"))
+    return list(dict.fromkeys(evidence))
 
 
 def _warn_about(logs: Sequence[Log], crop_names: list[str]) -> None:
-    for text in dict.fromkeys(text for log in logs for text in log.warnings):
-        concerned = [log.name for log in logs if text in log.warnings]
+    for warning in dict.fromkeys(warning for log in logs for warning in log.warnings):
+        text, concerned = warning.message, [log.name for log in logs if warning in log.warnings]
         progress.warn(text if len(concerned) == len(logs) else f"{', '.join(concerned)}: {text}")
     if not crop_names:
         progress.warn("The file does not name its crop. Set `crop`, here or when cleaning.")

@@ -9,7 +9,7 @@ import defusedxml.ElementTree
 import numpy as np
 import pandas as pd
 
-from ...common.errors import InputError
+from ...common.errors import InputError, InputWarning
 from ...common.paths import sorted_paths
 from .overrides import Overrides
 from .raw_log import NotALog, RawLog, check_size, positive_median
@@ -52,19 +52,15 @@ class _TaskSet:
     def __init__(self, path: Path) -> None:
         # Names from the XML are only ever looked up here, so none can lead out of the folder.
         self.files = {
-            each.name.casefold(): each
-            for each in sorted_paths(path.parent.iterdir())
-            if each.is_file() and not each.is_symlink()
+            file.name.casefold(): file
+            for file in sorted_paths(path.parent.iterdir())
+            if file.is_file() and not file.is_symlink()
         }
         self.xml_bytes = 0
         self.root = self._parse(path)
-        for name in dict.fromkeys(each.get("A") for each in self.root.findall("XFR")):
+        for name in dict.fromkeys(element.get("A") for element in self.root.findall("XFR")):
             self.root.extend(self._parse(self._file(f"{name}.xml")))
-        self.by_id = {
-            (element.tag, element.get("A")): element
-            for element in self.root
-            if element.tag in ("PFD", "CTR", "FRM", "CTP", "PDT")
-        }
+        self.by_id = {(element.tag, element.get("A")): element for element in self.root}
         self.devices = {
             part.get("A"): (device, part)
             for device in self.root.iter("DVC")
@@ -72,27 +68,27 @@ class _TaskSet:
         }
 
     def read(self, task: Element, overrides: Overrides) -> RawLog:
-        warnings: list[str] = []
+        warnings: list[InputWarning] = []
         tables, count = [], 0
-        for name in dict.fromkeys(each.get("A", "") for each in task.findall("TLG")):
+        for name in dict.fromkeys(element.get("A", "") for element in task.findall("TLG")):
             if (table := self._read_log(name, warnings)) is not None:
                 tables.append(table)
                 check_size(count := count + len(table))
         if not count:
             raise NotALog("It logs no yield or grain flow.")
         table = pd.concat(tables, ignore_index=True)
-        columns = [each for each in (*_RECORD, *_QUANTITIES.values()) if each.name in table]
+        columns = [column for column in (*_RECORD, *_QUANTITIES.values()) if column.name in table]
         basis = table.get(f"DDI {_DRY_BASIS}")
         layout = VendorLayout("ISOXML", dry_basis=None if basis is None else float(basis.median()))
         raw = RawLog.with_header(list(table), overrides, (layout, columns))
-        raw.table, raw.stated = table, self._describe(task)
+        raw.table, raw.metadata = table, self._describe(task)
         raw.warnings += warnings
         return raw
 
-    def _read_log(self, name: str, warnings: list[str]) -> pd.DataFrame | None:
+    def _read_log(self, name: str, warnings: list[InputWarning]) -> pd.DataFrame | None:
         template = self._parse(self._file(f"{name}.xml"))
         entries = template.findall("DLV")[:256]
-        ddis = {index: _ddi(each.get("A")) for index, each in enumerate(entries)}
+        ddis = {index: _ddi(entry.get("A")) for index, entry in enumerate(entries)}
         wanted = {index: ddi for index, ddi in ddis.items() if ddi in (*_QUANTITIES, _DRY_BASIS)}
         harvesting = [index for index, ddi in wanted.items() if ddi in _HARVEST]
         if not harvesting:
@@ -100,11 +96,11 @@ class _TaskSet:
         binary = self._file(f"{name}.bin")
         if binary.stat().st_size > MAX_BINARY_BYTES:
             raise InputError(f"{binary.name} is above the limit of {MAX_BINARY_BYTES:,} bytes.")
-        # Sections repeat their machine's quantities; its own element has the lowest number.
+        # Sections repeat the quantities of the whole machine, whose element has the lowest number.
         wanted = dict(sorted(wanted.items(), key=lambda pair: self._number(entries[pair[0]]))[:32])
         log = decode(template, binary.read_bytes(), wanted)
         if log.truncated:
-            warnings.append(f"{binary.name} ends within a record, which is left out.")
+            warnings.append(InputWarning(f"{binary.name} ends within a record, which is left out."))
         columns: dict[str, object] = {"x": log.lon, "y": log.lat, "time": log.time}
         for index, ddi in wanted.items():
             values = log.values[index]
@@ -164,13 +160,13 @@ class _TaskSet:
 def _fixed_width(device: Element) -> float:
     """The working width of a device that states it once, as a property; else 0."""
     stated = {
-        each.get("A"): float(each.get("C", ""))
-        for each in device.iter("DPT")
-        if _ddi(each.get("B")) in (_WIDTH, _MAXIMUM_WIDTH) and each.get("C", "").isdecimal()
+        element.get("A"): float(element.get("C", ""))
+        for element in device.iter("DPT")
+        if _ddi(element.get("B")) in (_WIDTH, _MAXIMUM_WIDTH) and element.get("C", "").isdecimal()
     }
     whole = sections = 0.0
     for part in device.iter("DET"):
-        width = max((stated.get(each.get("A"), 0) for each in part.iter("DOR")), default=0)
+        width = max((stated.get(element.get("A"), 0) for element in part.iter("DOR")), default=0)
         if part.get("C") == _SECTION:
             sections += width
         else:

@@ -1,4 +1,4 @@
-"""Swath, distance and speed, with their units checked against the ground that was covered."""
+"""Swath, distance and speed, with their units checked against the spacing of the points."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .georeferencing import Positions
+from .overrides import UNIT_PARAMETERS
 from .raw_log import NotALog, RawLog, positive, positive_median, sample
 from .vocabulary import Column, likely_units, system_of, units_of
 
@@ -13,7 +14,6 @@ from .vocabulary import Column, likely_units, system_of, units_of
 _PLAUSIBLE = {"swath": (1.4, 19), "distance": (0.1, 12), "speed": (1.5, 15), "interval": (0.02, 20)}
 # Units lie at least 1.6 times apart, so they cannot be confused within this factor.
 _TOLERANCE = 1.25
-_PARAMETERS = {"swath": "swath_unit", "distance": "length_unit", "speed": "speed_unit"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def read_motion(raw: RawLog, positions: Positions, times: np.ndarray) -> Motion:
     spacing, elapsed = _steps(raw, positions, times)
     interval = _read(raw, "interval")
     distance = _read(raw, "distance", spacing, "it matches the spacing of the points")
-    _check_places(raw, distance, spacing)
+    _check_headerless_layout(raw, distance, spacing)
     pace = 3.6 * (spacing if distance is None else distance)
     pace /= elapsed if interval is None else interval
     speed = _read(raw, "speed", pace, "it matches the distance covered per second")
@@ -44,17 +44,18 @@ def read_motion(raw: RawLog, positions: Positions, times: np.ndarray) -> Motion:
     return Motion(swath, distance, speed, swath * pace / 3.6 if moving else None)
 
 
-def _check_places(raw: RawLog, distance: np.ndarray | None, spacing: np.ndarray) -> None:
-    """Columns that are known only by their place must prove that they are what they seem."""
+def _check_headerless_layout(raw: RawLog, distance: np.ndarray | None, spacing: np.ndarray) -> None:
+    """Refuse a table without a header if its supposed distances do not match its positions."""
     by_place = raw.layout.positions and all(name.isdigit() for name in raw.names)
     if not by_place or any(column.chosen for column in raw.columns):
         return
-    # Exports get thinned, which parts the points but keeps their distances.
+    # A thinned export has wider spacing than its distances say, so only a steady ratio is asked.
     ratios = np.array([]) if distance is None else sample(positive(spacing / distance))
     if not len(ratios) or np.mean(np.abs(np.log(ratios / np.median(ratios))) < 0.3) < 0.4:
         raise NotALog(
             f"It has no header, and is not {raw.layout.name} text. If it is a harvest, number "
-            "its columns in `columns`, such as x=1,y=2,wet_yield=3."
+            "its columns in `columns`, such as x=1,y=2,wet_yield=3.",
+            needs=("columns",),
         )
 
 
@@ -62,7 +63,7 @@ def _steps(raw: RawLog, positions: Positions, times: np.ndarray) -> tuple[np.nda
     """The metres and seconds since each point's predecessor in the same header section."""
     seconds = (times - np.datetime64(0, "ms")) / np.timedelta64(1, "s")
     track = pd.DataFrame({"x": positions.x, "y": positions.y, "seconds": seconds}, copy=False)
-    if section := raw.first("section"):
+    if section := raw.column_for("section"):
         steps = track.groupby(pd.factorize(raw.table[section.name])[0]).diff()
     else:
         steps = track.diff()
@@ -83,7 +84,7 @@ def _read(
     raw: RawLog, role: str, measured: np.ndarray | None = None, agreement: str = ""
 ) -> np.ndarray | None:
     """A role's values in metric units; None if there are none or their unit stays unknown."""
-    column = next(raw.measured(role), None)
+    column = next(raw.measured_columns(role), None)
     if column is None:
         return None
     values, sizes = raw.numbers(column), units_of(role)
@@ -91,36 +92,36 @@ def _read(
         ratio = positive_median(measured / values)
         for unit in likely_units(role):
             if 1 / _TOLERANCE < ratio / sizes[unit] < _TOLERANCE:
-                column = raw.settle(column, unit, agreement)
+                column = raw.set_unit(column, unit, agreement)
     if column.unit is None:
-        column = _by_size(raw, column)
+        column = _unit_by_size(raw, column)
     if column.unit is None:
         return None
-    raw.note(column)
+    raw.record_column(column)
     return values * sizes[column.unit]
 
 
-def _by_size(raw: RawLog, column: Column) -> Column:
+def _unit_by_size(raw: RawLog, column: Column) -> Column:
     role, size = column.role, positive_median(raw.numbers(column))
     low, high = _PLAUSIBLE[role]
-    if raw.first("section") and role == "swath":
+    if raw.column_for("section") and role == "swath":
         low = 0.3
     plausible = [unit for unit in likely_units(role) if low <= size * units_of(role)[unit] <= high]
-    system = raw.system or (None if raw.in_north_america else "metric")
+    system = raw.unit_system or (None if raw.in_north_america else "metric")
     alike = [unit for unit in plausible if system_of(unit) == system]
-    lengths = [each.unit for each in raw.all("distance", "swath")]
+    lengths = [length.unit for length in raw.columns_for("distance", "swath")]
     if shared := next((unit for unit in lengths if unit in plausible), None):
-        return raw.settle(column, shared, "the file's other length is in this unit")
+        return raw.set_unit(column, shared, "the file's other length is in this unit")
     if (usual := raw.usual_unit(role)) and usual in plausible:
-        return raw.settle(column, usual, f"usual in {raw.layout.name}")
+        return raw.set_unit(column, usual, f"usual in {raw.layout.name}")
     if len(fitting := alike or plausible) == 1:
         kind = f"{system} unit" if alike and len(plausible) > 1 else "unit"
-        return raw.settle(
-            column, fitting[0], f"the only {kind} in which {size:.3g} is plausible"
-        )
-    remedy = f" Set `{_PARAMETERS[role]}`" if role in _PARAMETERS else " State it in a `mapping`"
-    raw.warnings.append(
-        f"'{column.name}' is left out, because its unit is not known.{remedy}: it could be "
-        f"{' or '.join(plausible or likely_units(role))}."
+        return raw.set_unit(column, fitting[0], f"the only {kind} in which {size:.3g} is plausible")
+    parameter = UNIT_PARAMETERS.get(role, "mapping")
+    remedy = f"Set `{parameter}`" if role in UNIT_PARAMETERS else "State it in a `mapping`"
+    raw.warn(
+        f"'{column.name}' is left out, because its unit is not known. {remedy}: it could be "
+        f"{' or '.join(plausible or likely_units(role))}.",
+        needs=(parameter,),
     )
     return column

@@ -1,4 +1,4 @@
-"""What the user says about a file, and saved mappings that say it again."""
+"""The user's overrides for reading a file, and column mappings that are saved for reuse."""
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +14,13 @@ from ...common.units import BUSHELS_PER_ACRE
 from .vocabulary import ROLES, YIELD_ROLES, Column, find_unit, recognise, units_of
 
 MAPPING_FORMAT = 1
+# The parameter that sets the unit of each role, apart from the yields.
+UNIT_PARAMETERS = {
+    "flow": "flow_unit",
+    "distance": "length_unit",
+    "swath": "swath_unit",
+    "speed": "speed_unit",
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,8 @@ class SavedMapping:
             if saved["format"] > MAPPING_FORMAT:
                 raise ValueError("a newer YieldSAT wrote it")
             columns = tuple(
-                Column(str(each["column"]), _role(each["role"]), _unit(each), "the mapping")
-                for each in saved["columns"]
+                Column(str(entry["column"]), _role(entry["role"]), _unit(entry), "the mapping")
+                for entry in saved["columns"]
             )
             basis = saved.get("moisture_basis")
             if basis is not None and not 0 <= basis < 100:
@@ -42,7 +49,10 @@ class SavedMapping:
             raise InputError(f"`mapping`: {path.name} is not a saved mapping ({error}).") from error
 
     def save(self, path: Path) -> None:
-        columns = [{"role": c.role, "column": c.name, "unit": c.unit} for c in self.columns]
+        columns = [
+            {"role": column.role, "column": column.name, "unit": column.unit}
+            for column in self.columns
+        ]
         settings = {"crs": self.crs, "moisture_basis": self.moisture_basis}
         write_json(path, {"format": MAPPING_FORMAT, "columns": columns, **settings})
 
@@ -67,7 +77,7 @@ class Overrides:
     @classmethod
     def from_parameters(cls, **values: Any) -> "Overrides":
         """The overrides among a tool's parameters."""
-        given = {each.name: values.get(each.name) for each in fields(cls)}
+        given = {spec.name: values.get(spec.name) for spec in fields(cls)}
         given["crop"] = given["crop"] and find_crop(given["crop"]).name
         given["columns"] = dict(map(_assignment, given["columns"] or ()))
         given["mapping"] = given["mapping"] and SavedMapping.load(given["mapping"])
@@ -81,14 +91,16 @@ class Overrides:
         return replace(self, crs=self.crs or self.mapping.crs, moisture_basis=basis)
 
     def assign(self, recognised: list[Column], names: Sequence[str]) -> list[Column]:
-        """The columns of a table once the mapping, and then `columns`, have had their say."""
+        """The recognised columns, overruled first by the mapping and then by `columns`."""
         columns = recognised
-        # Whoever numbers the yield of a table without a header says that it is another layout.
+        # If the user numbers the yield of a table without a header, the guessed layout is wrong.
         if self.columns.keys() & set(YIELD_ROLES) and all(name.isdigit() for name in names):
             columns = []
         if self.mapping:
-            saved = self.mapping.columns
-            mapped = [replace(c, name=_find(c.name, names) or c.name, chosen=True) for c in saved]
+            mapped = [
+                replace(saved, name=_find(saved.name, names) or saved.name, chosen=True)
+                for saved in self.mapping.columns
+            ]
             columns = _displace(columns, mapped, {column.role for column in mapped})
         named = [_named(role, name, names) for role, name in self.columns.items() if name]
         return _displace(columns, named, set(self.columns))
@@ -96,22 +108,20 @@ class Overrides:
     def unit_for(self, column: Column, among: Iterable[Column]) -> tuple[str | None, str]:
         """The unit that the user gives a column, and the parameter that does so."""
         if column.role in YIELD_ROLES:
-            yields = [each for each in among if each.role in YIELD_ROLES]
-            return self.yield_unit if column in self._meant(yields) else None, "yield_unit"
-        parameter = {
-            "flow": "flow_unit",
-            "distance": "length_unit",
-            "swath": "swath_unit" if self.swath_unit else "length_unit",
-            "speed": "speed_unit",
-        }.get(column.role, "")
+            yields = [other for other in among if other.role in YIELD_ROLES]
+            applies = column in self._meant_by_yield_unit(yields)
+            return self.yield_unit if applies else None, "yield_unit"
+        parameter = UNIT_PARAMETERS.get(column.role, "")
+        if column.role == "swath" and not self.swath_unit:
+            parameter = "length_unit"
         return getattr(self, parameter, None), parameter
 
-    def _meant(self, yields: list[Column]) -> list[Column]:
-        """Whoever says bu/ac about a file with bushels and pounds means the bushels."""
+    def _meant_by_yield_unit(self, yields: list[Column]) -> list[Column]:
+        """The columns that `yield_unit` applies to: for bu/ac, the volumes and not the masses."""
         measure = "volume" if self.yield_unit in BUSHELS_PER_ACRE else "mass"
         return (
-            [each for each in yields if each.unit == self.yield_unit]
-            or [each for each in yields if each.measure in (None, measure)]
+            [other for other in yields if other.unit == self.yield_unit]
+            or [other for other in yields if other.measure in (None, measure)]
             or yields
         )
 
@@ -120,15 +130,16 @@ def _displace(columns: list[Column], chosen: list[Column], roles: set[str]) -> l
     if any(column.role in (*YIELD_ROLES, "flow") for column in chosen):
         roles = roles | set(YIELD_ROLES)
     taken = {column.name for column in chosen}
-    return chosen + [each for each in columns if each.role not in roles and each.name not in taken]
+    kept = [column for column in columns if column.role not in roles and column.name not in taken]
+    return chosen + kept
 
 
 def _named(role: str, wanted: str, names: Sequence[str]) -> Column:
     if (name := _find(wanted, names)) is None:
         raise InputError(f"`columns`: there is no column '{wanted}' among {', '.join(names)}.")
-    stated = next((each for each in recognise([name])[1] if each.unit in units_of(role)), None)
-    if stated:
-        return replace(stated, role=role, chosen=True)
+    for recognised in recognise([name])[1]:
+        if recognised.unit in units_of(role):
+            return replace(recognised, role=role, chosen=True)
     return Column(name, role, reason="`columns`", chosen=True)
 
 

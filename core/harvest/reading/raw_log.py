@@ -1,4 +1,4 @@
-"""One table of a harvester file, and what has been found out about it so far."""
+"""One table of a harvester file as it was read, and what has been inferred about it so far."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from ...common.errors import InputError
+from ...common.errors import InputError, InputWarning
 from ...tables.values import as_text, numbers, without_missing
 from .overrides import Overrides
 from .vocabulary import YIELD_ROLES, Column, VendorLayout, recognise, system_of
@@ -25,6 +25,8 @@ class NotALog(InputError):  # noqa: N818
 
 @dataclass(frozen=True)
 class ColumnEvidence:
+    """Which column and unit a role was given, and why."""
+
     role: str
     column: str | None
     unit: str | None
@@ -45,9 +47,9 @@ class RawLog:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     shapes: gpd.GeoSeries | None = None
     # What metadata says of the whole table, by role: crop, field, region, year.
-    stated: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
     evidence: list[ColumnEvidence] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[InputWarning] = field(default_factory=list)
     in_north_america: bool = False
     _numbers: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -57,21 +59,22 @@ class RawLog:
         names: Sequence[str],
         overrides: Overrides,
         known: tuple[VendorLayout, list[Column]] | None = None,
-    ) -> "Source":
-        """A source whose rows have yet to be read, if these columns can hold a harvest."""
+    ) -> "RawLog":
+        """A raw log without its rows. Raises `NotALog` if these columns cannot hold a harvest."""
         layout, recognised = known or recognise(names)
         applying = overrides.for_table(names)
         raw = cls(names, layout, applying.assign(recognised, names), applying)
-        flow = raw.first("flow")
+        flow = raw.column_for("flow")
         # Sprayers and spreaders log a flow too, but no moisture.
-        grain_flow = flow and (flow.unit or flow.chosen or raw.first("moisture"))
-        if not (raw.first(*YIELD_ROLES) or grain_flow):
+        grain_flow = flow and (flow.unit or flow.chosen or raw.column_for("moisture"))
+        if not (raw.column_for(*YIELD_ROLES) or grain_flow):
             raise NotALog(
                 f"It has no yield or grain flow among its columns: {raw.listed_names}. If it "
-                "is a harvest, name the column in `columns`, such as wet_yield=NAME."
+                "is a harvest, name the column in `columns`, such as wet_yield=NAME.",
+                needs=("columns",),
             )
         if overrides.mapping and not applying.mapping:
-            raw.warnings.append("`mapping` was not used: it names columns that are not here.")
+            raw.warn("`mapping` was not used: it names columns that are not here.")
         return raw
 
     @property
@@ -79,32 +82,32 @@ class RawLog:
         return ", ".join(name[:40] for name in self.names[:60]) or "none"
 
     @property
-    def wanted(self) -> list[str]:
+    def used_names(self) -> list[str]:
         """The columns worth reading, in the file's order."""
         used = {column.name for column in self.columns}
         return [name for name in self.names if name in used]
 
     @property
-    def system(self) -> str | None:
+    def unit_system(self) -> str | None:
         """The system of units, US or metric, if all that are known so far belong to one."""
-        known = [each.unit for each in self.columns if each.unit and each.role != "interval"]
-        systems = set(map(system_of, known))
+        units = [column.unit for column in self.columns if column.role != "interval"]
+        systems = {system_of(unit) for unit in units if unit}
         return systems.pop() if len(systems) == 1 else None
 
     def usual_unit(self, role: str) -> str | None:
         """The layout's unit for a role, unless this file is in the other system."""
         unit = self.layout.units.get(role)
-        return unit if unit and self.system in (None, system_of(unit)) else None
+        return unit if unit and self.unit_system in (None, system_of(unit)) else None
 
-    def all(self, *roles: str) -> list[Column]:
+    def columns_for(self, *roles: str) -> list[Column]:
         return [column for role in roles for column in self.columns if column.role == role]
 
-    def first(self, *roles: str) -> Column | None:
-        return next(iter(self.all(*roles)), None)
+    def column_for(self, *roles: str) -> Column | None:
+        return next(iter(self.columns_for(*roles)), None)
 
-    def measured(self, *roles: str) -> Iterator[Column]:
+    def measured_columns(self, *roles: str) -> Iterator[Column]:
         """The columns that hold values above zero: exports fill unused ones with zeros."""
-        for column in self.all(*roles):
+        for column in self.columns_for(*roles):
             try:
                 if (self.numbers(column) > 0).any():
                     yield column
@@ -112,7 +115,7 @@ class RawLog:
                 # A direction such as "NNE" is no reason to refuse a harvest.
                 if column.role not in ("heading", "speed") or column.chosen:
                     raise
-                self.warnings.append(f"{error} It is left out.")
+                self.warn(f"{error} It is left out.")
 
     def numbers(self, column: Column) -> np.ndarray:
         if column.name not in self._numbers:
@@ -124,7 +127,7 @@ class RawLog:
 
     def _report_junk(self, column: Column, unread: pd.Series) -> None:
         if junk := without_missing(as_text(unread)).drop_null():
-            self.warnings.append(
+            self.warn(
                 f"{len(junk):,} cell(s) of '{column.name}', such as '{str(junk[0])[:40]}', are not "
                 "numbers, and are left empty."
             )
@@ -133,33 +136,41 @@ class RawLog:
         self.table = self.table.take(order).reset_index(drop=True)
         self._numbers = {name: values[order] for name, values in self._numbers.items()}
 
-    def release(self) -> None:
+    def free_rows(self) -> None:
         """Free the rows, which take as much memory as the points that are made of them."""
         self.table, self.shapes, self._numbers = pd.DataFrame(), None, {}
         pyarrow.default_memory_pool().release_unused()
 
-    def settle(self, column: Column, unit: str, reason: str) -> Column:
+    def set_unit(self, column: Column, unit: str, reason: str) -> Column:
         """Give a column its unit, which is then evidence for the others."""
         settled = replace(column, unit=unit, reason=reason)
-        self.columns = [settled if each == column else each for each in self.columns]
+        self.columns = [settled if other == column else other for other in self.columns]
         return settled
 
-    def note(self, column: Column, reason: str | None = None, unit: str | None = None) -> None:
+    def record_column(self, column: Column, reason: str = "", unit: str | None = None) -> None:
         """Record that a column was used, and why."""
-        evidence = ColumnEvidence(column.role, column.name, unit or column.unit, reason or column.reason)
-        self.evidence.append(evidence)
+        unit, reason = unit or column.unit, reason or column.reason
+        self.evidence.append(ColumnEvidence(column.role, column.name, unit, reason))
 
-    def take_given_units(self) -> None:
+    def record_value(self, role: str, value: str, reason: str) -> None:
+        """Record a value that comes from no column, such as the CRS."""
+        self.evidence.append(ColumnEvidence(role, None, value, reason))
+
+    def warn(self, message: str, needs: tuple[str, ...] = ()) -> None:
+        self.warnings.append(InputWarning(message, needs))
+
+    def apply_given_units(self) -> None:
         recognised = self.columns
         for column in recognised:
             unit, parameter = self.overrides.unit_for(column, recognised)
             if unit and column.unit not in (None, unit):
-                self.warnings.append(
+                self.warn(
                     f"'{column.name}' is read as {unit}, as `{parameter}` says, although "
-                    f"{column.reason} says {column.unit}."
+                    f"{column.reason} says {column.unit}.",
+                    needs=(parameter,),
                 )
             if unit:
-                self.settle(column, unit, f"`{parameter}`")
+                self.set_unit(column, unit, f"`{parameter}`")
 
 
 def check_size(points: int) -> None:
@@ -170,7 +181,7 @@ def check_size(points: int) -> None:
 
 
 def sample(values: np.ndarray) -> np.ndarray:
-    """Enough of the values, evenly spread, to tell a unit."""
+    """An evenly spread sample of the values that is large enough to infer a unit."""
     return values[:: max(1, len(values) // _SAMPLE)]
 
 

@@ -1,4 +1,4 @@
-"""The words of vocabulary.toml, and what a column's name says in them."""
+"""Recognising the role and unit of a column from its name, with the words of vocabulary.toml."""
 
 import re
 import tomllib
@@ -43,7 +43,7 @@ class Column:
 
 @dataclass(frozen=True)
 class VendorLayout:
-    """The habits of one kind of export."""
+    """The conventions of one vendor's export."""
 
     name: str = "generic table"
     signatures: Sequence[Sequence[str]] = ()
@@ -59,7 +59,7 @@ class VendorLayout:
 
 def recognise(names: Sequence[str]) -> tuple[VendorLayout, list[Column]]:
     """The layout of a table, and the columns that have a role; within a role, best first."""
-    layouts = [VendorLayout(**each) for each in VOCABULARY["layouts"]]
+    layouts = [VendorLayout(**entry) for entry in VOCABULARY["layouts"]]
     if all(name.isdigit() for name in names):
         for layout in layouts:
             if len(names) in layout.widths:
@@ -70,7 +70,7 @@ def recognise(names: Sequence[str]) -> tuple[VendorLayout, list[Column]]:
     fitting = (
         layout
         for layout in layouts
-        if any(present.issuperset(map(_letters, each)) for each in layout.signatures)
+        if any(present.issuperset(map(_letters, signature)) for signature in layout.signatures)
     )
     ranked = sorted(filter(None, map(_read_name, names)), key=lambda pair: pair[0])
     return next(fitting, VendorLayout()), [_in_context(column, present) for _, column in ranked]
@@ -100,10 +100,12 @@ def likely_units(role: str, system: str | None = None) -> list[str]:
 
 
 def _in_context(column: Column, present: Collection[str]) -> Column:
-    for each in VOCABULARY["homonyms"]:
-        beside = tuple(map(_letters, each["beside"]))
-        if _letters(column.name) == each["name"] and any(n.startswith(beside) for n in present):
-            return Column(column.name, each["role"])
+    for entry in VOCABULARY["homonyms"]:
+        beside = tuple(map(_letters, entry["beside"]))
+        if _letters(column.name) == entry["name"] and any(
+            name.startswith(beside) for name in present
+        ):
+            return Column(column.name, entry["role"])
     return column
 
 
@@ -116,7 +118,7 @@ def _read_name(name: str) -> tuple[int, Column] | None:
     # A name that can be read whole is not taken for the start of another.
     for may_be_cut in (False, True) if cut else (False,):
         for role in VOCABULARY["roles"]:
-            meanings = _spell(words, _words(role), may_be_cut)
+            meanings = _segment(words, _words(role), may_be_cut)
             if meanings and (found := _column(name, role, meanings)):
                 return found
     return None
@@ -126,7 +128,7 @@ def _column(name: str, role: str, meanings: Collection[Meaning]) -> tuple[int, C
     ranks = [int(value) for kind, value in meanings if kind == "name"]
     marks = {value for kind, value in meanings if kind == "mark"}
     unit = next((str(value) for kind, value in meanings if kind == "unit"), None)
-    measure = next((each for each in ("mass", "volume") if each in marks), None)
+    measure = next((kind for kind in ("mass", "volume") if kind in marks), None)
     basis = 0.0 if "dry_matter" in marks else None
     if role == "yield":
         if stated := re.search(r"(\d\d?([.,]\d)?) ?(%|_?pct)", name):
@@ -142,8 +144,8 @@ def _column(name: str, role: str, meanings: Collection[Meaning]) -> tuple[int, C
     return min(ranks), Column(name, role, unit, "its name", measure, basis)
 
 
-def _spell(words: list[str], known: Mapping[str, Meaning], cut: bool) -> list[Meaning] | None:
-    """The meanings of known words that together spell these, which may run into each other."""
+def _segment(words: list[str], known: Mapping[str, Meaning], cut: bool) -> list[Meaning] | None:
+    """Split a name into known words, even if it has no spaces, and give their meanings."""
     letters = "".join(words)
     gaps = {len("".join(words[:count])) for count in range(len(words) + 1)}
 
@@ -172,9 +174,10 @@ def _spell(words: list[str], known: Mapping[str, Meaning], cut: bool) -> list[Me
 def _words(role: str) -> dict[str, Meaning]:
     entry = VOCABULARY["roles"][role]
     spellings = VOCABULARY["units"].get(entry.get("units"), {})
+    marks = entry.get("marks", {})
     phrases: list[tuple[str, Meaning]] = [
         *((word, ("filler", "")) for word in VOCABULARY["fillers"] + entry.get("with", [])),
-        *((word, ("mark", mark)) for mark, its in entry.get("marks", {}).items() for word in its),
+        *((word, ("mark", mark)) for mark, words in marks.items() for word in words),
         *(
             (word, ("unit", unit))
             for unit in units_of(role)
@@ -183,8 +186,8 @@ def _words(role: str) -> dict[str, Meaning]:
         *((word, ("name", rank)) for rank, word in enumerate(entry["names"])),
     ]
     # Some exports drop accented letters: "Dur_e" for "Durée".
-    stripped = {_letters(word.encode("ascii", "ignore").decode()): its for word, its in phrases}
-    return stripped | {_letters(word): meaning for word, meaning in phrases}
+    in_ascii = ((word.encode("ascii", "ignore").decode(), meaning) for word, meaning in phrases)
+    return {_letters(word): meaning for word, meaning in (*in_ascii, *phrases)}
 
 
 def _letters(text: str) -> str:

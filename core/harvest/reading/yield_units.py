@@ -17,7 +17,7 @@ _UNKNOWN_CROP_MAXIMUM = 25  # t/ha
 _POOREST = 0.2  # t/ha
 _BEST_GRAIN = 17  # t/ha, as the median of a field
 
-# A mass yield over a volume yield is the grain's density, in units that give both away.
+# A mass yield over a volume yield is the grain's density, and its size reveals both units.
 _DENSITIES = {
     ("lb/ac", "bu/ac"): (20, 90),
     ("kg/ha", "L/ha"): (0.3, 1.1),
@@ -25,18 +25,18 @@ _DENSITIES = {
 }
 
 
-def settle_by_density(raw: RawLog) -> None:
-    yields = list(raw.measured(*YIELD_ROLES))
-    for mass in (each for each in yields if each.measure == "mass" and each.unit is None):
-        for volume in (each for each in yields if each.measure == "volume"):
+def infer_by_density(raw: RawLog) -> None:
+    yields = list(raw.measured_columns(*YIELD_ROLES))
+    for mass in (column for column in yields if column.measure == "mass" and column.unit is None):
+        for volume in (column for column in yields if column.measure == "volume"):
             density = positive_median(raw.numbers(mass) / raw.numbers(volume))
             for (mass_unit, volume_unit), (low, high) in _DENSITIES.items():
                 if low < density < high and volume.unit in (None, volume_unit):
                     reason = f"divided by '{volume.name}', it gives a density of {density:.3g}"
-                    raw.settle(mass, mass_unit, reason)
+                    raw.set_unit(mass, mass_unit, reason)
 
 
-def flow_unit_candidates(
+def flow_candidates(
     raw: RawLog, flow: Column, per_area: np.ndarray, crop: Crop | None
 ) -> tuple[list[str], str]:
     """The units that a flow could have, and why. `per_area` is the yield if it were in kg/s."""
@@ -46,35 +46,35 @@ def flow_unit_candidates(
         for unit in likely_units("flow")
         if _POOREST <= size * KILOGRAMS_PER_SECOND[unit] <= maximum
     ]
-    for column in raw.measured(*YIELD_ROLES):
+    for column in raw.measured_columns(*YIELD_ROLES):
         ratio = positive_median(per_area / raw.numbers(column))
         agreeing = [
             unit
             for unit in plausible
             if explains(column, ratio * KILOGRAMS_PER_SECOND[unit], crop, system_of(unit))
         ]
-        alike = [unit for unit in agreeing if system_of(unit) == raw.system]
+        alike = [unit for unit in agreeing if system_of(unit) == raw.unit_system]
         if len(alike or agreeing) == 1:
             return alike or agreeing, f"divided by the area covered, it gives '{column.name}'"
     if (usual := raw.usual_unit(flow.role)) and usual in plausible:
         return [usual], f"usual in {raw.layout.name}"
-    alike = [unit for unit in plausible if raw.system in (None, system_of(unit))]
-    kind = f"{raw.system} unit" if raw.system else "unit"
+    alike = [unit for unit in plausible if raw.unit_system in (None, system_of(unit))]
+    kind = f"{raw.unit_system} unit" if raw.unit_system else "unit"
     return alike, f"the only {kind} that gives a plausible yield"
 
 
 def explains(column: Column, ratio: float, crop: Crop | None, system: str | None = None) -> bool:
-    """Whether a wet yield, in t/ha `ratio` times the column, is that column at some moisture."""
+    """Whether a unit and a moisture can explain the `ratio` of a wet yield (t/ha) to the column."""
     low, high = (0.95, 1.05) if column.role == "wet_yield" else WET_TO_DRY
-    return any(low < ratio / size < high for _, size, _ in readings(column, crop, system))
+    return any(low < ratio / size < high for _, size, _ in candidates(column, crop, system))
 
 
-def readings(
+def candidates(
     column: Column, crop: Crop | None, system: str | None = None
 ) -> Iterator[tuple[str, float, float | None]]:
     """Each unit that a column could be in: its size in t/ha, and for a volume its lb/bu."""
     # A monitor's bushel need not be the crop's.
-    weights = dict.fromkeys(each.pounds_per_bushel for each in (crop, *crops().values()) if each)
+    weights = dict.fromkeys(grain.pounds_per_bushel for grain in (crop, *crops().values()) if grain)
     for unit in _possible(column, system):
         if unit in BUSHELS_PER_ACRE:
             yield from ((unit, yield_factor(unit, weight), weight) for weight in weights)
@@ -82,8 +82,8 @@ def readings(
             yield unit, yield_factor(unit, _USUAL_BUSHEL), None
 
 
-def settle_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
-    """Settle a yield's unit if only one is plausible, or else ask for it."""
+def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
+    """Set a yield's unit if only one is plausible. Otherwise raise an error that asks for it."""
     size = positive_median(raw.numbers(column))
     maximum = crop.max_yield if crop else _UNKNOWN_CROP_MAXIMUM
     bushel = crop.pounds_per_bushel if crop else _USUAL_BUSHEL
@@ -96,34 +96,34 @@ def settle_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
     possible = [unit for unit, value in tonnes.items() if _POOREST <= value <= maximum]
     ordinary = [unit for unit in possible if tonnes[unit] <= min(0.7 * maximum, _BEST_GRAIN)]
     if (usual := raw.usual_unit(column.role)) and usual in ordinary:
-        return raw.settle(column, usual, f"usual in {raw.layout.name}")
+        return raw.set_unit(column, usual, f"usual in {raw.layout.name}")
     fitting = [unit for unit in possible if _suits(unit, raw)]
     if "t/ha" in fitting and "t/ha" in ordinary:
         # In dt/ha or sacks this would be a failed crop. In bushels it might be a dry prairie's.
-        prairie = raw.in_north_america or raw.system == "US"
+        prairie = raw.in_north_america or raw.unit_system == "US"
         fitting = [unit for unit in fitting if unit == "t/ha" or (prairie and unit == "bu/ac")]
     elif "bu/ac" in fitting and "bu/ac" in ordinary:
         # A few hundred pounds or kilograms would be no harvest.
         fitting = [unit for unit in fitting if unit not in ("lb/ac", "kg/ha")]
     if len(fitting) == 1:
         reason = f"a median of {size:.4g} and the file's other units fit nothing else"
-        raw.warnings.append(
-            f"'{column.name}' is read as {fitting[0]}: {reason}. If not, set `yield_unit`."
-        )
-        return raw.settle(column, fitting[0], reason)
+        message = f"'{column.name}' is read as {fitting[0]}: {reason}. If not, set `yield_unit`."
+        raw.warn(message, needs=("yield_unit",))
+        return raw.set_unit(column, fitting[0], reason)
     options = ", ".join(f"{unit} ({tonnes[unit]:.3g} t/ha)" for unit in possible or tonnes)
     raise InputError(
         f"The unit of '{column.name}' is not stated, and its median of {size:.4g} does not settle "
-        f"it. Set `yield_unit`. Candidates: {options}."
+        f"it. Set `yield_unit`. Candidates: {options}.",
+        needs=("yield_unit",),
     )
 
 
 def _suits(unit: str, raw: RawLog) -> bool:
     """Whether a yield in this unit goes with the units of the file's other columns."""
-    if raw.system in (None, system_of(unit)):
+    if raw.unit_system in (None, system_of(unit)):
         return True
     # Americans and Canadians mix the systems in tables of their own; monitors' software does not.
-    mixing = raw.in_north_america or raw.system == "US"
+    mixing = raw.in_north_america or raw.unit_system == "US"
     return mixing and not raw.layout.one_system and unit in ("t/ha", "bu/ac", "lb/ac")
 
 

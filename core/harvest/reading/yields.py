@@ -6,11 +6,12 @@ import numpy as np
 
 from ...common.crops import Crop
 from ...common.errors import InputError
+from ...common.moisture import at_moisture
 from ...common.units import BUSHELS_PER_ACRE, KILOGRAMS_PER_SECOND, TONNES_PER_HECTARE
+from . import yield_units
 from .motion import Motion
-from .raw_log import ColumnEvidence, RawLog, positive, positive_median, sample
+from .raw_log import RawLog, positive, positive_median, sample
 from .vocabulary import YIELD_ROLES, Column, likely_units
-from .yield_units import explains, flow_unit_candidates, readings, settle_by_density, settle_by_size
 
 _SAME = 0.0075  # the share by which a column may differ from the flow's yield and still be it
 _MOISTURE_SPREAD = 0.25  # by how much wet over dry yield can vary within a field
@@ -33,7 +34,7 @@ class _Flow:
 
 def read_yield(raw: RawLog, motion: Motion, crop: Crop | None) -> WetYield:
     moisture = _read_moisture(raw)
-    settle_by_density(raw)
+    yield_units.infer_by_density(raw)
     columns = _yield_columns(raw)
     flow = _read_flow(raw, motion, crop, needed=not columns)
     found = flow and _with_flow(raw, columns, flow, moisture, crop)
@@ -42,28 +43,27 @@ def read_yield(raw: RawLog, motion: Motion, crop: Crop | None) -> WetYield:
     found = found or _from_column(raw, columns[0], moisture, crop)
     size = positive_median(found.values) * (0.06 if found.in_bushels else 1)
     if not _CONCEIVABLE[0] <= size <= _CONCEIVABLE[1]:
-        parameters = "`yield_unit`" if found.unit else "`flow_unit` and `length_unit`"
-        raise InputError(f"Its median yield comes to {size:.3g} t/ha. Check {parameters}.")
+        needs = ("yield_unit",) if found.unit else ("flow_unit", "length_unit")
+        names = " and ".join(f"`{name}`" for name in needs)
+        raise InputError(f"Its median yield comes to {size:.3g} t/ha. Check {names}.", needs=needs)
     return found
 
 
 def _yield_columns(raw: RawLog) -> list[Column]:
     """The best first. Within a basis, masses beat volumes: they need no bushel weight."""
-    measured = list(raw.measured(*YIELD_ROLES))
-    columns = sorted(
-        (each for each in measured if not _is_per_point(raw, each, measured)),
-        key=lambda each: (YIELD_ROLES.index(each.role), _is_volume(each), each.unit is None),
-    )
-    return sorted(columns, key=lambda each: each != _wettest(raw, columns))
+    measured = list(raw.measured_columns(*YIELD_ROLES))
+    columns = [column for column in measured if not _is_per_point(raw, column, measured)]
+    columns.sort(key=_preference)
+    return sorted(columns, key=lambda column: column != _wettest(raw, columns))
 
 
 def _is_per_point(raw: RawLog, column: Column, yields: list[Column]) -> bool:
-    """Whether a "Wet Mass" is what was cut since the last point: it does not follow the yield."""
-    sure = next((each for each in yields if not each.vague), None)
+    """Whether a column such as "Wet Mass" holds the mass cut per point, and not a yield."""
+    sure = next((other for other in yields if not other.vague), None)
     if not column.vague or column.unit or sure is None:
         return False
     ratios = raw.numbers(column) / raw.numbers(sure)
-    distance = next(raw.measured("distance"), None)
+    distance = next(raw.measured_columns("distance"), None)
     if distance and _spread(ratios / raw.numbers(distance)) < _spread(ratios) / 2:
         return True
     return _spread(ratios) > _MOISTURE_SPREAD
@@ -75,20 +75,20 @@ def _read_moisture(raw: RawLog) -> np.ndarray | None:
         values = raw.numbers(column)
         return positive_median(values) > 45 or _spread(values) == 0
 
-    column = min(raw.measured("moisture"), key=is_air, default=None)
+    column = min(raw.measured_columns("moisture"), key=is_air, default=None)
     if column is None:
         return None
     values = raw.numbers(column)
     if positive_median(values) < 1:
-        raw.note(column, "its values are below 1", unit="fraction")
+        raw.record_column(column, "its values are below 1", unit="fraction")
         return 100 * values
-    raw.note(column, unit="%")
+    raw.record_column(column, unit="%")
     return values
 
 
 def _read_flow(raw: RawLog, motion: Motion, crop: Crop | None, needed: bool) -> _Flow | None:
-    """The wet yield that the flow implies. Where it is `needed`, what it lacks is an error."""
-    column = next(raw.measured("flow"), None)
+    """The wet yield that the flow implies. If that fails: None, or an error if it is `needed`."""
+    column = next(raw.measured_columns("flow"), None)
     if column is None:
         return None
     if motion.area_rate is None:
@@ -96,18 +96,20 @@ def _read_flow(raw: RawLog, motion: Motion, crop: Crop | None, needed: bool) -> 
             return None
         raise InputError(
             f"To turn '{column.name}' into a yield, it needs a swath, and a speed or a time. Name "
-            "them in `columns`, and their units in `length_unit` and `speed_unit`."
+            "them in `columns`, and their units in `length_unit` and `speed_unit`.",
+            needs=("columns", "length_unit", "speed_unit"),
         )
     per_area = 10 * raw.numbers(column) / motion.area_rate
     per_area[~np.isfinite(per_area)] = np.nan
     if column.unit is None:
-        candidates, reason = flow_unit_candidates(raw, column, per_area, crop)
+        candidates, reason = yield_units.flow_candidates(raw, column, per_area, crop)
         if len(candidates) == 1:
-            column = raw.settle(column, candidates[0], reason)
+            column = raw.set_unit(column, candidates[0], reason)
         elif needed:
             raise InputError(
                 f"The unit of '{column.name}' is not stated. Set `flow_unit`. Candidates: "
-                f"{', '.join(candidates or likely_units('flow'))}."
+                f"{', '.join(candidates or likely_units('flow'))}.",
+                needs=("flow_unit",),
             )
     return _Flow(column, per_area * KILOGRAMS_PER_SECOND[column.unit]) if column.unit else None
 
@@ -119,26 +121,26 @@ def _with_flow(
     moisture: np.ndarray | None,
     crop: Crop | None,
 ) -> WetYield | None:
-    """A column that the flow proves wet, or else the flow's own yield, unless they disagree."""
-    # Where most grain is dry enough, a dried yield gives itself away only on the dampest.
+    """The column that equals the flow's yield, or else that yield; None if a column is better."""
+    # If most grain is below standard moisture, dry and wet yield differ only at the dampest points.
     damp: np.ndarray | slice = slice(None)
     if moisture is not None:
         damp = moisture >= np.percentile(sample(positive(moisture)), 90)
-    for column in (each for each in columns if each.role != "dry_yield"):
+    for column in (column for column in columns if column.role != "dry_yield"):
         ratios = flow.wet_yield / raw.numbers(column)
         medians = np.array([positive_median(ratios), positive_median(ratios[damp])])
-        for unit, size, bushel in readings(column, crop):
+        for unit, size, bushel in yield_units.candidates(column, crop):
             if (abs(medians / size - 1) < _SAME).all():
                 weight = f" at {bushel:g} lb/bu" if bushel else ""
                 proof = f"equals '{flow.column.name}' over the area covered{weight}"
                 reason = f"{column.reason}; it {proof}" if column.unit else f"it {proof}"
-                raw.note(replace(column, role="wet_yield"), reason, unit)
-                raw.note(flow.column)
+                raw.record_column(replace(column, role="wet_yield"), reason, unit)
+                raw.record_column(flow.column)
                 return WetYield(raw.numbers(column) * size, moisture, unit)
     if columns and not _flow_is_better(raw, columns[0], flow, moisture, crop):
         return None
-    raw.note(flow.column)
-    raw.evidence.append(ColumnEvidence("wet_yield", None, "t/ha", "the flow over the area covered"))
+    raw.record_column(flow.column)
+    raw.record_value("wet_yield", "t/ha", "the flow over the area covered")
     return WetYield(flow.wet_yield, moisture, None)
 
 
@@ -147,8 +149,8 @@ def _flow_is_better(
 ) -> bool:
     """Whether the column is the flow's yield, only dried or measured by volume."""
     ratios = flow.wet_yield / raw.numbers(column)
-    if not explains(replace(column, role="yield"), positive_median(ratios), crop):
-        raw.warnings.append(
+    if not yield_units.explains(replace(column, role="yield"), positive_median(ratios), crop):
+        raw.warn(
             f"'{column.name}' does not agree with '{flow.column.name}' over the area covered. "
             "It is used, but check the units."
         )
@@ -166,31 +168,34 @@ def _from_column(
     raw: RawLog, column: Column, moisture: np.ndarray | None, crop: Crop | None
 ) -> WetYield:
     if column.unit is None:
-        column = settle_by_size(raw, column, crop)
-    raw.note(column)
+        column = yield_units.infer_by_size(raw, column, crop)
+    raw.record_column(column)
     unit = str(column.unit)
     in_bushels = unit in BUSHELS_PER_ACRE
     values = raw.numbers(column) * (TONNES_PER_HECTARE | BUSHELS_PER_ACRE)[unit]
     basis = _basis(raw, column)
     if column.role == "wet_yield" or (column.role == "yield" and basis is None):
         if column.role == "yield" and moisture is not None:
-            raw.warnings.append(
+            raw.warn(
                 f"'{column.name}' does not say whether it is wet or dry, and is read as wet. If it "
-                "is corrected to a moisture already, set `moisture_basis`."
+                "is corrected to a moisture already, set `moisture_basis`.",
+                needs=("moisture_basis",),
             )
         return WetYield(values, moisture, unit, in_bushels)
     if basis is None:
         usual = f"{crop.us_moisture:g} (US standard for {crop.name})" if crop else "13, 13.5, 15.5"
         raise InputError(
             f"It has only a dry yield, '{column.name}', and does not say at which moisture. Set "
-            f"`moisture_basis` to the monitor's setting, such as {usual}, 14, 15 or 0 (dry matter)."
+            f"`moisture_basis` to the monitor's setting, such as {usual}, 14, 15 or 0 "
+            "(dry matter).",
+            needs=("moisture_basis",),
         )
-    raw.evidence.append(ColumnEvidence("moisture_basis", None, f"{basis:g} %", "undone to get wet"))
-    values, moisture = _undry(values, basis, moisture, raw.layout.only_shrinks)
+    raw.record_value("moisture_basis", f"{basis:g} %", "undone to get wet")
+    values, moisture = _to_wet(values, basis, moisture, raw.layout.only_shrinks)
     return WetYield(values, moisture, unit, in_bushels)
 
 
-def _undry(
+def _to_wet(
     dry: np.ndarray, basis: float, logged: np.ndarray | None, only_shrinks: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """A wet yield and a moisture that hold the same dry matter as `dry` at `basis`."""
@@ -200,7 +205,7 @@ def _undry(
     if logged is not None:
         moisture = np.where((logged > 0) & (logged < 100), logged, stand_in)
     weighed_at = np.maximum(moisture, basis) if only_shrinks else moisture
-    return dry * (100 - basis) / (100 - weighed_at), moisture
+    return at_moisture(dry, measured=basis, target=weighed_at), moisture
 
 
 def _basis(raw: RawLog, column: Column) -> float | None:
@@ -210,22 +215,23 @@ def _basis(raw: RawLog, column: Column) -> float | None:
 
 
 def _wettest(raw: RawLog, columns: list[Column]) -> Column:
-    """The best column. Where a shapefile cut "wet" and "dry" off two names, the wet is heavier."""
+    """The first column, or the heavier of two whose "wet" and "dry" a shapefile has cut off."""
     best = columns[0]
     size = positive_median(raw.numbers(best))
     twins = [
-        each
-        for each in columns
-        if best.role == each.role == "yield"
-        and each.name[:7] == best.name[:7]
-        and {len(each.name), len(best.name)} <= {9, 10}
-        and positive_median(raw.numbers(each)) < 1.5 * size
+        other
+        for other in columns
+        if best.role == other.role == "yield"
+        and other.name[:7] == best.name[:7]
+        and {len(other.name), len(best.name)} <= {9, 10}
+        and positive_median(raw.numbers(other)) < 1.5 * size
     ]
-    return max(twins, key=lambda each: np.nansum(raw.numbers(each)), default=best)
+    return max(twins, key=lambda column: np.nansum(raw.numbers(column)), default=best)
 
 
-def _is_volume(column: Column) -> bool:
-    return column.measure == "volume" or column.unit in BUSHELS_PER_ACRE
+def _preference(column: Column) -> tuple[int, bool, bool]:
+    is_volume = column.measure == "volume" or column.unit in BUSHELS_PER_ACRE
+    return YIELD_ROLES.index(column.role), is_volume, column.unit is None
 
 
 def _spread(values: np.ndarray) -> float:

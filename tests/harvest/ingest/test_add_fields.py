@@ -8,7 +8,7 @@ from support.harvests import UTM, add, drive, rectangle, save, save_polygons, se
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.farm.geometry import field_mask
-from yieldsat.core.gis.layers import LON_LAT
+from yieldsat.core.gis.crs import LON_LAT
 
 SOWN = {"crop": "wheat", "seeding_date": "2022-10-05"}
 

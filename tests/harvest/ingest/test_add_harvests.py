@@ -63,8 +63,13 @@ def test_one_file_is_split_by_field_crop_and_harvest_before_cleaning(stick, farm
     ]
     add(save(stick / "all.csv", *logs), farm)
     found = [
-        (each.crop, each.year, round(each.record("yield")["mean"]), each.record("yield")["removed"])
-        for each in seasons_of(farm).values()
+        (
+            season.crop,
+            season.year,
+            round(season.record("yield")["mean"]),
+            season.record("yield")["removed"],
+        )
+        for season in seasons_of(farm).values()
     ]
     assert sorted(found, key=lambda row: row[:3]) == [
         ("rapeseed", 2023, 4, {}),
@@ -143,8 +148,8 @@ def test_regions_come_from_the_clients_folders_also_within_an_archive(stick, far
         save(stick / folder / f"f{index}.csv", drive(500 * index))
     (stick / "Huber" / "broken.shp").write_bytes(b"nonsense")
     result = add(shutil.make_archive(tmp_path / "stick", "zip", stick), farm)
-    assert [each.region for each in seasons_of(farm).values()] == ["Huber", "Maier", "", ""]
-    assert [each["file"] for each in result["failed"]] == ["stick.zip/Huber/broken.shp"]
+    assert [season.region for season in seasons_of(farm).values()] == ["Huber", "Maier", "", ""]
+    assert [entry["file"] for entry in result["failed"]] == ["stick.zip/Huber/broken.shp"]
 
 
 def test_bad_files_are_listed_with_their_causes_and_stop_nothing(stick, farm, tmp_path):
@@ -177,7 +182,7 @@ def test_bad_files_are_listed_with_their_causes_and_stop_nothing(stick, farm, tm
     assert list(causes.index) == list(expected)
     assert all(expected[name] in cause for name, cause in causes.items())
     assert (result["count"], result["failed_count"]) == (2, 8)
-    assert [each["file"] for each in result["skipped"]] == ["invoice.csv"]
+    assert [entry["file"] for entry in result["skipped"]] == ["invoice.csv"]
 
 
 def test_when_nothing_can_be_added_the_cause_is_the_error(stick, farm):
@@ -195,7 +200,7 @@ def test_settings_fill_gaps_in_a_folder_and_overrule_a_single_file(stick, farm):
     add(stick, farm, crop="barley", date="2022-07-03")
     assert list(seasons_of(farm)) == ["a_wheat_2023", "b_barley_2022"]
     add(stick / "a.csv", farm, crop="rye")
-    assert [each.crop for each in seasons_of(farm).values()] == ["rye", "barley"]
+    assert [season.crop for season in seasons_of(farm).values()] == ["rye", "barley"]
     before = contents(farm)
     assert add(stick, farm)["failed"] == []
     assert contents(farm) == before
@@ -225,7 +230,7 @@ def test_a_second_run_writes_nothing_even_after_the_farm_has_moved(stick, farm, 
     before = write_times(tmp_path)
     result = add(stick, moved)
     assert write_times(tmp_path) == before
-    assert [each["changed"] for each in result["seasons"]] == [False, False]
+    assert [season["changed"] for season in result["seasons"]] == [False, False]
 
 
 def test_other_settings_remake_the_map(stick, farm, caplog):
@@ -251,7 +256,7 @@ def test_how_a_log_is_cut_into_files_does_not_change_its_map(stick, farm, tmp_pa
         save(stick / f"{name}.csv", whole[start : end + random.integers(0, 2) * 60])
     add(stick, farm)
     add(save(tmp_path / "whole.csv", whole), tmp_path / "whole")
-    (cut,), (uncut,) = (seasons_of(each).values() for each in (farm, tmp_path / "whole"))
+    (cut,), (uncut,) = (seasons_of(folder).values() for folder in (farm, tmp_path / "whole"))
     assert cut.record("yield")["points"] == len(whole)
     np.testing.assert_allclose(read_raster(cut.path("yield"), uncut.grid).first, map_of(uncut))
 

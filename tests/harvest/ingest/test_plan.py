@@ -117,7 +117,7 @@ def test_a_second_edit_separates_what_the_first_joined(stick, farm, tmp_path):
     add(stick, farm, preview=tmp_path / "plan.csv")
     add(stick, farm, plan=edit(tmp_path / "plan.csv", (0, "field", "A"), (1, "field", "A")))
     add(stick, farm, plan=edit(tmp_path / "plan.csv", (1, "field", "B")))
-    assert [(each.field, round(each.area_ha)) for each in seasons_of(farm).values()] == [
+    assert [(season.field, round(season.area_ha)) for season in seasons_of(farm).values()] == [
         ("A", 1),
         ("B", 1),
     ]

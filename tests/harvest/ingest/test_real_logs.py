@@ -12,9 +12,11 @@ def test_freising_wheat_matches_the_independent_rasters(shared_data, farm):
     source = shared_data / "freising"
     table = pd.read_csv(source / "fields.csv", index_col="field")
     seasons = freising_farm(shared_data, farm, scenes=False).seasons()
-    assert {each.field: str(each.harvest_date) for each in seasons} == dict(table["harvest_date"])
+    assert {season.field: str(season.harvest_date) for season in seasons} == dict(
+        table["harvest_date"]
+    )
     errors = []
-    for season in (each for each in seasons if each.crop == "wheat"):
+    for season in (season for season in seasons if season.crop == "wheat"):
         reference = read_raster(source / "yield_10m" / f"{season.field}.tif")
         ours = read_raster(season.path("yield"), reference.grid).first
         errors += list(np.abs(ours - reference.first)[np.isfinite(reference.first)])
@@ -32,8 +34,8 @@ def test_five_years_are_one_field_and_a_wrong_clock_yields_to_the_names(shared_d
 def test_two_exports_of_one_run_count_once(shared_data, farm, tmp_path):
     folder = shared_data / "harvest" / "deere-corn-polygons"
     (both,) = add(folder, farm)["seasons"]
-    (one,) = add(next(folder.glob("*Polygon*")), tmp_path / "one")["seasons"]
-    assert abs(both["logged_tonnes"] / one["logged_tonnes"] - 1) < 0.02
+    (single,) = add(next(folder.glob("*Polygon*")), tmp_path / "one")["seasons"]
+    assert abs(both["logged_tonnes"] / single["logged_tonnes"] - 1) < 0.02
 
 
 @pytest.mark.parametrize(("year", "lacks_pass_ends"), [(2008, True), (2009, False)])

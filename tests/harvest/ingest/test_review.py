@@ -24,7 +24,7 @@ import yieldsat
 from yieldsat import InputError
 from yieldsat.core.farm.geometry import outline
 from yieldsat.core.farm.season import Review, load_season, save_review
-from yieldsat.core.gis.layers import LON_LAT, reproject
+from yieldsat.core.gis.crs import LON_LAT, reproject
 from yieldsat.core.harvest.ingest.map_refresh import refresh_yield_maps
 from yieldsat.core.simulation import simulate_farm
 

@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 from support.harvests import add, drive, map_of, rectangle, save, save_polygons, seasons_of
 
-from yieldsat import InputError
-from yieldsat.core.tables.tickets import read_weighings, total_of
-
 
 @pytest.fixture
 def tickets(tmp_path):
@@ -15,13 +12,6 @@ def tickets(tmp_path):
         return tmp_path / "tickets.csv"
 
     return write
-
-
-def test_an_untested_load_is_as_wet_as_the_others(tickets):
-    loads = read_weighings(
-        tickets("field,tonnes,moisture\nA,6,20\nA,2,16\nA,4,\nSubtotal,12,\nB,,\n")
-    )
-    assert total_of(loads) == pytest.approx((12, 19))
 
 
 def test_loads_add_up_at_standard_moisture_and_the_map_holds_them(stick, farm, tickets):
@@ -59,36 +49,6 @@ def test_another_year_shows_that_a_traced_field_was_partly_logged(stick, farm, t
 def test_tickets_that_fit_no_season_or_several_are_reported(stick, farm, tickets, caplog):
     save(stick / "A.csv", drive(start="2022-07-20 10:00"), drive())
     result = add(stick, farm, tickets=tickets("field,tonnes\nA,9\nB,9"))
-    assert [each["weighed_tonnes"] for each in result["seasons"]] == [None, None]
+    assert [season["weighed_tonnes"] for season in result["seasons"]] == [None, None]
     assert "A was not used: it fits A_wheat_2022, A_wheat_2023" in caplog.text
     assert "B was not used: no logged season" in caplog.text
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Field,Gross (kg),Tare (kg),Net (kg),Moisture (%)\nA,20500,8000,12500,14.5\n",
-        "Wiegescheine\n\nSchlag;Nettogewicht dt;Feuchte\nA;125;14,5\nSumme;125;\n",
-        "lote,peso_neto_kg,humedad\nA,12500,14.5\n,12500,\n",
-        "field,net lbs,moisture\nA,27557.8,14.5\nB,,\n",
-    ],
-)
-def test_tickets_as_scales_print_them(tickets, text):
-    (weighing,) = read_weighings(tickets(text))
-    assert (weighing.tonnes, weighing.moisture) == pytest.approx((12.5, 14.5), rel=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("field,net tons\nA,12", "column named 'tonnes'"),
-        ("field,tonnes (t/ha)\nA,8", "column named 'tonnes'"),
-        ("field,tonnes\nA,3\nA,\nA,4", "lacks the weight of one load of A"),
-        ("field,tonnes\nA,-3", "negative"),
-        ("field,tonnes\nA,3\n,5", "without a field"),
-        ("field,tonnes,moisture\nA,3,0.15", "per cent"),
-    ],
-)
-def test_unclear_tickets_are_refused(tickets, text, message):
-    with pytest.raises(InputError, match=message):
-        read_weighings(tickets(text))

@@ -23,8 +23,10 @@ def imported(tmp_path, caplog):
         return SimpleNamespace(
             result=result,
             points=read_points(result["output"]),
-            warnings=" ".join(each.message for each in caplog.records if each.name == "yieldsat"),
-            evidence={each["role"]: each for each in result["columns"]},
+            warnings=" ".join(
+                record.message for record in caplog.records if record.name == "yieldsat"
+            ),
+            evidence={item["role"]: item for item in result["columns"]},
         )
 
     return run

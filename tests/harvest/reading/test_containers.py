@@ -12,7 +12,7 @@ import xlsxwriter
 from support import logs
 
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.harvest.reading import find_logs, raw_log as source
+from yieldsat.core.harvest.reading import find_logs, raw_log
 
 
 def zipped(members):
@@ -36,7 +36,7 @@ def tasks(truth, tmp_path):
 
 def test_a_shapefile_in_a_zip_in_a_zip(truth, tmp_path, imported, matches):
     logs.save(tmp_path / "log.shp", logs.layer(truth, {"wet_yield": truth.wet}))
-    parts = {f"doc\\{each.name.upper()}": each.read_bytes() for each in tmp_path.glob("log.*")}
+    parts = {f"doc\\{file.name.upper()}": file.read_bytes() for file in tmp_path.glob("log.*")}
     inner = zipped(parts | {"__MACOSX/._log.shp": "x", "readme.txt": "Exported in July."})
     (path := tmp_path / "outer.zip").write_bytes(zipped({"2023/inner.zip": inner}))
     matches(imported(path).points, truth)

@@ -120,11 +120,11 @@ def test_fuzz_inside_a_workbook(name, tmp_path):
     logs.plain(logs.harvest(logs.IOWA, length=8)).to_excel(path, index=False, engine="xlsxwriter")
     assert len(read_harvest(path)) == 32
     with zipfile.ZipFile(path) as archive:
-        parts = {each: archive.read(each) for each in archive.namelist()}
+        parts = {member: archive.read(member) for member in archive.namelist()}
     for seed in range(20):
         with zipfile.ZipFile(path, "w") as archive:
             broken = damaged(parts[f"xl/{name}.xml"], random.Random(seed))
-            for each, content in (parts | {f"xl/{name}.xml": broken}).items():
-                archive.writestr(each, content)
+            for member, content in (parts | {f"xl/{name}.xml": broken}).items():
+                archive.writestr(member, content)
         with contextlib.suppress(InputError):
             assert read_harvest(path).crs.utm_zone

@@ -1,0 +1,28 @@
+from datetime import date
+from types import SimpleNamespace
+
+from yieldsat.core.farm.ticket_matching import match_tickets
+from yieldsat.core.tables.tickets import Ticket
+
+SEASONS = [
+    SimpleNamespace(id=f"North_{year}", field="North", year=year, harvest_date=date(year, 7, 20))
+    for year in (2022, 2023)
+]
+
+
+def ticket(field, day=None, year=None):
+    return Ticket(field, 9.0, None, day, year, None, None)
+
+
+def test_a_ticket_fits_one_season_or_is_a_misfit():
+    dated, by_year = ticket("NORTH", day=date(2022, 8, 1)), ticket("North", year="2022/23")
+    vague, unknown = ticket("North"), ticket("South")
+    matches, misfits = match_tickets([dated, by_year, vague, unknown], SEASONS, preferred=())
+    assert matches == {"North_2022": [dated], "North_2023": [by_year]}
+    assert misfits == [(vague, ["North_2022", "North_2023"]), (unknown, [])]
+
+
+def test_a_preferred_season_gets_only_the_tickets_that_fit_it():
+    vague, earlier = ticket("North"), ticket("North", year="2022")
+    matches, misfits = match_tickets([vague, earlier], SEASONS, preferred={"North_2023"})
+    assert (matches, misfits) == ({"North_2023": [vague], "North_2022": [earlier]}, [])
