@@ -21,7 +21,7 @@ from .core.farm.cube import growing_scenes
 from .core.farm.selection import select_seasons
 from .core.farm.weather import read_weather
 from .core.gis.datasets import georeference, to_dataset
-from .core.gis.layers import read_output
+from .core.gis.layer_reader import read_output
 from .core.gis.rasters import Raster, read_raster
 from .core.harvest.ingest.map_refresh import refresh_yield_maps
 from .core.tools.catalogue import TOOLS

@@ -25,7 +25,7 @@ import pyarrow.csv
 import shapely
 
 import yieldsat
-from yieldsat.core.gis.layers import LON_LAT, transformer
+from yieldsat.core.gis.crs import LON_LAT, transformer
 from yieldsat.core.harvest.columns import epoch_seconds
 from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.points import read_points

@@ -21,7 +21,7 @@ import psutil
 import shapely
 
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.gis.layers import LON_LAT, transformer
+from yieldsat.core.gis.crs import LON_LAT, transformer
 
 from .harness import Figure, in_fresh_process
 

@@ -10,7 +10,7 @@ import shapely
 from yieldsat.core.farm.geometry import outline
 from yieldsat.core.farm.season import save_season
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.gis.layers import LON_LAT, reproject
+from yieldsat.core.gis.crs import LON_LAT, reproject
 from yieldsat.core.gis.rasters import read_raster, write_raster
 from yieldsat.core.simulation import simulate_farm
 

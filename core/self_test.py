@@ -31,7 +31,9 @@ def _write_and_read() -> None:
     import numpy as np
 
     from .common.grid import Grid
-    from .gis.layers import LON_LAT, read_layer, write_layer
+    from .gis.crs import LON_LAT
+    from .gis.layer_reader import read_layer
+    from .gis.layer_writer import write_layer
     from .gis.rasters import Raster, read_raster, write_raster
 
     grid = Grid("EPSG:32632", 500_000, 5_000_000, 2, 2, 10)

@@ -19,7 +19,7 @@ from ..common.grid import PIXEL_SIZE, Grid
 from ..common.text import some
 from ..farm.season import Season
 from ..gis.boundaries import FieldPolygon, grid_around, read_polygons
-from ..gis.layers import LON_LAT, reproject
+from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import Raster, pixels_inside, transform_of
 from .yield_raster import YieldRaster
 

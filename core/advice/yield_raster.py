@@ -19,7 +19,7 @@ from ..common.crops import Crop, crops, find_crop, recognise_crop
 from ..common.errors import InputError
 from ..common.grid import PIXEL_SIZE, Grid, utm_crs
 from ..common.units import YIELD_UNITS, tonnes_per_hectare
-from ..gis.layers import LON_LAT, reproject, transformer
+from ..gis.crs import LON_LAT, reproject, transformer
 from ..gis.rasters import Raster, open_raster, transform_of
 
 RELATIVE_UNIT = "1 = field mean"

@@ -37,11 +37,8 @@ class Crop:
 
     def usual_season(self, harvest_year: int, *, lat: float) -> tuple[date, date]:
         """The calendar's seeding and harvest dates."""
-        north, south = (
-            (self.seeding_north, self.harvest_north),
-            (self.seeding_south, self.harvest_south),
-        )
-        seeding, harvest = north if lat >= 0 else south
+        north = self.seeding_north, self.harvest_north
+        seeding, harvest = north if lat >= 0 else (self.seeding_south, self.harvest_south)
         return _on(seeding, harvest_year - (seeding >= harvest)), _on(harvest, harvest_year)
 
     @property
@@ -52,7 +49,7 @@ class Crop:
     def seeding_before(self, harvest: date, *, lat: float) -> date:
         """The calendar's seeding date for a harvest on this day.
 
-        Off the calendar it moves in long steps, so that it never tells a forecast the harvest date.
+        For an unusual harvest it moves in long steps, so as not to leak that date to a forecast.
         """
         usual = (self.usual_season(harvest.year + step, lat=lat)[0] for step in (-1, 0, 1))
         seeding = max(day for day in usual if day < harvest)
@@ -77,13 +74,15 @@ class Crop:
 
 def crops() -> dict[str, Crop]:
     """Every crop by its name."""
-    if not (own := CROP_TABLE.value):
+    if not (user_table := CROP_TABLE.value):
         return _load()
     try:
         # A worker outlives edits to the file.
-        return _load(Path(own), Path(own).stat().st_mtime_ns)
+        return _load(Path(user_table), Path(user_table).stat().st_mtime_ns)
     except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"Cannot read the crop table {own} as UTF-8 CSV: {error}") from error
+        raise InputError(
+            f"Cannot read the crop table {user_table} as UTF-8 CSV: {error}"
+        ) from error
 
 
 def recognise_crop(text: str) -> Crop | None:
@@ -112,9 +111,9 @@ def find_crop(name: str) -> Crop:
 
 
 @cache
-def _load(own: Path | None = None, _modified: int = 0) -> dict[str, Crop]:
+def _load(user_table: Path | None = None, _modified: int = 0) -> dict[str, Crop]:
     table: dict[str, Crop] = {}
-    for path in filter(None, [Path(__file__).with_name("crops.csv"), own]):
+    for path in filter(None, [Path(__file__).with_name("crops.csv"), user_table]):
         for row in _rows(path):
             name = row.get("crop", "").casefold()
             try:

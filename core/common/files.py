@@ -1,5 +1,10 @@
-"""Writing files so that a kill at any moment leaves the old file or the new one."""
+"""Writing files so that a kill or a full disk leaves the old file or the new one.
 
+A failed write is reported in one place, `unfinished`, from Python's OSError. Libraries that hide
+such failures encode in memory for `write_bytes`, or else write inside `checked_write`.
+"""
+
+import errno
 import hashlib
 import json
 import os
@@ -52,7 +57,7 @@ def atomic_folder(path: Path, obsolete: Collection[str] = ()) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
-    """Refuse a path that cannot be written, or that renaming could replace but must not."""
+    """Refuse a path that is read-only or in use, even where a rename could replace it."""
     path = path.absolute()
     # Not Path.exists, which raises inside a folder that may not be read.
     nearest = next(filter(os.path.exists, (path, *path.parents)), None)
@@ -85,6 +90,15 @@ def unfinished(path: Path) -> Iterator[Path]:
     finally:
         if os.path.isdir(folder):  # noqa: PTH112
             settle(folder)
+
+
+@contextmanager
+def checked_write(*library_errors: type[Exception]) -> Iterator[None]:
+    """Inside `atomic`, take these errors for a full disk, which GDAL does not name as the cause."""
+    try:
+        yield
+    except library_errors as error:
+        raise OSError(errno.ENOSPC, "the disk may be full") from error
 
 
 def remove_unfinished(journal: Path) -> None:

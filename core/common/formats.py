@@ -22,5 +22,5 @@ FORMULA = r"'*[=+@\t\r-]"
 
 
 def guarded(cell: object) -> object:
-    """A CSV file's cell in which text stays text."""
+    """Escape a CSV cell that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell

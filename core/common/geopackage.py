@@ -20,7 +20,7 @@ class OutputLayer:
 
 
 def our_description(layer: str) -> str:
-    """How a rerun knows its layer. One that the user has renamed or copied no longer matches."""
+    """The description that marks a layer as ours. A renamed or copied layer no longer matches."""
     return f"Written by YieldSAT as {layer}"
 
 

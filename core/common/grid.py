@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -82,11 +83,12 @@ class Grid:
         height, width = self.height + 2 * pixels, self.width + 2 * pixels
         return self.part(row=-pixels, column=-pixels, height=height, width=width)
 
-    def tiles(self, side: int) -> Iterator["Grid"]:
-        for row in range(0, self.height, side):
-            for column in range(0, self.width, side):
-                height, width = min(side, self.height - row), min(side, self.width - column)
-                yield self.part(row=row, column=column, height=height, width=width)
+    def tiles(self, height: int, width: int | None = None) -> Iterator["Grid"]:
+        """Cover the grid row by row with tiles, which are square unless `width` is given."""
+        width = width or height
+        for row, column in product(range(0, self.height, height), range(0, self.width, width)):
+            rows, columns = min(height, self.height - row), min(width, self.width - column)
+            yield self.part(row=row, column=column, height=rows, width=columns)
 
     def window(self, other: "Grid") -> Window:
         """The rows and columns of this grid that an aligned grid covers; perhaps none."""

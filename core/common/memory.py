@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Each point of a layer is an object, and searching them for cycles takes 40% of a tool."""
+    """Pause the garbage collector, which spends 40% of a run scanning a layer's point objects."""
     was_running = gc.isenabled()
     gc.disable()
     try:

@@ -31,8 +31,8 @@ def map_tasks(
 ) -> Iterator[R]:
     """Yield `function(item)` for each item in order, passing on what each task reports.
 
-    A cluster may run a task twice, so `function` must be safe to repeat, and picklable. So must
-    one for `processes`, which suit work that is mostly Python and so gains nothing from threads.
+    A cluster may run a task twice, so `function` must be safe to repeat. It must be picklable for a
+    cluster and for `processes`, which suit pure Python work that gains nothing from threads.
     """
     workers = workers or min(os.cpu_count() or 1, MOST_WORKERS)
     pool: AbstractContextManager[Executor]
@@ -47,7 +47,8 @@ def map_tasks(
         try:
             for _ in progress.track(items, text):
                 result, recording = pending.pop().result()
-                recording.replay()
+                for report, message in recording.messages:
+                    report(message)
                 yield result
         finally:
             for future in pending:
@@ -72,13 +73,8 @@ def _processes(workers: int) -> Iterator[Executor]:
     launcher = str(Path(__file__).parents[1] / "launcher.py")
     lifeline, held = Pipe(duplex=False)
     try:
-        with (
-            lifeline,
-            held,
-            ProcessPoolExecutor(
-                workers, initializer=prepare, initargs=(launcher, lifeline)
-            ) as pool,
-        ):
+        pool = ProcessPoolExecutor(workers, initializer=prepare, initargs=(launcher, lifeline))
+        with lifeline, held, pool:
             yield pool
     except BrokenExecutor as error:
         raise YieldSatError(
@@ -114,10 +110,6 @@ class _Recording(progress.Listener):
 
     def warn(self, text: str) -> None:
         self.messages.append((progress.warn, text))
-
-    def replay(self) -> None:
-        for report, text in self.messages:
-            report(text)
 
 
 def _recorded(function: Callable[[T], R], item: T) -> tuple[R, _Recording]:

@@ -20,7 +20,7 @@ STAGED, DISPLACED, COMMITTED = ".new", ".old", ".committed"
 PATIENCE_SECONDS = 4.0
 RETRY_SECONDS = 0.05
 
-# Each is told of a file that cannot be moved, so that a front end can close it.
+# These are called with a file that cannot be moved, so that a front end can close it.
 blocked_file_listeners: list[Callable[[Path], None]] = []
 
 
@@ -70,7 +70,7 @@ def settle(scratch: Path) -> None:
 
 
 def settle_abandoned(folder: Path, below: str = "") -> None:
-    """Complete a folder, or those that `below` matches, whose writer was killed in mid-swap."""
+    """Finish swaps that a kill cut short, in `folder` or the subfolders that `below` matches."""
     for displaced in folder.glob(f"{below}{SCRATCH_PREFIX}*/{DISPLACED}"):
         deadline = time.monotonic() + PATIENCE_SECONDS
         while displaced.exists() and time.monotonic() < deadline:  # Its writer may be alive.

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 def plain_words(text: str) -> str:
     """Lower-case words and numbers without accents or punctuation, one space apart."""
     decomposed = unicodedata.normalize("NFKD", text.casefold())
-    letters = "".join(each for each in decomposed if not unicodedata.combining(each))
+    letters = "".join(char for char in decomposed if not unicodedata.combining(char))
     return " ".join(re.findall(r"[^\W_]+", letters))
 
 
 def name_key(name: object) -> str:
-    """What is the same for one name in any case, spacing or way of encoding its accents."""
+    """A key for comparing names, which ignores case, spacing and the encoding of accents."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 

@@ -21,7 +21,7 @@ _ZIP_FAULTS = (OSError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, 
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     size: int
     stamp: int  # changes with the content
     load: Callable[[], bytes]
@@ -32,7 +32,7 @@ class SeasonFiles:
     """One season's folder of the per-field format."""
 
     name: str
-    entries: dict[str, Entry]  # by relative path
+    entries: dict[str, FileEntry]  # by relative path
 
     def read(self, path: str) -> bytes:
         if path not in self.entries:
@@ -49,19 +49,19 @@ class SeasonFiles:
 
 
 @dataclass
-class Release:
+class DatasetFiles:
     seasons: dict[str, SeasonFiles] = field(default_factory=dict)
     steps_files: list[Path] = field(default_factory=list)
     packed: list[str] = field(default_factory=list)  # what cannot be read inside its archive
 
 
 @contextmanager
-def open_release(source: Path) -> Iterator[Release]:
-    release, loose = Release(), {}
+def open_dataset(source: Path) -> Iterator[DatasetFiles]:
+    dataset, loose = DatasetFiles(), {}
     with ExitStack() as archives:
         for path in files_below(source):
             if path.suffix.lower() == ".nc":
-                release.steps_files.append(path)
+                dataset.steps_files.append(path)
             elif path.suffix.lower() == ".zip":
                 try:
                     archive = archives.enter_context(zipfile.ZipFile(path))
@@ -70,17 +70,17 @@ def open_release(source: Path) -> Iterator[Release]:
                         raise InputError(f"Cannot read the archive {path}: {error}.") from error
                     progress.warn(f"Skipped the archive {path}: {error}.")
                 else:
-                    _add_archive(release, archive)
+                    _add_archive(dataset, archive)
             else:
                 status = path.stat()
-                entry = Entry(status.st_size, status.st_mtime_ns, path.read_bytes)
+                entry = FileEntry(status.st_size, status.st_mtime_ns, path.read_bytes)
                 loose[path.relative_to(source).as_posix()] = entry
-        _add_seasons(release, loose)
-        yield release
+        _add_seasons(dataset, loose)
+        yield dataset
 
 
 def files_below(source: Path) -> Iterator[Path]:
-    """Without hidden files, such as an unfinished export."""
+    """Every file below `source`, except hidden ones such as an unfinished export."""
     if not source.is_dir():
         yield source
     for folder, folders, names in os.walk(source):
@@ -94,18 +94,18 @@ def files_below(source: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, paths)
 
 
-def _add_archive(release: Release, archive: zipfile.ZipFile) -> None:
+def _add_archive(dataset: DatasetFiles, archive: zipfile.ZipFile) -> None:
     entries = {}
     for info in archive.infolist():
         name = info.filename.replace("\\", "/")
         if name.lower().endswith((".nc", ".zip")) and "/._" not in name:
-            release.packed.append(f"{name} in {archive.filename}")
+            dataset.packed.append(f"{name} in {archive.filename}")
         elif not info.is_dir():
-            entries[name] = Entry(info.file_size, info.CRC, partial(archive.read, info))
-    _add_seasons(release, entries)
+            entries[name] = FileEntry(info.file_size, info.CRC, partial(archive.read, info))
+    _add_seasons(dataset, entries)
 
 
-def _add_seasons(release: Release, entries: dict[str, Entry]) -> None:
+def _add_seasons(dataset: DatasetFiles, entries: dict[str, FileEntry]) -> None:
     prefix, suffix = layout.METADATA_FILE.split("{name}")
     seasons: dict[PurePosixPath, SeasonFiles] = {}
     paths = {PurePosixPath(name): entry for name, entry in entries.items()}
@@ -116,4 +116,4 @@ def _add_seasons(release: Release, entries: dict[str, Entry]) -> None:
     for path, entry in paths.items():
         if season := seasons.get(path.parent.parent):
             season.entries[f"{path.parent.name}/{path.name}"] = entry
-    release.seasons |= {season.name: season for season in seasons.values()}
+    dataset.seasons |= {season.name: season for season in seasons.values()}

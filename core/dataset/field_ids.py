@@ -1,8 +1,8 @@
-"""Which seasons of a 24-step file lie on the same land.
+"""Which seasons of a 24-step file lie on the same field.
 
-The dataset numbers a field anew each year, so folds by name would test on ground that they have
-trained on. Its coordinate bands take degrees for radians, which makes them useless on a map, but
-one place still has one value.
+The dataset numbers a field anew each year, so folds by name would test on land that they were
+trained on. Its coordinate bands were computed with degrees in place of radians. That makes them
+useless on a map, but the same place still has the same values.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def probe_rows(cells: np.ndarray) -> np.ndarray:
     return np.unique([reach.argmin(axis=1), reach.argmax(axis=1)])
 
 
-def shared_ground(cells: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> list[int]:
+def first_on_same_field(cells: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> list[int]:
     """For each season, the index of the first one on its land."""
     planes = {
         index: _plane(cells[index], probe)
@@ -31,13 +31,13 @@ def shared_ground(cells: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> 
         if np.isfinite(probe).all()
     }
 
-    def places(index: int, step: int = 1) -> np.ndarray:
+    def coordinates(index: int, step: int = 1) -> np.ndarray:
         centre, slopes, middle = planes[index]
         return centre + (cells[index].T[::step] - middle) @ slopes
 
     located = list(planes)
     centres = np.reshape([planes[index][0] for index in located], (-1, 3))
-    radii = np.array([np.linalg.norm(places(i) - planes[i][0], axis=1).max() for i in located])
+    radii = np.array([np.linalg.norm(coordinates(i) - planes[i][0], axis=1).max() for i in located])
     groups = DisjointSet(range(len(cells)))
     for position, index in enumerate(located):
         gaps = np.linalg.norm(centres - centres[position], axis=1) - radii - radii[position]
@@ -48,9 +48,9 @@ def shared_ground(cells: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> 
         ]
         if not smaller:
             continue
-        pixels = KDTree(places(index))
+        pixels = KDTree(coordinates(index))
         for other in smaller:
-            sample = places(other, max(1, cells[other].shape[1] // COMPARED_PIXELS))
+            sample = coordinates(other, max(1, cells[other].shape[1] // COMPARED_PIXELS))
             distances, _ = pixels.query(sample, distance_upper_bound=SAME_PIXEL)
             if np.isfinite(distances).mean() >= SAME_FIELD_OVERLAP:
                 groups.merge(index, other)

@@ -15,7 +15,12 @@ from scipy import ndimage
 from shapely.geometry import mapping
 
 from ..common import progress
-from ..common.covariates import SOIL, SOIL_PROPERTIES, SOIL_UNCERTAINTY, TERRAIN
+from ..common.covariates import (
+    SOIL_LAYERS,
+    SOIL_PROPERTIES,
+    SOILGRIDS_SCALES,
+    TERRAIN,
+)
 from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.files import atomic_folder, fingerprint, safe_name
@@ -24,9 +29,9 @@ from ..common.scenes import BANDS, Scenes
 from ..farm.cube import write_scenes
 from ..farm.finished_map import store_finished_map
 from ..farm.locking import locked
-from ..farm.season import LABELS, REVIEW_FILE, Review, Season, save_review, save_season
+from ..farm.season import LABELS, REVIEW_FILE, Product, Review, Season, save_review, save_season
 from ..farm.weather import write_weather
-from ..gis.layers import LON_LAT, reproject
+from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import Raster, write_raster
 from . import layout
 from .archive import SeasonFiles
@@ -48,7 +53,8 @@ METADATA_TYPES: dict[str, Any] = {
 
 
 def files_stamp(files: SeasonFiles) -> str:
-    return fingerprint(sorted((path, e.size, e.stamp) for path, e in files.entries.items()))
+    entries = sorted(files.entries.items())
+    return fingerprint([(path, entry.size, entry.stamp) for path, entry in entries])
 
 
 def describe(files: SeasonFiles, farm: Path) -> Season:
@@ -139,7 +145,7 @@ def _scene_days(files: SeasonFiles) -> list[str]:
 
 
 def _grid(files: SeasonFiles, metadata: dict[str, Any]) -> Grid:
-    """Rasters are joined by row and column; the first scene says where they lie."""
+    """All rasters of a season share rows and columns. The first scene georeferences them."""
     days = _scene_days(files)
     path = layout.SCENE_FILE.format(day=days[0]) if days else layout.YIELD_FILES["mean"]
     with _opened(files, path) as tiff:
@@ -148,7 +154,7 @@ def _grid(files: SeasonFiles, metadata: dict[str, Any]) -> Grid:
     is_utm = code in UTM_CODES and np.abs([transform.c, transform.f]).max() < MAX_UTM_METRES
     if not (is_utm and np.allclose([transform.a, -transform.e], PIXEL_SIZE, rtol=0.05)):
         raise InputError(f"{path} is not on a 10 m grid of WGS 84 / UTM.")
-    if width * height * max(len(days), len(layout.SOIL_SCALES)) > MAX_SCENE_PIXELS:
+    if width * height * max(len(days), len(SOILGRIDS_SCALES)) > MAX_SCENE_PIXELS:
         raise InputError(f"{width:,} × {height:,} pixels are too many for one field.")
     left, top = (round(edge / PIXEL_SIZE) * PIXEL_SIZE for edge in (transform.c, transform.f))
     return Grid(f"EPSG:{code}", left, top, width, height)
@@ -235,8 +241,8 @@ def _store_soil(files: SeasonFiles, season: Season) -> bool:
         names = layout.soil_bands(layer)
         for path in files.matching(f"soil/{layer}[_-]*.tif")[:1]:
             bands |= dict(zip(names, _bands(files, path, season.grid, len(names)), strict=True))
-    converted = {name: values / layout.SOIL_SCALES[name] for name, values in bands.items()}
-    return _store_layers(season.path("soil"), season.grid, converted, SOIL | SOIL_UNCERTAINTY)
+    converted = {name: values / SOILGRIDS_SCALES[name] for name, values in bands.items()}
+    return _store_layers(season, "soil", converted, SOIL_LAYERS)
 
 
 def _store_terrain(files: SeasonFiles, season: Season) -> bool:
@@ -247,13 +253,13 @@ def _store_terrain(files: SeasonFiles, season: Season) -> bool:
         if path in files.entries
     }
     units = TERRAIN | {"slope": "", "curvature": ""}
-    return _store_layers(season.path("terrain"), season.grid, bands, units)
+    return _store_layers(season, "terrain", bands, units)
 
 
 def _store_layers(
-    path: Path, grid: Grid, bands: dict[str, np.ndarray], units: dict[str, str]
+    season: Season, product: Product, bands: dict[str, np.ndarray], units: dict[str, str]
 ) -> bool:
     if bands:
-        absent = np.full(grid.shape, np.nan)
-        write_raster(path, Raster(grid, {name: bands.get(name, absent) for name in units}, units))
+        absent = dict.fromkeys(units, np.full(season.grid.shape, np.nan))
+        write_raster(season.path(product), Raster(season.grid, absent | bands, units))
     return bool(bands)

@@ -9,15 +9,14 @@ import numpy as np
 import rasterio
 from shapely.geometry import shape
 
-from ..common.covariates import SOIL_PROPERTIES
+from ..common.covariates import SOIL_PROPERTIES, SOILGRIDS_SCALES
 from ..common.crops import find_crop
 from ..common.files import to_json
-from ..common.grid import Grid
 from ..common.scenes import BANDS
 from ..farm.cube import read_scenes
 from ..farm.geometry import field_mask
 from ..farm.weather import read_weather
-from ..gis.rasters import profile_of, read_raster
+from ..gis.rasters import Raster, encode_geotiff, read_raster
 from . import layout
 from .naming import NamedSeason
 from .weather import write_daily
@@ -30,32 +29,28 @@ def write_season(named: NamedSeason, root: Path) -> None:
     folder = root / named.country / name
 
     def write(path: str, bands: Mapping[str, np.ndarray], nodata: float = math.nan) -> None:
-        _write_tiff(folder / path, grid, bands, nodata)
+        values = np.stack(list(bands.values()))
+        options = {"driver": "GTiff", "zlevel": 1, "nodata": nodata}
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(encode_geotiff(Raster(grid, bands), values, **options))
 
     yields = read_raster(season.path("yield"), grid).bands
     for band, path in layout.YIELD_FILES.items():
-        write(
-            path, {band: np.nan_to_num(yields[band], nan=layout.YIELD_NODATA)}, layout.YIELD_NODATA
-        )
-
+        values = np.nan_to_num(yields[band], nan=layout.YIELD_NODATA)
+        write(path, {band: values}, layout.YIELD_NODATA)
     scenes = read_scenes(season.path("sentinel2"), grid)
     # The dataset's own scenes are cut to a boundary that it does not ship.
     inside = bool(season.record(layout.RECORD)) | field_mask(season) | np.isfinite(yields["mean"])
     for date, reflectance, scl in zip(scenes.dates, scenes.reflectance, scenes.scl, strict=True):
         day = str(date).replace("-", "")
-        write(
-            layout.SCENE_FILE.format(day=day),
-            dict(zip(BANDS, reflectance * inside, strict=True)),
-            0,
-        )
-        write(layout.SCL_FILE.format(day=day), {"SCL": scl * inside}, 0)
+        bands = dict(zip(BANDS, reflectance * inside, strict=True))
+        write(layout.SCENE_FILE.format(day=day), bands, nodata=0)
+        write(layout.SCL_FILE.format(day=day), {"SCL": scl * inside}, nodata=0)
 
     if season.has("soil"):
         soil = read_raster(season.path("soil"), grid).bands
         for layer in SOIL_PROPERTIES:
-            bands = {
-                band: soil[band] * layout.SOIL_SCALES[band] for band in layout.soil_bands(layer)
-            }
+            bands = {band: soil[band] * SOILGRIDS_SCALES[band] for band in layout.soil_bands(layer)}
             write(layout.SOIL_FILE.format(layer=layer, name=name), bands)
     if season.has("terrain"):
         for layer, values in read_raster(season.path("terrain"), grid).bands.items():
@@ -69,7 +64,7 @@ def write_season(named: NamedSeason, root: Path) -> None:
 
 
 def metadata_of(named: NamedSeason) -> dict[str, Any]:
-    """What was imported with the season, under what the farm now knows about it."""
+    """Derived values, overridden by imported metadata, overridden by the farm's present facts."""
     season, crop = named.season, find_crop(named.season.crop)
     centre, harvest = shape(season.boundary).centroid, season.record("yield")
     weighed, label = harvest.get("weighed_tonnes"), season.review.label
@@ -101,15 +96,3 @@ def metadata_of(named: NamedSeason) -> dict[str, Any]:
     }
     imported = season.record(layout.RECORD).get("metadata", {})
     return dict(sorted((derived | imported | current).items()))
-
-
-def _write_tiff(path: Path, grid: Grid, bands: Mapping[str, np.ndarray], nodata: float) -> None:
-    values = np.stack(list(bands.values()))
-    profile = profile_of(grid, len(values)) | {"dtype": values.dtype, "nodata": nodata}
-    # Through memory, because GDAL only logs a full disk when it closes a file.
-    with rasterio.MemoryFile() as memory:
-        with memory.open(driver="GTiff", compress="deflate", zlevel=1, **profile) as tiff:
-            tiff.descriptions = tuple(bands)
-            tiff.write(values)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(memory.getbuffer())

@@ -18,19 +18,11 @@ FIELD_SOURCES: dict[Product, str] = {
     "terrain": "yieldsat-terrain",
 }
 ATTRIBUTION = "From the YieldSAT dataset, for non-commercial and academic use."
-RECORD = "release"  # of an imported season: its original metadata
+RECORD = "release"  # the stored name of the record with an imported season's original metadata
 SOWN_AS_REPORTED = "provided_by_farmer"
 UNKNOWN = "UNKNOWN"
 HARVEST_YEARS = range(1972, 2100)
 LONGEST_SEASON = timedelta(days=730)
-
-# SoilGrids' mapped units in one of ours.
-SOIL_SCALES = {
-    f"{name}_{depth}{suffix}": 100 if name == "nitrogen" and not suffix else 10
-    for name in SOIL_PROPERTIES
-    for depth in SOIL_DEPTHS
-    for suffix in ("", "_uncertainty")
-}
 
 
 def soil_bands(name: str, depths: tuple[str, ...] = SOIL_DEPTHS) -> list[str]:
@@ -81,7 +73,7 @@ def origin_of(season: Season) -> dict[str, Any]:
 
 
 def mark_of(season: Season) -> str:
-    """By this a farm knows its own season in a 24-step file, which holds no place or name."""
+    """A fingerprint by which a farm recognises its own season in an exported 24-step file."""
     return fingerprint(season.boundary, season.crop, season.year)
 
 
@@ -92,10 +84,13 @@ class Origin(NamedTuple):
 
 
 def read_origin(stated: Any) -> Origin:
-    """What `origin_of` wrote. A season without that is the dataset's own."""
+    """Parse what `origin_of` wrote. A season without that entry is from the original dataset."""
     records: dict[str, dict[str, str]]
     if stated is None:
-        records = {n: {"source": s, "attribution": ATTRIBUTION} for n, s in FIELD_SOURCES.items()}
+        records = {
+            product: {"source": source, "attribution": ATTRIBUTION}
+            for product, source in FIELD_SOURCES.items()
+        }
         return Origin(False, records)
     try:
         records = {

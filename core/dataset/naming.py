@@ -28,7 +28,8 @@ class NamedSeason:
 def name_seasons(seasons: Sequence[Season], provider: str) -> dict[str, NamedSeason]:
     """By season id. A season that came from the dataset keeps its name."""
     records = {season.id: season.record(layout.RECORD) for season in seasons}
-    taken = re.findall(r"_field(\d+)_", " ".join(r.get("name", "") for r in records.values()))
+    imported_names = " ".join(record.get("name", "") for record in records.values())
+    taken = re.findall(r"_field(\d+)_", imported_names)
     numbers = count(max(map(int, taken), default=0) + 1)
     farms = _farms(seasons)
     named = {}

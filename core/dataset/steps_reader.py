@@ -1,7 +1,6 @@
 """Reading the dataset's 24-step files in place, one season at a time."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,19 +13,20 @@ import numpy as np
 import pandas as pd
 
 from ..common import progress
-from ..common.covariates import TERRAIN
+from ..common.covariates import SOILGRIDS_SCALES, TERRAIN
 from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
 from ..common.grid import MAX_PIXELS, PIXEL_SIZE
 from ..common.scenes import BANDS, SCL_CLOUD, SCL_VEGETATION, Scenes
 from ..common.steps import STEPS
+from ..farm.hdf5 import read_hdf5
 from ..farm.locking import locked
 from ..farm.season import Review, Season
 from ..farm.store import FARM_FILE, LINKS_FILE, Farm
 from . import layout
 from .archive import files_below
-from .field_ids import probe_rows, shared_ground
+from .field_ids import first_on_same_field, probe_rows
 from .weather import daily_from_sums
 
 PER_SEASON = (
@@ -46,12 +46,12 @@ MAX_ROWS = 50_000_000  # ten times Argentina
 
 def _sources(origin: layout.Origin, bands: list[str]) -> dict[str, str]:
     """Each input besides imagery that a season has, and where that came from."""
-    inputs = {"weather": layout.WEATHER_BANDS, "soil": layout.SOIL_SCALES, "terrain": TERRAIN}
+    inputs = {"weather": layout.WEATHER_BANDS, "soil": SOILGRIDS_SCALES, "terrain": TERRAIN}
     return {
-        # Sums spread over their days are not the days' weather.
+        # Weather rebuilt from sums is not daily weather, so it counts as another source.
         name: origin.records[name]["source"] + ("-steps" if name == "weather" else "")
-        for name, own in inputs.items()
-        if name in origin.records and not set(own).isdisjoint(bands)
+        for name, needed in inputs.items()
+        if name in origin.records and not set(needed).isdisjoint(bands)
     }
 
 
@@ -117,25 +117,23 @@ class StepsSeason:
         with _opened(self.file) as file:
             static = [name for name in layout.STATIC_BANDS if name in names]
             dates = _dates(file["times"], self.runs[0][0])
-            growing = (dates >= np.datetime64(self.seeding_date)) & (
-                dates < np.datetime64(self.harvest_date)
-            )
-            steps = np.flatnonzero(growing)
+            seeding, harvest = np.datetime64(self.seeding_date), np.datetime64(self.harvest_date)
+            steps = np.flatnonzero((dates >= seeding) & (dates < harvest))
             scenes = Scenes.blank(dates[steps], self.shape)
             maps = np.full((1 + len(static), *self.shape), np.nan, np.float32)
             # Positions in a pixel's steps and bands, laid end to end.
             optical = steps[:, None] * len(names) + [names.index(name) for name in BANDS]
             fixed = [names.index(name) for name in static]
             sample, target, flat = file["sample"], file["target"], maps.reshape(len(maps), -1)
-            for span, places in self._blocks():
+            for span, indices in self._blocks():
                 block = sample[span]
-                _place(scenes, block.reshape(len(block), -1).take(optical, axis=1), places)
-                flat[0, places] = target[span]
-                flat[1:, places] = block[:, steps[0] if steps.size else 0, fixed].T
+                _place(scenes, block.reshape(len(block), -1).take(optical, axis=1), indices)
+                flat[0, indices] = target[span]
+                flat[1:, indices] = block[:, steps[0] if steps.size else 0, fixed].T
             sums = _columns(sample[self.runs[0][0]], names, layout.WEATHER_BANDS)
         maps[np.isinf(maps)] = np.nan
         layers = dict(zip(static, maps[1:], strict=True))
-        scales = layout.SOIL_SCALES
+        scales = SOILGRIDS_SCALES
         return StepsData(
             scenes=scenes,
             yields=np.where(maps[0] >= 0, maps[0], np.nan),
@@ -145,28 +143,28 @@ class StepsSeason:
         )
 
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        done, places = 0, np.ravel_multi_index(tuple(self.cells), self.shape)
+        done, indices = 0, np.ravel_multi_index(tuple(self.cells), self.shape)
         for first, end in self.runs:
             for start in range(first, end, ROWS_PER_READ):
                 length = min(ROWS_PER_READ, end - start)
-                yield slice(start, start + length), places[done : done + length]
+                yield slice(start, start + length), indices[done : done + length]
                 done += length
 
 
-def _place(scenes: Scenes, values: np.ndarray, places: np.ndarray) -> None:
+def _place(scenes: Scenes, values: np.ndarray, indices: np.ndarray) -> None:
     """Store (pixel, step, band). The format has no SCL: a pixel that was not clear is NaN."""
     counts = np.fmax(np.rint(values).clip(1, np.iinfo(np.uint16).max), 0).astype(np.uint16)
     counts = np.ascontiguousarray(counts.transpose(1, 2, 0))
     pixels = np.prod(scenes.scl.shape[1:])
-    scenes.reflectance.reshape(-1, len(BANDS), pixels)[..., places] = counts
+    scenes.reflectance.reshape(-1, len(BANDS), pixels)[..., indices] = counts
     classes = np.where(counts.all(axis=1), SCL_VEGETATION, SCL_CLOUD)
-    scenes.scl.reshape(-1, pixels)[:, places] = classes
+    scenes.scl.reshape(-1, pixels)[:, indices] = classes
 
 
 def steps_seasons(path: Path) -> list[StepsSeason]:
     """The seasons of a 24-step file, of all those below a folder, or of those linked to a farm.
 
-    A season comes once, and not at all if the farm holds it, as its own or from the dataset.
+    Each season is listed once. Those that the farm also holds as a folder are left out.
     """
     known: set[str] = set()
     if (path / FARM_FILE).is_file():
@@ -178,18 +176,16 @@ def steps_seasons(path: Path) -> list[StepsSeason]:
                 f"{missing[0]} is gone. Import it from its new place, or remove it from "
                 f"{path / LINKS_FILE}."
             )
+    elif path.is_dir():
+        files = [file for file in files_below(path) if file.suffix.lower() == ".nc"]
     else:
-        files = (
-            [file for file in files_below(path) if file.suffix.lower() == ".nc"]
-            if path.is_dir()
-            else [path]
-        )
+        files = [path]
     seasons = {season.id: season for file in files for season in _seasons_in(file)}
     return [season for season in seasons.values() if known.isdisjoint((season.id, season.mark))]
 
 
 def every_season(path: Path) -> list[Season | StepsSeason]:
-    """Those of a farm and of its linked files, or of a folder with 24-step files."""
+    """The seasons of a farm and its linked files, or of a folder of 24-step files."""
     found: list[Season | StepsSeason] = [*steps_seasons(path)] if path.exists() else []
     if (path / FARM_FILE).exists() or not found:
         found += Farm.open(path).seasons()
@@ -200,18 +196,18 @@ def link_files(farm: Farm, files: Sequence[Path]) -> None:
     """Make 24-step files a source of a farm's samples, and forget those that are gone."""
     with locked(farm.folder):
         kept = [file for file in _linked(farm.folder) if file.is_file()]
-        paths = [_portable(file.resolve(), farm.folder.resolve()) for file in [*kept, *files]]
+        root = farm.folder.resolve()
+        # Relative within the farm, so that the farm can move with or without the file.
+        paths = [
+            file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
+            for file in map(Path.resolve, [*kept, *files])
+        ]
         write_json(farm.folder / LINKS_FILE, list(dict.fromkeys(paths)))
 
 
 def _linked(folder: Path) -> list[Path]:
     links = folder / LINKS_FILE
     return [folder / path for path in read_json(links)] if links.exists() else []
-
-
-def _portable(file: Path, farm: Path) -> str:
-    """Relative within the farm, so that the farm can move with or without the file."""
-    return file.relative_to(farm).as_posix() if file.is_relative_to(farm) else os.fspath(file)
 
 
 def _seasons_in(path: Path) -> list[StepsSeason]:
@@ -229,7 +225,7 @@ def _seasons_in(path: Path) -> list[StepsSeason]:
         if positions.size and positions.min() < 0:
             raise ValueError("a row or column is negative")
         cells = [positions[:, rows] for rows in members]
-        probes = [rows[probe_rows(each)] for rows, each in zip(members, cells, strict=True)]
+        probes = [rows[probe_rows(positions[:, rows])] for rows in members]
         sample = file["sample"]
         coordinates = [
             _columns(np.stack([sample[row, 0] for row in rows]), names, layout.COORDINATE_BANDS)
@@ -238,7 +234,7 @@ def _seasons_in(path: Path) -> list[StepsSeason]:
         stated = dict(json.loads(_plain(file.attrs.get(layout.ORIGIN_KEY, "{}"))))
         origins = [layout.read_origin(stated.get(name)) for name in ids]
     seasons = []
-    for index, ground in enumerate(shared_ground(cells, coordinates)):
+    for index, first_on_field in enumerate(first_on_same_field(cells, coordinates)):
         try:
             crop = find_crop(crops[index]).name
             seeding, harvest = layout.season_dates(seedings[index], harvests[index])
@@ -248,7 +244,7 @@ def _seasons_in(path: Path) -> list[StepsSeason]:
         season = StepsSeason(
             file=path,
             id=ids[index],
-            field_id=ids[ground],
+            field_id=ids[first_on_field],
             crop=crop,
             country=countries[index],
             region=regions[index],
@@ -268,8 +264,7 @@ def _seasons_in(path: Path) -> list[StepsSeason]:
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
     try:
-        # As a stream, HDF5 neither locks it on a network drive nor minds who else has it open.
-        with path.open("rb", buffering=0) as stream, h5py.File(stream, "r") as file:
+        with read_hdf5(path) as file:
             yield file
     except (OSError, KeyError, ValueError, TypeError, IndexError, OverflowError) as error:
         raise InputError(f"{path} is not a whole 24-step file of YieldSAT: {error}") from error
@@ -282,10 +277,9 @@ def _band_names(file: h5py.File) -> list[str]:
     rows = len(file["target"])
     if rows > MAX_ROWS:
         raise ValueError(f"it has more than {MAX_ROWS:,} pixels")
-    shapes = dict.fromkeys((*PER_SEASON, "row", "col"), (rows,))
-    for name, shape in (
-        shapes | {"times": (rows, STEPS), "sample": (rows, STEPS, len(names))}
-    ).items():
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys((*PER_SEASON, "row", "col"), (rows,))
+    shapes |= {"times": (rows, STEPS), "sample": (rows, STEPS, len(names))}
+    for name, shape in shapes.items():
         if file[name].shape != shape:
             raise ValueError(f"'{name}' has the shape {file[name].shape} instead of {shape}")
     return names
@@ -294,19 +288,19 @@ def _band_names(file: h5py.File) -> list[str]:
 def _columns(values: np.ndarray, names: list[str], wanted: list[str]) -> np.ndarray:
     """Bands by name from the last axis; NaN for those that the file lacks."""
     absent = np.full(len(values), np.nan)
-    return np.column_stack([values[:, names.index(n)] if n in names else absent for n in wanted])
+    columns = [values[:, names.index(name)] if name in names else absent for name in wanted]
+    return np.column_stack(columns)
 
 
 def _decoded(variable: h5py.Dataset, codes: np.ndarray, kind: type = str) -> np.ndarray:
     """A coded variable's attributes map "0", "1", ... to its values."""
     attributes = variable.attrs
     table = {int(key): _plain(attributes[key]) for key in attributes if key.isdecimal()}
-    places = pd.Index(list(table)).get_indexer(codes)
-    if (unknown := codes[places < 0]).size:
+    indices = pd.Index(list(table)).get_indexer(codes)
+    if (unknown := codes[indices < 0]).size:
         raise ValueError(f"{variable.name[1:]} has no value for its code {unknown[0]}")
-    return np.array([kind(value) for value in table.values()], np.int32 if kind is int else str)[
-        places
-    ]
+    values = np.array([kind(value) for value in table.values()], np.int32 if kind is int else str)
+    return values[indices]
 
 
 def _plain(attribute: Any) -> Any:

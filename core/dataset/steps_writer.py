@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from ..common import progress
+from ..common.covariates import SOILGRIDS_SCALES
 from ..common.errors import OutputError
 from ..common.files import to_json
 from ..common.scenes import BANDS
@@ -20,7 +21,7 @@ from ..farm.geometry import field_mask
 from ..farm.hdf5 import hdf5_stream
 from ..farm.season import Season
 from ..farm.weather import read_weather
-from ..gis.layers import LON_LAT, transformer
+from ..gis.crs import LON_LAT, transformer
 from ..gis.rasters import read_raster
 from . import layout
 from .fields_writer import metadata_of
@@ -37,7 +38,7 @@ EPOCH = np.datetime64("2015-01-01")
 
 
 def write_steps(path: Path, seasons: Sequence[NamedSeason]) -> None:
-    cells = [np.nonzero(np.isfinite(_yields(each.season))) for each in seasons]
+    cells = [np.nonzero(np.isfinite(_yields(named.season))) for named in seasons]
     counts = [len(rows) for rows, _ in cells]
     path.parent.mkdir(parents=True, exist_ok=True)
     needed, free = sum(counts) * ROW_BYTES, shutil.disk_usage(path.parent).free
@@ -49,7 +50,7 @@ def write_steps(path: Path, seasons: Sequence[NamedSeason]) -> None:
         with h5netcdf.File(stream, "w") as file:
             _define(file, seasons, counts)
             for name, axis in (("row", 0), ("col", 1)):
-                positions = np.concatenate([each[axis] for each in cells], dtype=np.int32)
+                positions = np.concatenate([pair[axis] for pair in cells], dtype=np.int32)
                 _write_coded(file, name, np.arange(positions.max() + 1), positions)
         # Plain HDF5 from here on, where writing a block costs little beyond its bytes.
         with h5py.File(stream, "r+") as file:
@@ -83,16 +84,17 @@ def _define(file: h5netcdf.File, seasons: Sequence[NamedSeason], counts: list[in
         file.create_variable(name, dimensions, kind).attrs["_FillValue"] = kind("nan")
     file["times"].attrs.update(units=f"days since {EPOCH}", calendar="proleptic_gregorian")
 
-    described = [_coded_values(each) for each in seasons]
+    described = [_coded_values(named) for named in seasons]
     for name in described[0]:
-        values, codes = np.unique([each[name] for each in described], return_inverse=True)
+        values, codes = np.unique([row[name] for row in described], return_inverse=True)
         _write_coded(file, name, values, np.repeat(codes.astype(np.int32), counts))
-    for each in seasons:
-        reported = metadata_of(each)["yield_ground_truth"] or layout.UNKNOWN
-        file.attrs[f"{each.name}_<>_yield_ground_truth"] = reported
-    file.attrs[layout.ORIGIN_KEY] = to_json(
-        {e.name: layout.origin_of(e.season) | {"mark": layout.mark_of(e.season)} for e in seasons}
-    )
+    origins = {}
+    for named in seasons:
+        origins[named.name] = layout.origin_of(named.season)
+        origins[named.name]["mark"] = layout.mark_of(named.season)
+        reported = metadata_of(named)["yield_ground_truth"] or layout.UNKNOWN
+        file.attrs[f"{named.name}_<>_yield_ground_truth"] = reported
+    file.attrs[layout.ORIGIN_KEY] = to_json(origins)
 
 
 def _coded_values(named: NamedSeason) -> dict[str, Any]:
@@ -166,7 +168,7 @@ def _static(season: Season, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     static = np.full((len(rows), len(layout.STEP_BANDS)), np.nan, np.float32)
     for band, name in zip(STATIC, layout.STATIC_BANDS, strict=True):
         if name in layers:
-            static[:, band] = layers[name][rows, columns] * layout.SOIL_SCALES.get(name, 1)
+            static[:, band] = layers[name][rows, columns] * SOILGRIDS_SCALES.get(name, 1)
     # Degrees as radians, like the dataset, so that a model of it reads these files too.
     lon, lat = transformer(grid.crs, LON_LAT).transform(grid.x[columns], grid.y[rows])
     static[:, PLACE] = np.column_stack(

@@ -1,4 +1,4 @@
-"""Asking each service for a little real data, through the code that downloads use."""
+"""`check_services`: request a little real data from each service, as a download would."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -17,8 +17,8 @@ from ..gis.boundaries import grid_around
 from . import soil, terrain, weather
 from .periods import Period
 from .sentinel2.catalogues import EARTH, PLANETARY, Catalogue, Tokens, search
-from .sentinel2.mosaic import DayReader, Field
-from .web import Client, ServiceError, Settings, run, together
+from .sentinel2.mosaic import DayReader, TargetField
+from .web import Client, ServiceError, Settings, gather, run
 
 # Farmland near Freising, Bavaria, in a fortnight of fine weather.
 PLACE = (11.69, 48.40, 11.695, 48.404)
@@ -30,16 +30,16 @@ Check = Callable[[Settings], Awaitable[str]]
 def check_services(*, catalogue: str | None) -> dict[str, Any]:
     current = Settings.current()
     chosen = catalogue or current[CATALOGUE]
-    catalogues = [each for each in (EARTH, PLANETARY) if chosen in ("auto", each.id)]
+    catalogues = [known for known in (EARTH, PLANETARY) if chosen in ("auto", known.id)]
     settings = replace(current, values={**current.values, ATTEMPTS: "1"})
     checks: dict[str, Check] = {
-        **{each.root.label: partial(_imagery, each) for each in catalogues},
-        **{each.service: partial(_weather, each) for each in weather.SOURCES.values()},
+        **{stac.root.label: partial(_imagery, stac) for stac in catalogues},
+        **{source.service: partial(_weather, source) for source in weather.SOURCES.values()},
         SOILGRIDS.label: _soil,
-        **{each.root.label: partial(_heights, each) for each in terrain.SOURCES},
+        **{dem.root.label: partial(_heights, dem) for dem in terrain.SOURCES},
     }
     progress.advance(0, "Asking the services")
-    results = run(together(_timed(name, check, settings) for name, check in checks.items()))
+    results = run(gather(_timed(name, check, settings) for name, check in checks.items()))
     for result in results:
         if result["working"]:
             progress.info(f"{result['service']} works ({result['seconds']} s): {result['detail']}")
@@ -70,7 +70,7 @@ def _plausible(name: str, values: np.ndarray, low: float, high: float, unit: str
 async def _imagery(catalogue: Catalogue, settings: Settings) -> str:
     outline = shapely.box(*PLACE)
     grid = grid_around(outline)
-    field = Field(grid, np.ones(grid.shape, bool), outline)
+    field = TargetField(grid, np.ones(grid.shape, bool), outline)
     items = await search(settings, catalogue, PLACE, DAYS)
     async with (
         Client("Its archive", settings, connections=16) as client,
@@ -78,7 +78,7 @@ async def _imagery(catalogue: Catalogue, settings: Settings) -> str:
     ):
         for day in sorted({item.day for item in items}):
             reader = DayReader(client, Tokens(token_client), keep_cloudy=False)
-            scene = (await reader.read({field: [i for i in items if i.day == day]}))[field]
+            scene = (await reader.read({field: [item for item in items if item.day == day]}))[field]
             if isinstance(scene, ServiceError):
                 raise scene
             if scene and (green := scene.scl == SCL_VEGETATION).mean() > 0.2:
@@ -87,7 +87,7 @@ async def _imagery(catalogue: Catalogue, settings: Settings) -> str:
     raise ServiceError(f"It lists {len(items)} items for the test field, but no clear one.")
 
 
-async def _weather(source: weather.Source, settings: Settings) -> str:
+async def _weather(source: weather.WeatherSource, settings: Settings) -> str:
     async with Client(source.service, settings, connections=1) as client:
         table = await source.ask(client, PLACE[:2], DAYS)
     detail = _plausible("June temperature", table["temp_mean"].to_numpy(), 10, 25, " °C")
@@ -100,13 +100,13 @@ async def _soil(settings: Settings) -> str:
     box = (west - 0.02, south - 0.02, east + 0.02, north + 0.02)
     async with Client(SOILGRIDS.label, settings, connections=2) as client:
         names = ("phh2o_0-5", "phh2o_0-5_uncertainty")
-        acidity, _ = await together(soil.read_layer(client, name, box) for name in names)
+        acidity, _ = await gather(soil.read_layer(client, name, box) for name in names)
     return _plausible("pH", acidity.values[acidity.values > 0], 4, 9)
 
 
-async def _heights(source: terrain.Source, settings: Settings) -> str:
+async def _heights(source: terrain.DemSource, settings: Settings) -> str:
     async with Client(source.root.label, settings, connections=4) as client:
-        [surface] = await terrain.read_heights(client, source, [PLACE])
-    if surface is None:
+        [dem] = await terrain.read_heights(client, source, [PLACE])
+    if dem is None:
         raise ServiceError("It has no tile for the test field. Check its address.")
-    return _plausible("height", surface.values, 400, 600, " m")
+    return _plausible("height", dem.values, 400, 600, " m")

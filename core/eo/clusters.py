@@ -26,8 +26,8 @@ def clusters_of(seasons: Sequence[Season], degrees: float) -> list[list[Season]]
         order = np.argsort(along, kind="stable")
         # A wide gap cuts through no block; a cut near the middle keeps the groups few.
         before = np.arange(1, len(members))
-        merit = (np.diff(along[order]) + 1e-9) * np.sqrt(np.minimum(before, before[::-1]))
-        first, second = np.split(members[order], [merit.argmax() + 1])
+        score = (np.diff(along[order]) + 1e-9) * np.sqrt(np.minimum(before, before[::-1]))
+        first, second = np.split(members[order], [score.argmax() + 1])
         return split(first) + split(second)
 
     groups = split(np.arange(len(seasons))) if seasons else []

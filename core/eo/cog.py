@@ -13,7 +13,7 @@ import numpy as np
 import tifffile
 from rasterio.transform import Affine
 
-from .web import Client, ServiceError, Signer, together
+from .web import Client, ServiceError, Signer, gather
 
 HEADER_BYTES = 16_384
 MOST_HEADER_REQUESTS = 8
@@ -25,8 +25,8 @@ Placement = dict[int, tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The same for every date of one band and tile, so that placements can be reused."""
+class CogLayout:
+    """A COG's grid and block size. All dates of one band and tile share it, and its placements."""
 
     crs: str
     transform: Affine
@@ -38,7 +38,7 @@ class Layout:
         blocks = rows // height * math.ceil(self.shape[1] / width) + columns // width
         sources = rows % height * width + columns % width
         chosen = {int(block): blocks == block for block in np.unique(blocks)}
-        return {block: (targets[each], sources[each]) for block, each in chosen.items()}
+        return {block: (targets[mask], sources[mask]) for block, mask in chosen.items()}
 
 
 class Cog:
@@ -58,14 +58,12 @@ class Cog:
             header.parts[start], header.missing = content, None
             header.seek(0)
             try:
-                cog = cls(
-                    client, address, signer, tifffile.TiffFile(header, size=2**62).pages.first
-                )
+                page = tifffile.TiffFile(header, size=2**62).pages.first
+                return cls(client, address, signer, page)
             except _MissingBytes:
                 return None
             except (struct.error, AttributeError) as error:
                 raise ValueError("it is not a GeoTIFF") from error
-            return cog
 
         # A plain GeoTIFF may keep its tags anywhere.
         for _ in range(MOST_HEADER_REQUESTS):
@@ -77,7 +75,7 @@ class Cog:
         raise ServiceError(f"{client.name} sent a GeoTIFF whose header cannot be read.", 415)
 
     async def read(self, placements: Sequence[Placement], targets: Sequence[np.ndarray]) -> None:
-        """Fill each contiguous target where its placement says. No block is fetched twice."""
+        """Copy pixels into each contiguous target, by its placement. Each block is fetched once."""
         users = defaultdict(list)
         for placement, target in zip(placements, targets, strict=True):
             for block, (into, source) in placement.items():
@@ -91,14 +89,14 @@ class Cog:
                 target[into] = values[source]
 
         starts, sizes = self._page.dataoffsets, self._page.databytecounts
-        await together(
+        await gather(
             self._fetch(partial(scatter, block), span=range(start, start + sizes[block]))
             for block in users
             if (start := starts[block]) and sizes[block]  # a sparse file omits empty blocks
         )
 
 
-def _layout(page: tifffile.TiffPage) -> Layout:
+def _layout(page: tifffile.TiffPage) -> CogLayout:
     tags = page.tags
     directory = tags["GeoKeyDirectoryTag"].value
     keys = dict(zip(directory[4::4], directory[7::4], strict=True))
@@ -109,7 +107,7 @@ def _layout(page: tifffile.TiffPage) -> Layout:
     transform = Affine(width, 0, x - column * width, 0, -height, y + row * height)
     code = keys.get(_PROJECTED_CRS) or keys[_GEOGRAPHIC_CRS]
     (rows, columns), (block_rows, block_columns) = page.shape, page.chunks
-    return Layout(f"EPSG:{code}", transform, (rows, columns), (block_rows, block_columns))
+    return CogLayout(f"EPSG:{code}", transform, (rows, columns), (block_rows, block_columns))
 
 
 class _MissingBytes(BaseException):

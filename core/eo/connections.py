@@ -18,7 +18,7 @@ FAULTS = (aiohttp.ClientError, OSError, EOFError, ValueError, *_SOCKS_FAULTS)
 
 
 def open_session(origin: URL, seconds: float) -> aiohttp.ClientSession:
-    """One per host, since aiohttp would look up the proxy again for each request."""
+    """A session for one host, since aiohttp would look up the proxy again for each request."""
     proxy = _proxy_for(origin)
     if proxy and proxy.scheme.startswith("socks"):
         address, proxy = str(proxy.with_scheme(proxy.scheme.rstrip("ha"))), None
@@ -36,8 +36,8 @@ def open_session(origin: URL, seconds: float) -> aiohttp.ClientSession:
     )
 
 
-def in_words(fault: Exception, seconds: float) -> str:
-    """One of `FAULTS`. aiohttp's own messages quote the address, with any key in it."""
+def describe_fault(fault: Exception, seconds: float) -> str:
+    """Describe one of `FAULTS`. aiohttp's messages are not used: they may quote an API key."""
     match fault:
         case TimeoutError():
             return f"was silent for {seconds:g} s"

@@ -34,10 +34,10 @@ def period_of(season: Season, until: date | None = None) -> Period:
     return Period(season.seeding_date, min(end, until or end, date.today()))
 
 
-def joined(periods: Iterable[Period], gap: timedelta = timedelta(days=1)) -> list[Period]:
+def merge_periods(periods: Iterable[Period], gap: timedelta = timedelta(days=1)) -> list[Period]:
     """The fewest periods that cover these, bridging gaps up to `gap`."""
     result: list[Period] = []
-    for period in sorted(each for each in periods if not each.is_empty):
+    for period in sorted(period for period in periods if not period.is_empty):
         if result and period.first - result[-1].last <= gap:
             result[-1] = Period(result[-1].first, max(result[-1].last, period.last))
         else:

@@ -1,11 +1,11 @@
-"""Where the pixels of a field's grid lie in somebody else's raster."""
+"""Where the pixels of a field's grid lie in a source raster, and the grid's lon/lat extent."""
 
 import numpy as np
 import shapely
 from rasterio.transform import Affine
 
 from ..common.grid import Bounds, Grid
-from ..gis.layers import LON_LAT, transformer
+from ..gis.crs import LON_LAT, transformer
 
 # The flat indices of those positions that lie within a raster, and their rows and columns there.
 Pixels = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -21,7 +21,7 @@ def positions(grid: Grid, crs: str, transform: Affine) -> tuple[np.ndarray, np.n
 
 
 def nearest(grid: Grid, crs: str, transform: Affine, shape: tuple[int, int]) -> Pixels:
-    """The raster's pixel under each of the grid's."""
+    """For each pixel of the grid, the raster's pixel that contains its centre."""
     rows, columns = positions(grid, crs, transform)
     return within(shape, rows.ravel(), columns.ravel())
 
@@ -39,3 +39,9 @@ def footprint(bounds: Bounds, crs: str) -> shapely.Geometry:
     return shapely.union(
         shapely.box(west, south, 180, north), shapely.box(-180, south, east, north)
     )
+
+
+def box_around(grid: Grid, metres: float) -> Bounds:
+    """A lon/lat box around the padded grid. At the antimeridian, only its larger side."""
+    outline = footprint(grid.padded(round(metres / grid.size)).bounds, grid.crs)
+    return max(getattr(outline, "geoms", [outline]), key=lambda part: part.area).bounds

@@ -1,10 +1,10 @@
-"""Heights from SRTM, or from Copernicus GLO-30 beyond its range, and what follows from them."""
+"""Elevation from SRTM, or from Copernicus GLO-30 beyond its range, and its derivatives."""
 
 import asyncio
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from rasterio.transform import Affine
@@ -13,12 +13,13 @@ from ..common.covariates import TERRAIN
 from ..common.grid import Bounds, Grid
 from ..common.services import COPERNICUS_DEM, SRTM, Setting
 from ..farm.season import Season
-from ..gis.rasters import transform_of
-from .cog import Cog, Layout, Placement
-from .outcome import Gap, Outcome
-from .sampling import within
-from .surfaces import Spline, Surface, box_around, is_current, store
-from .web import Client, ServiceError, Settings, together
+from ..gis.rasters import Raster, transform_of
+from .cog import Cog, CogLayout, Placement
+from .interpolation import CoarseRaster, SplineInterpolator
+from .results import DataGap, DownloadResult
+from .sampling import box_around, within
+from .static_products import is_current, store
+from .web import Client, ServiceError, Settings, gather
 
 CELL_METRES = 30.0
 # Water reaches a field from this far around it.
@@ -29,37 +30,27 @@ VOID = -32_768
 Tile = tuple[int, int]  # lon and lat of the south-west corner
 
 
-def _corner(tile: Tile) -> tuple[str, str]:
-    lon, lat = tile
-    return f"{'S' if lat < 0 else 'N'}{abs(lat):02}", f"{'W' if lon < 0 else 'E'}{abs(lon):03}"
-
-
-def _copernicus_path(tile: Tile) -> str:
-    name = "Copernicus_DSM_COG_10_{}_00_{}_00_DEM".format(*_corner(tile))
-    return f"/{name}/{name}.tif"
-
-
 @dataclass(frozen=True)
-class Source:
+class DemSource:
     id: str
     root: Setting
-    path: Callable[[Tile], str]
+    path: str  # of a tile, with {lat} and {lon} such as N48 and E011
     latitudes: tuple[float, float]
     attribution: str
 
 
 SOURCES = (
-    Source(
+    DemSource(
         "srtm",
         SRTM,
-        lambda tile: "/{}{}.tif".format(*_corner(tile)),
+        "/{lat}{lon}.tif",
         (-56, 60),
         "Heights from NASA's Shuttle Radar Topography Mission, distributed by OpenTopography.",
     ),
-    Source(
+    DemSource(
         "copernicus-glo-30",
         COPERNICUS_DEM,
-        _copernicus_path,
+        "/Copernicus_DSM_COG_10_{lat}_00_{lon}_00_DEM" * 2 + ".tif",
         (-90, 90),
         "Produced using Copernicus WorldDEM-30 © DLR e.V. 2010-2014 and © Airbus Defence and "
         "Space GmbH 2014-2018, provided under COPERNICUS by the European Union and ESA.",
@@ -67,79 +58,78 @@ SOURCES = (
 )
 
 
-async def fetch_terrain(seasons: Sequence[Season], settings: Settings) -> Outcome:
-    outcome = Outcome()
+async def fetch_terrain(seasons: Sequence[Season], settings: Settings) -> DownloadResult:
+    result = DownloadResult()
     waiting = [season for season in seasons if not is_current(season, "terrain")]
     reason = "Neither SRTM nor the Copernicus DEM has heights here."
     for source in SOURCES:
         boxes = [box_around(season.grid, BUFFER_METRES + 10 * CELL_METRES) for season in waiting]
         try:
             async with Client(source.root.label, settings, CONNECTIONS) as client:
-                surfaces = await read_heights(client, source, boxes)
+                dems = await read_heights(client, source, boxes)
         except ServiceError as error:
             # The other source's heights differ, so it does not stand in during an outage.
             reason = str(error)
             break
-        found = [(season, each) for season, each in zip(waiting, surfaces, strict=True) if each]
-        await together(asyncio.to_thread(_store, *pair, source) for pair in found)
-        outcome.updated.update(season.id for season, _ in found)
-        waiting = [season for season in waiting if season.id not in outcome.updated]
-    outcome.gaps = [Gap(season.id, "terrain", reason) for season in waiting]
-    return outcome
+        found = [(season, dem) for season, dem in zip(waiting, dems, strict=True) if dem]
+        await gather(asyncio.to_thread(_store, *pair, source) for pair in found)
+        result.updated.update(season.id for season, _ in found)
+        waiting = [season for season in waiting if season.id not in result.updated]
+    result.gaps = [DataGap(season.id, "terrain", reason) for season in waiting]
+    return result
 
 
 async def read_heights(
-    client: Client, source: Source, boxes: Sequence[Bounds]
-) -> list[Surface | None]:
-    """The source's own cells in each lon/lat box, or None where it does not reach."""
+    client: Client, source: DemSource, boxes: Sequence[Bounds]
+) -> list[CoarseRaster | None]:
+    """The DEM of each lon/lat box at the source's resolution; None where it has no data."""
     lowest, highest = source.latitudes
     touched = [_tiles(box) if lowest <= box[1] and box[3] <= highest else [] for box in boxes]
-    tiles = sorted({tile for own in touched for tile in own})
-    opened = await together(_open(client, source, tile) for tile in tiles)
+    tiles = sorted(set(chain(*touched)))
+    opened = await gather(_open(client, source, tile) for tile in tiles)
     cogs = {tile: cog for tile, cog in zip(tiles, opened, strict=True) if cog}
-    surfaces = [
-        next((_blank(box, cogs[tile].layout.transform) for tile in own if tile in cogs), None)
-        for box, own in zip(boxes, touched, strict=True)
+    dems = [
+        next((_blank(box, cogs[tile].layout.transform) for tile in needed if tile in cogs), None)
+        for box, needed in zip(boxes, touched, strict=True)
     ]
 
     async def fill(tile: Tile, cog: Cog) -> None:
-        own = [
-            each for each, needs in zip(surfaces, touched, strict=True) if each and tile in needs
-        ]
-        parts = [np.full_like(each.values, np.nan) for each in own]
-        await cog.read([_placement(each, cog.layout) for each in own], parts)
-        for surface, part in zip(own, parts, strict=True):
-            np.copyto(surface.values, part, where=part > VOID + 1)
+        targets = [dem for dem, needed in zip(dems, touched, strict=True) if dem and tile in needed]
+        parts = [np.full_like(dem.values, np.nan) for dem in targets]
+        await cog.read([_placement(dem, cog.layout) for dem in targets], parts)
+        for dem, part in zip(targets, parts, strict=True):
+            np.copyto(dem.values, part, where=part > VOID + 1)
 
-    await together(fill(tile, cog) for tile, cog in cogs.items())
-    return [each if each and np.isfinite(each.values).any() else None for each in surfaces]
+    await gather(fill(tile, cog) for tile, cog in cogs.items())
+    return [dem if dem and np.isfinite(dem.values).any() else None for dem in dems]
 
 
-def derive(heights: Surface, grid: Grid) -> dict[str, np.ndarray]:
+def derive(heights: CoarseRaster, grid: Grid) -> dict[str, np.ndarray]:
     """The bands of `TERRAIN`, worked out at the source's resolution and then interpolated."""
-    from . import relief  # numba takes longer to import than most downloads take
+    from . import terrain_derivatives as derivatives  # numba is slower to import than a download
 
     bounds = grid.padded(round(BUFFER_METRES / grid.size)).bounds
     buffered = Grid.covering(bounds, grid.crs, CELL_METRES)
-    metric, spline = Spline(buffered)(heights), Spline(grid)
+    projected, spline = SplineInterpolator(buffered)(heights), SplineInterpolator(grid)
 
-    def fine(values: np.ndarray) -> np.ndarray:
-        return spline(Surface(values, transform_of(buffered), grid.crs))
+    def interpolated(values: np.ndarray) -> np.ndarray:
+        return spline(CoarseRaster(values, transform_of(buffered), grid.crs))
 
     # As a vector, or 359° and 1° would average to south.
-    angle = np.radians(relief.aspect(metric, CELL_METRES))
+    angle = np.radians(derivatives.aspect(projected, CELL_METRES))
     return {
         "dem": spline(heights),
-        "slope": fine(relief.slope(metric, CELL_METRES)),
-        "aspect": np.degrees(np.arctan2(fine(np.sin(angle)), fine(np.cos(angle)))) % 360,
-        "curvature": fine(relief.curvature(metric, CELL_METRES)),
-        "twi": fine(relief.wetness(metric, CELL_METRES)),
+        "slope": interpolated(derivatives.slope(projected, CELL_METRES)),
+        "aspect": np.degrees(np.arctan2(interpolated(np.sin(angle)), interpolated(np.cos(angle))))
+        % 360,
+        "curvature": interpolated(derivatives.curvature(projected, CELL_METRES)),
+        "twi": interpolated(derivatives.wetness_index(projected, CELL_METRES)),
     }
 
 
-def _store(season: Season, heights: Surface, source: Source) -> None:
-    bands = derive(heights, season.grid)
-    store(season, "terrain", bands, TERRAIN, source=source.id, attribution=source.attribution)
+def _store(season: Season, heights: CoarseRaster, source: DemSource) -> None:
+    origin = {"source": source.id, "attribution": source.attribution}
+    store(season, "terrain", Raster(season.grid, derive(heights, season.grid), TERRAIN, origin))
 
 
 def _tiles(box: Bounds) -> list[Tile]:
@@ -147,27 +137,31 @@ def _tiles(box: Bounds) -> list[Tile]:
     return list(product(range(west, min(east, 179) + 1), range(south, north + 1)))
 
 
-async def _open(client: Client, source: Source, tile: Tile) -> Cog | None:
+async def _open(client: Client, source: DemSource, tile: Tile) -> Cog | None:
+    lon, lat = tile
+    path = source.path.format(
+        lat=f"{'S' if lat < 0 else 'N'}{abs(lat):02}", lon=f"{'W' if lon < 0 else 'E'}{abs(lon):03}"
+    )
     try:
-        return await Cog.open(client, client.settings.address(source.root, source.path(tile)))
+        return await Cog.open(client, client.settings.address(source.root, path))
     except ServiceError as error:
         if error.status == 404:  # open sea
             return None
         raise
 
 
-def _blank(box: Bounds, lattice: Affine) -> Surface:
+def _blank(box: Bounds, lattice: Affine) -> CoarseRaster:
     west, south, east, north = box
     left, right = (math.floor((x - lattice.c) / lattice.a) for x in (west, east))
     top, bottom = (math.floor((y - lattice.f) / lattice.e) for y in (north, south))
     origin = lattice.c + left * lattice.a, lattice.f + top * lattice.e
     values = np.full((bottom + 1 - top, right + 1 - left), np.nan, np.float32)
-    return Surface(values, Affine(lattice.a, 0, origin[0], 0, lattice.e, origin[1]))
+    return CoarseRaster(values, Affine(lattice.a, 0, origin[0], 0, lattice.e, origin[1]))
 
 
-def _placement(surface: Surface, layout: Layout) -> Placement:
-    own, tile = surface.transform, layout.transform
-    rows, columns = np.indices(surface.values.shape).reshape(2, -1) + 0.5
-    rows = np.floor((own.f + rows * own.e - tile.f) / tile.e)
-    columns = np.floor((own.c + columns * own.a - tile.c) / tile.a)
+def _placement(raster: CoarseRaster, layout: CogLayout) -> Placement:
+    target, tile = raster.transform, layout.transform
+    rows, columns = np.indices(raster.values.shape).reshape(2, -1) + 0.5
+    rows = np.floor((target.f + rows * target.e - tile.f) / tile.e)
+    columns = np.floor((target.c + columns * target.a - tile.c) / tile.a)
     return layout.place(*within(layout.shape, rows, columns))

@@ -15,9 +15,9 @@ from ..common.services import NASA_POWER, OPEN_METEO, OPEN_METEO_CUSTOMER, OPEN_
 from ..farm.locking import locked
 from ..farm.season import Season
 from ..farm.weather import read_weather, write_weather
-from .outcome import Gap, Outcome
-from .periods import Period, joined, period_of
-from .web import Client, ServiceError, Settings, together
+from .periods import Period, merge_periods, period_of
+from .results import DataGap, DownloadResult
+from .web import Client, ServiceError, Settings, gather
 
 # Both services publish a day within this time.
 PUBLICATION_DELAY = timedelta(days=7)
@@ -83,7 +83,7 @@ def parse_power(content: bytes) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Source:
+class WeatherSource:
     id: str
     service: str
     cell_size: Cell
@@ -96,7 +96,7 @@ class Source:
         return round(centre.x / width) * width, round(centre.y / height) * height
 
 
-ERA5 = Source(
+ERA5 = WeatherSource(
     "era5",
     OPEN_METEO.label,
     (0.25, 0.25),
@@ -105,7 +105,7 @@ ERA5 = Source(
     "Service.",
     _ask_open_meteo,
 )
-POWER = Source(
+POWER = WeatherSource(
     "nasa-power",
     NASA_POWER.label,
     (0.625, 0.5),
@@ -117,50 +117,52 @@ SOURCES = {source.id: source for source in (ERA5, POWER)}
 
 
 async def fetch_weather(
-    seasons: Sequence[Season], settings: Settings, *, source: Source, until: date | None
-) -> Outcome:
+    seasons: Sequence[Season], settings: Settings, *, source: WeatherSource, until: date | None
+) -> DownloadResult:
     """Ask once per cell for the days that its seasons lack."""
     yesterday = datetime.now(UTC).date() - timedelta(days=1)
     tables: dict[Cell, list[tuple[Season, pd.DataFrame, Period]]] = defaultdict(list)
     for season in seasons:
         period = period_of(season, min(until or yesterday, yesterday))
         table = _stored(season, source).reindex(pd.date_range(*period))
-        if len(lacking := _lacking(table)):
-            needed = Period(lacking[0].date(), lacking[-1].date())
+        if len(missing := _missing_days(table)):
+            needed = Period(missing[0].date(), missing[-1].date())
             tables[source.cell_of(season)].append((season, table, needed))
-    outcome = Outcome()
+    result = DownloadResult()
 
     async def complete(client: Client, cell: Cell, period: Period) -> None:
-        served = [(s, table) for s, table, needed in tables[cell] if period.holds(needed.first)]
+        served = [
+            (season, table) for season, table, needed in tables[cell] if period.holds(needed.first)
+        ]
         try:
             answer = await source.ask(client, cell, period)
         except ServiceError as error:
-            outcome.gaps += [Gap(season.id, "weather", str(error)) for season, _ in served]
+            result.gaps += [DataGap(season.id, "weather", str(error)) for season, _ in served]
             return
         for season, table in served:
             filled = table.fillna(answer)
             if filled.count().sum() > table.count().sum():
                 _store(season, source, filled)
-                outcome.updated.add(season.id)
-            lacking = _lacking(filled)
-            if len(late := lacking[lacking.date < yesterday - PUBLICATION_DELAY]):
+                result.updated.add(season.id)
+            missing = _missing_days(filled)
+            if len(late := missing[missing.date < yesterday - PUBLICATION_DELAY]):
                 reason = f"{source.service} lacks {len(late)} days from {late[0].date()} on."
-                outcome.gaps.append(Gap(season.id, "weather", reason))
+                result.gaps.append(DataGap(season.id, "weather", reason))
 
     async with Client(source.service, settings, source.connections) as client:
-        await together(
+        await gather(
             complete(client, cell, period)
-            for cell, own in tables.items()
-            for period in joined(needed for _, _, needed in own)
+            for cell, cell_tables in tables.items()
+            for period in merge_periods(needed for _, _, needed in cell_tables)
         )
-    return outcome
+    return result
 
 
-def _lacking(table: pd.DataFrame) -> pd.DatetimeIndex:
+def _missing_days(table: pd.DataFrame) -> pd.DatetimeIndex:
     return table.index[table.isna().any(axis=1)]
 
 
-def _stored(season: Season, source: Source) -> pd.DataFrame:
+def _stored(season: Season, source: WeatherSource) -> pd.DataFrame:
     """The stored days, if they come from this source and place. Two sources are never mixed."""
     record, cell = season.record("weather"), list(source.cell_of(season))
     is_same = record.get("source") == source.id and record.get("cell", cell) == cell
@@ -169,18 +171,12 @@ def _stored(season: Season, source: Source) -> pd.DataFrame:
     return pd.DataFrame(columns=list(WEATHER), index=pd.DatetimeIndex([]), dtype=float)
 
 
-def _store(season: Season, source: Source, table: pd.DataFrame) -> None:
+def _store(season: Season, source: WeatherSource, table: pd.DataFrame) -> None:
     with locked(season.folder):
         table = table.combine_first(_stored(season, source))
         # A kill between the next steps must not leave one source's days under the other's name.
         if season.record("weather").get("source", source.id) != source.id:
             season.write_record("weather", {})
         write_weather(season.path("weather"), table)
-        season.write_record(
-            "weather",
-            {
-                "source": source.id,
-                "attribution": source.attribution,
-                "cell": source.cell_of(season),
-            },
-        )
+        origin = {"source": source.id, "attribution": source.attribution}
+        season.write_record("weather", origin | {"cell": source.cell_of(season)})

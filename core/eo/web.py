@@ -1,4 +1,4 @@
-"""Asking a web service patiently: timeouts, retries, and messages that hold no key."""
+"""An HTTP client with timeouts and retries, whose error messages never hold an API key."""
 
 import asyncio
 import contextvars
@@ -19,7 +19,7 @@ from yarl import URL
 
 from ..common.errors import YieldSatError
 from ..common.services import ADDRESSES, ATTEMPTS, OPEN_METEO_KEY, SETTINGS, TIMEOUT, Setting
-from .connections import FAULTS, in_words, open_session
+from .connections import FAULTS, describe_fault, open_session
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ class Client:
         span: range | None = None,
         signer: Signer | None = None,
     ) -> T:
-        """GET, or POST `body`, and parse the answer in a thread. One that fails to is retried."""
+        """GET, or POST `body`, and parse the answer in a thread. A parse error is retried too."""
         query, attempts = list(query), math.ceil(float(self.settings[ATTEMPTS]))
         attempt, renewed = 1, False
         async with self._slots:
@@ -147,7 +147,7 @@ class Client:
                     raise ServiceError(f"{self.name} or a proxy ignores range requests.", 416)
                 return await response.read()
         except FAULTS as fault:
-            raise ServiceError(f"{self.name} {in_words(fault, seconds)}.") from None
+            raise ServiceError(f"{self.name} {describe_fault(fault, seconds)}.") from None
 
     def _parsed(self, parse: Callable[[bytes], T], content: bytes) -> T:
         try:
@@ -184,9 +184,9 @@ def _seconds(retry_after: str) -> float | None:
             return None
 
 
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """The results of all, or the first failure once the others have been stopped."""
-    tasks = [asyncio.ensure_future(each) for each in work]
+async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `asyncio.gather`, but the first failure cancels the other tasks."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in work]
     try:
         return await asyncio.gather(*tasks)
     except BaseException:

@@ -1,4 +1,4 @@
-"""Writing HDF5 files on a disk that may fill up."""
+"""Opening HDF5 files through Python streams."""
 
 import io
 from collections.abc import Iterator
@@ -6,15 +6,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import h5py
+
 from ..common.files import atomic
+
+
+@contextmanager
+def read_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Given a stream, HDF5 takes no file lock and does not mind who else has the file open."""
+    with path.open("rb", buffering=0) as stream, h5py.File(stream, "r") as file:
+        yield file
 
 
 @contextmanager
 def hdf5_stream(path: Path) -> Iterator[io.FileIO]:
     """A stream for h5py or h5netcdf, which becomes `path` once the block has succeeded.
 
-    HDF5 crashes the process after a failed write, so it learns of none: the fault is raised when
-    the file has been closed.
+    HDF5 crashes the process after a failed write, as on a full disk. So the stream hides the error
+    from it, and raises it after the file has been closed.
     """
     with atomic(path) as temporary, _Stream(temporary, "w+") as stream:
         try:

@@ -17,14 +17,13 @@ import pyproj
 import rasterio
 import rasterio.shutil
 import shapely
-from rasterio._err import CPLE_BaseError
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from ..common.errors import InputError, OutputError
-from ..common.files import atomic, unfinished
+from ..common.errors import InputError
+from ..common.files import atomic, checked_write, unfinished
 from ..common.grid import Grid
-from .layers import LON_LAT, transformer
+from .crs import LON_LAT, transformer
 from .rasters import NODATA, Raster, describe, profile_of
 from .warping import in_crs
 
@@ -41,27 +40,27 @@ def write_mosaic(
 ) -> None:
     """Write rasters with the same bands as one, on the Sentinel-2 grid of the first.
 
-    Where they overlap, the earlier counts. It gets `tags`, and those on which all agree.
+    Where they overlap, the earlier one wins. The file gets `tags` and the tags that all share.
     """
     with atomic(path) as temporary, unfinished(path) as scratch:
         first, pieces = _spool(rasters, scratch / "pieces")
         like = replace(first, tags={**first.tags, **(tags or {})})
         tiles = scratch / "tiles.tif"
-        try:
-            with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
-                pyramid = _Pyramid(pieces)
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+            pyramid = _Pyramid(pieces)
+            with checked_write(rasterio.RasterioIOError):
                 pyramid.write(tiles, like)
+            with checked_write(Exception):  # `copy` raises GDAL's errors, which are not public.
                 rasterio.shutil.copy(tiles, temporary, "COG", **_COG_OPTIONS)
                 # GDAL does not report a failure of its last write.
                 with rasterio.open(temporary) as written:
                     written.read(window=written.block_window(1, *pyramid.last))
-        except (rasterio.RasterioIOError, CPLE_BaseError) as error:
-            raise OutputError(f"Cannot write {path}. Is the disk full?") from error
 
 
 def check_reach(grids: Sequence[Grid]) -> None:
     """Refuse fields that cannot share a raster with the first, before any work goes into them."""
-    first, *others = (transformer(g.crs, LON_LAT).transform(g.left, g.top) for g in grids)
+    corners = (transformer(grid.crs, LON_LAT).transform(grid.left, grid.top) for grid in grids)
+    first, *others = corners
     for other in others:
         if (kilometres := _EARTH.inv(*first, *other)[2] / 1000) > MAX_REACH_KM:
             raise InputError(
@@ -80,9 +79,11 @@ class _Piece:
     def paint(self, values: np.ndarray, tile: Grid) -> None:
         """Fill what is still empty of a tile."""
         shape = self.count, *self.grid.shape
-        own = np.memmap(self.file, np.float32, "r", self.offset, shape)[:, *self.grid.window(tile)]
+        stored = np.memmap(self.file, np.float32, "r", self.offset, shape)[
+            :, *self.grid.window(tile)
+        ]
         target = values[:, *tile.window(self.grid)]
-        np.copyto(target, own, where=np.isnan(target[0]) & np.isfinite(own[0]))
+        np.copyto(target, stored, where=np.isnan(target[0]) & np.isfinite(stored[0]))
 
 
 def _spool(rasters: Iterable[Raster], file: Path) -> tuple[Raster, list[_Piece]]:
@@ -139,10 +140,9 @@ class _Pyramid:
                 height, width = (math.ceil(side / 2**level) for side in self.shape)
                 size = self.corner.size * 2**level
                 transform = Affine(size, 0, self.corner.left, 0, -size, self.corner.top)
-                own = profile | {"width": width, "height": height, "transform": transform}
-                levels.append(
-                    stack.enter_context(rasterio.open(f"{path}{'.ovr' * level}", "w", **own))
-                )
+                profile |= {"width": width, "height": height, "transform": transform}
+                dataset = rasterio.open(f"{path}{'.ovr' * level}", "w", **profile)
+                levels.append(stack.enter_context(dataset))
             describe(levels[0], like)
             self._write_tile(levels, 0, 0)
 
@@ -170,7 +170,7 @@ class _Pyramid:
 
 
 def _halved(values: np.ndarray) -> np.ndarray:
-    """One known pixel of each four. Unlike a mean, that suits classes too."""
+    """Downsample by taking one valid pixel of each four. Unlike a mean, that suits classes."""
     halved = values[:, ::2, ::2].copy()
     for down, right in ((0, 1), (1, 0), (1, 1)):
         np.copyto(halved, values[:, down::2, right::2], where=np.isnan(halved[0]))

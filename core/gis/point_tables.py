@@ -1,22 +1,20 @@
-"""Layers of plain points as Arrow tables. These are written without encoding them one by one."""
+"""Writing plain points as GeoParquet, without encoding their geometries one by one."""
 
 import json
 from pathlib import Path
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-import pyogrio
 import shapely
 
 _WKB_POINT = np.dtype([("little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
 
 
 def are_plain_points(frame: gpd.GeoDataFrame) -> bool:
-    """Whether all rows are 2D points, and all columns are typed as Arrow and GDAL both know."""
+    """Whether all rows are 2D points, and all columns are numbers, text or naive times."""
     if not isinstance(frame, gpd.GeoDataFrame) or frame.crs is None:
         return False
     dtypes = frame.dtypes.drop(frame.geometry.name)
@@ -30,8 +28,7 @@ def are_plain_points(frame: gpd.GeoDataFrame) -> bool:
     )
 
 
-def write_plain_points(path: Path, frame: gpd.GeoDataFrame, **options: Any) -> None:
-    """Write GeoParquet or a GeoPackage."""
+def write_plain_points(path: Path, frame: gpd.GeoDataFrame) -> None:
     name, records = frame.geometry.name, np.ones(len(frame), _WKB_POINT)
     records["xy"] = shapely.get_coordinates(np.asarray(frame.geometry.array))
     wkb = pa.Array.from_buffers(
@@ -40,12 +37,6 @@ def write_plain_points(path: Path, frame: gpd.GeoDataFrame, **options: Any) -> N
     columns = pd.DataFrame(frame, copy=False).drop(columns=name)
     table = pa.Table.from_pandas(columns, preserve_index=False)
     table = table.add_column(frame.columns.get_loc(name), name, wkb.cast(pa.binary()))
-    if path.suffix.lower() == ".gpkg":
-        crs = f"EPSG:{code}" if (code := frame.crs.to_epsg()) else frame.crs.to_wkt("WKT1_GDAL")
-        pyogrio.write_arrow(
-            table, path, geometry_name=name, geometry_type="Point", crs=crs, **options
-        )
-        return
     column = {"encoding": "WKB", "geometry_types": ["Point"], "crs": frame.crs.to_json_dict()}
     geo = {"version": "1.0.0", "primary_column": name, "columns": {name: column}}
     metadata = table.schema.metadata | {b"geo": json.dumps(geo)}

@@ -20,8 +20,8 @@ from ..common.grid import Grid
 
 NODATA = -9999.0
 
-# A user's raster without a place gets an error of ours. About its own scratch rasters, rasterio
-# silences this warning in a way that fails when threads overlap.
+# We raise an error for a user's raster that is not georeferenced. rasterio also warns about its own
+# scratch rasters when threads overlap, because its way of silencing that is not thread-safe.
 warnings.filterwarnings("ignore", "", NotGeoreferencedWarning, "rasterio")
 
 
@@ -82,15 +82,20 @@ def write_raster(path: Path, raster: Raster) -> None:
     """Write a Cloud-Optimised GeoTIFF."""
     values = np.stack(list(raster.bands.values()), dtype=np.float32)
     values[np.isnan(values)] = NODATA
-    profile = profile_of(raster.grid, len(values))
     # Compressing a large block's padding would cost more than a small field's pixels.
-    profile["blocksize"] = 128 if max(raster.grid.shape) <= 512 else 256
-    # Made in memory, because only Python says plainly that a disk is full.
+    blocksize = 128 if max(raster.grid.shape) <= 512 else 256
+    options = {"driver": "COG", "blocksize": blocksize, "resampling": "average"}
+    write_bytes(path, encode_geotiff(raster, values, **options))
+
+
+def encode_geotiff(raster: Raster, values: np.ndarray, **options: object) -> bytes:
+    """A file of the raster's stacked `values`, made in memory as GDAL only logs a full disk."""
+    profile = profile_of(raster.grid, len(values)) | {"dtype": values.dtype, "compress": "deflate"}
     with rasterio.MemoryFile() as memory:
-        with memory.open("COG", **profile, compress="deflate", resampling="average") as dataset:
-            dataset.write(values)
+        with memory.open(**profile | options) as dataset:
             describe(dataset, raster)
-        write_bytes(path, memory.getbuffer())
+            dataset.write(values)
+        return memory.read()
 
 
 def describe(dataset: rasterio.io.DatasetWriter, raster: Raster) -> None:

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from ..common.grid import Grid
-from ..gis.layers import transformer
+from ..gis.crs import transformer
 from .point_table import PointTable
 from .track import Track, positive_median
 

@@ -13,7 +13,8 @@ import shapely
 from ..common.errors import InputError
 from ..common.formats import LATITUDE, LONGITUDE, SPREADSHEET_SUFFIXES
 from ..common.grid import utm_crs
-from ..gis.layers import LON_LAT, read_output
+from ..gis.crs import LON_LAT
+from ..gis.layer_reader import read_output
 from ..tables.reading import read_table
 from ..tables.values import numbers
 

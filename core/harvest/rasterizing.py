@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..common.grid import Bounds, Grid
-from ..gis.layers import transformer
+from ..gis.crs import transformer
 from ..gis.rasters import Raster, first_pixel, open_raster
 from .point_table import PointTable
 from .strays import position_clusters

@@ -1,4 +1,4 @@
-"""How a crop grows and what it yields. The canopy tells only part of that."""
+"""How a crop grows and what it yields. The canopy reveals only part of the yield."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,10 @@ import shapely
 
 from ..common.crops import find_crop
 from ..common.grid import Grid
-from ..gis.layers import LON_LAT, reproject
+from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import pixels_inside
-from . import site as ground
-from . import weather as climate
-from .scenario import Plan
+from . import site, weather
+from .scenario import SeasonPlan
 
 # t/ha at standard moisture
 USUAL_YIELDS = {"wheat": 7.8, "barley": 7.0, "rapeseed": 3.9, "soybean": 3.2, "corn": 10.5}
@@ -19,19 +18,19 @@ HEADLAND_METRES, HEADLAND_LOSS = 14, 0.1
 
 
 @dataclass(frozen=True)
-class Growth:
+class CropGrowth:
     """Maps on one grid, defined beyond the field too. Effects are logarithms of a factor."""
 
     grid: Grid
     inside: np.ndarray
     vigour: np.ndarray  # shows as leaf area from spring on
-    finish: np.ndarray  # shows only in how long the canopy stays green
+    grain_fill: np.ndarray  # shows only in how long the canopy stays green
     yields: np.ndarray  # t/ha
 
 
-def grow(plan: Plan, grid: Grid) -> Growth:
-    field, season, region = plan.field.chance, plan.chance, plan.field.region.chance
-    year = plan.scenario.chance.of(plan.harvest.year)
+def grow(plan: SeasonPlan, grid: Grid) -> CropGrowth:
+    field, season, region = plan.field.stream, plan.stream, plan.field.region.stream
+    year = plan.scenario.stream.child(plan.harvest.year)
     outline = reproject(plan.field.boundary, LON_LAT, grid.crs)
     headland = ~pixels_inside(shapely.buffer(outline, -min(HEADLAND_METRES, _reach(outline))), grid)
     persistence = 1 + 0.3 * year.normal("persistence")
@@ -44,8 +43,8 @@ def grow(plan: Plan, grid: Grid) -> Growth:
         + 0.05 * season.pattern("vigour", grid, (50, 400))
         - np.float32(HEADLAND_LOSS) * headland
     )
-    finish = (
-        0.03 * region.of(plan.harvest.year).normal("finish")
+    grain_fill = (
+        0.03 * region.child(plan.harvest.year).normal("finish")
         + 0.05 * season.normal("finish")
         + 0.04 * field.pattern("finish", grid, (70, 500))
         + 0.04 * season.pattern("finish", grid, (60, 400))
@@ -58,8 +57,8 @@ def grow(plan: Plan, grid: Grid) -> Growth:
         + 0.06 * season.pattern("unseen", grid, (40, 250))
     )
     usual = USUAL_YIELDS.get(plan.crop, find_crop(plan.crop).max_yield / 3.5)
-    yields = usual * np.exp(vigour + finish + unseen - _stress(plan, grid))
-    return Growth(grid, pixels_inside(outline, grid), vigour, finish, yields)
+    yields = usual * np.exp(vigour + grain_fill + unseen - _stress(plan, grid))
+    return CropGrowth(grid, pixels_inside(outline, grid), vigour, grain_fill, yields)
 
 
 def _reach(outline: shapely.Geometry) -> float:
@@ -67,7 +66,9 @@ def _reach(outline: shapely.Geometry) -> float:
     return outline.area / outline.length
 
 
-def _stress(plan: Plan, grid: Grid) -> np.ndarray:
-    drought = climate.late_drought(plan)
-    exposure = 0.75 * ground.sandiness(plan.field, grid) + 0.3 * ground.relief(plan.field, grid)
+def _stress(plan: SeasonPlan, grid: Grid) -> np.ndarray:
+    drought = weather.late_drought(plan)
+    exposure = 0.75 * site.sandiness(plan.field, grid) + 0.3 * site.relative_height(
+        plan.field, grid
+    )
     return plan.scenario.hidden_stress * (0.55 * drought + exposure * (1 + 0.3 * drought))

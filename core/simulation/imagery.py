@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 
 from ..common.scenes import BANDS, REFLECTANCE_SCALE, SCL_BARE, SCL_CLOUD, SCL_VEGETATION, Scenes
-from .growth import Growth
-from .scenario import Plan
+from .growth import CropGrowth
+from .scenario import SeasonPlan
 
 # Reflectance in %, in the order of BANDS. "Depth" is what further layers of leaves add.
 SOIL = (6, 7.5, 10.5, 13.5, 16, 18, 19.5, 21, 22, 22.5, 31, 26)
@@ -26,14 +26,14 @@ SENSOR_NOISE = 30
 VERGE_LEAF_AREA = 1.8
 
 
-def scenes(plan: Plan, growth: Growth) -> Scenes:
+def scenes(plan: SeasonPlan, growth: CropGrowth) -> Scenes:
     revisit = plan.scenario.revisit_days
     days = np.arange(np.datetime64(plan.seeding), np.datetime64(plan.last_observed))
     days = days[(days.astype(int) + 2 * plan.field.region.number) % revisit == 0]
     result = Scenes.blank(days, growth.grid.shape)
     canopy = _Canopy(plan, growth)
     for day, reflectance, scl in zip(days.tolist(), result.reflectance, result.scl, strict=True):
-        random = plan.chance.generator(day)
+        random = plan.stream.generator(day)
         shares = canopy.shares(day, random)
         scl[:] = np.where(shares[1] > 0.35, SCL_VEGETATION, SCL_BARE)
         cloud, shadow = _sky(plan, growth, day, random)
@@ -48,19 +48,19 @@ def scenes(plan: Plan, growth: Growth) -> Scenes:
 
 
 class _Canopy:
-    def __init__(self, plan: Plan, growth: Growth) -> None:
+    def __init__(self, plan: SeasonPlan, growth: CropGrowth) -> None:
         self.plan, self.inside = plan, growth.inside
-        grid, season = growth.grid, plan.chance
+        grid, season = growth.grid, plan.stream
         # Lushness that never becomes grain, and an emergence that the crop later makes up for.
         lush = 0.1 * season.normal("lush") + 0.1 * season.pattern("lush", grid, (40, 300))
         self.peak = 4.3 * np.exp(1.5 * growth.vigour + lush)
         head_start = 4 * season.normal("start") + 3 * season.pattern("start", grid, (40, 300))
         length = (plan.harvest - plan.seeding).days
         self.closing = -min(102, 0.62 * length) - head_start
-        self.ripening = -32 + 2 * season.normal("ripening") + 70 * growth.finish
+        self.ripening = -32 + 2 * season.normal("ripening") + 70 * growth.grain_fill
         emergence = 0.5 * growth.vigour + 0.2 * season.pattern("emergence", grid, (40, 300))
         self.autumn = 0.5 * np.exp(emergence) * (length > 220)  # leaf area before winter
-        self.brightness = np.exp(0.1 * plan.field.chance.pattern("colour", grid, (60, 2000)))
+        self.brightness = np.exp(0.1 * plan.field.stream.pattern("colour", grid, (60, 2000)))
         spectra = np.array([SOIL, LEAVES, DEPTH, STRAW, CLOUD]).T * REFLECTANCE_SCALE / 100
         # Each crop has its own green, whatever the seed.
         tint = np.random.default_rng(list(plan.crop.encode())).normal(1, 0.06, len(BANDS))
@@ -71,8 +71,8 @@ class _Canopy:
         """The weight of each spectrum in each pixel, with none yet for cloud."""
         to_harvest, age = (day - self.plan.harvest).days, (day - self.plan.seeding).days
         autumn = self.autumn * min(age / 60, 1)
-        grown = autumn + (self.peak - autumn) * _rising((to_harvest - self.closing) / 11)
-        green = grown * _rising((self.ripening - to_harvest) / 6)
+        grown = autumn + (self.peak - autumn) * _sigmoid((to_harvest - self.closing) / 11)
+        green = grown * _sigmoid((self.ripening - to_harvest) / 6)
         if to_harvest >= 0:
             grown, green = np.full_like(grown, 0.9), np.zeros_like(green)
         grown, green = (np.where(self.inside, area, VERGE_LEAF_AREA) for area in (grown, green))
@@ -82,22 +82,23 @@ class _Canopy:
         return np.stack([soil, leaves, depth, cover - leaves, np.zeros_like(soil)])
 
 
-def _rising(x: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(x / 2)
+def _sigmoid(value: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(value / 2)
 
 
 def _sky(
-    plan: Plan, growth: Growth, day: date, random: np.random.Generator
+    plan: SeasonPlan, growth: CropGrowth, day: date, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The opacity of cloud, and where its shadow falls."""
-    region, grid, cloudiness = plan.field.region.chance, growth.grid, plan.scenario.cloudiness
+    region, grid, cloudiness = plan.field.region.stream, growth.grid, plan.scenario.cloudiness
     draw = region.generator(day, "sky").random()
     unshaded = np.zeros(grid.shape, bool)
     if draw < cloudiness * OVERCAST_SHARE:
         return np.ones(grid.shape, np.float32), unshaded
     if draw < cloudiness:
         sunward = grid.part(row=7, column=4, height=grid.height, width=grid.width)
-        cloud, caster = (region.of(day).pattern("cloud", g, (300, 1500)) for g in (grid, sunward))
+        sky = region.child(day)
+        cloud, caster = (sky.pattern("cloud", area, (300, 1500)) for area in (grid, sunward))
         return np.clip(1.5 * cloud, 0, 1), caster > 0.4
     haze = random.uniform(0.08, 0.25) * (random.random() < HAZY_SHARE * (cloudiness > 0))
     return np.full(grid.shape, haze, np.float32), unshaded

@@ -11,14 +11,14 @@ WAVES = 48
 
 
 @dataclass(frozen=True)
-class Chance:
+class RandomStream:
     key: tuple[int, ...]
 
-    def of(self, *names: object) -> "Chance":
-        return Chance((*self.key, *(zlib.crc32(str(name).encode()) for name in names)))
+    def child(self, *names: object) -> "RandomStream":
+        return RandomStream((*self.key, *(zlib.crc32(str(name).encode()) for name in names)))
 
     def generator(self, *names: object) -> np.random.Generator:
-        return np.random.default_rng(self.of(*names).key)
+        return np.random.default_rng(self.child(*names).key)
 
     def normal(self, name: str) -> float:
         return float(self.generator(name).standard_normal())
@@ -36,3 +36,9 @@ class Chance:
         down = np.outer(grid.y, frequency * np.sin(direction)) + phase
         waves = np.cos(down) @ np.cos(across) - np.sin(down) @ np.sin(across)
         return (waves * np.sqrt(2 / WAVES)).astype(np.float32)
+
+
+def drift(length: int, memory: int, random: np.random.Generator) -> np.ndarray:
+    """A series of noise with unit variance that changes over about `memory` steps."""
+    noise = random.standard_normal(length + memory - 1)
+    return np.convolve(noise, np.full(memory, memory**-0.5), "valid")

@@ -11,15 +11,15 @@ import shapely.affinity
 
 from ..common.crops import find_crop
 from ..common.grid import utm_crs
-from ..gis.layers import LON_LAT, reproject, transformer
-from .random_streams import Chance
+from ..gis.crs import LON_LAT, reproject, transformer
+from .random_streams import RandomStream
 
 DAYS_AFTER_HARVEST = 30
 FORECAST_LEAD_DAYS = 35
 
 
 @dataclass(frozen=True)
-class Land:
+class Climate:
     lon: float
     lat: float
     temperature: float  # yearly mean, °C
@@ -27,11 +27,11 @@ class Land:
     rain: float  # mm a year
 
 
-LANDS = {
-    "Germany": Land(9.6, 51.9, 9.5, 9.0, 680),
-    "Argentina": Land(-62.6, -33.2, 17.0, 7.5, 880),
-    "Brazil": Land(-51.4, -24.2, 20.0, 4.0, 1550),
-    "Uruguay": Land(-57.6, -33.4, 17.5, 6.5, 1150),
+CLIMATES = {
+    "Germany": Climate(9.6, 51.9, 9.5, 9.0, 680),
+    "Argentina": Climate(-62.6, -33.2, 17.0, 7.5, 880),
+    "Brazil": Climate(-51.4, -24.2, 20.0, 4.0, 1550),
+    "Uruguay": Climate(-57.6, -33.4, 17.5, 6.5, 1150),
 }
 
 
@@ -40,27 +40,27 @@ class Region:
     name: str
     country: str
     number: int
-    chance: Chance
+    stream: RandomStream
 
     @property
-    def land(self) -> Land:
-        return LANDS[self.country]
+    def climate(self) -> Climate:
+        return CLIMATES[self.country]
 
 
 @dataclass(frozen=True)
-class Field:
+class SimulatedField:
     name: str
     region: Region
     boundary: shapely.Polygon  # lon/lat
-    chance: Chance
+    stream: RandomStream
 
 
 @dataclass(frozen=True)
-class Plan:
+class SeasonPlan:
     """One season before anything has grown."""
 
     scenario: "Scenario"
-    field: Field
+    field: SimulatedField
     crop: str
     seeding: date
     harvest: date
@@ -75,8 +75,8 @@ class Plan:
         return self.harvest + timedelta(days)
 
     @property
-    def chance(self) -> Chance:
-        return self.field.chance.of(self.harvest.year)
+    def stream(self) -> RandomStream:
+        return self.field.stream.child(self.harvest.year)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,10 +96,10 @@ class Scenario:
     standing_year: int | None = None  # one more year, not yet harvested
 
     @property
-    def chance(self) -> Chance:
-        return Chance((self.seed,))
+    def stream(self) -> RandomStream:
+        return RandomStream((self.seed,))
 
-    def plans(self) -> list[Plan]:
+    def plans(self) -> list[SeasonPlan]:
         years = [*self.years, *filter(None, [self.standing_year])]
         fields = [self._field(number) for number in range(self.fields)]
         return [
@@ -109,23 +109,25 @@ class Scenario:
             for year in years
         ]
 
-    def _field(self, number: int) -> Field:
+    def _field(self, number: int) -> SimulatedField:
         place, index = divmod(number, self.regions)
         country = self.countries[index % len(self.countries)]
-        region = Region(f"Region {index + 1}", country, index, self.chance.of("region", index))
-        chance = self.chance.of("field", number)
-        land = region.land
-        crs = utm_crs(lon=land.lon, lat=land.lat)
+        region = Region(f"Region {index + 1}", country, index, self.stream.child("region", index))
+        stream = self.stream.child("field", number)
+        climate = region.climate
+        crs = utm_crs(lon=climate.lon, lat=climate.lat)
         plot = 100 * math.sqrt(self.field_ha) * 1.75 + 20
         plots_across = math.ceil(math.sqrt(self.fields / self.regions))
         spacing = (plots_across + 2) * plot
         centre = (
-            np.array(transformer(LON_LAT, crs).transform(land.lon, land.lat))
+            np.array(transformer(LON_LAT, crs).transform(climate.lon, climate.lat))
             + np.array(divmod(index, math.ceil(math.sqrt(self.regions)))) * spacing
             + np.array(divmod(place, plots_across)) * plot
         )
-        outline = shapely.affinity.translate(self._outline(chance.generator("outline")), *centre)
-        return Field(f"Field {number + 1:02d}", region, reproject(outline, crs, LON_LAT), chance)
+        outline = shapely.affinity.translate(self._outline(stream.generator("outline")), *centre)
+        return SimulatedField(
+            f"Field {number + 1:02d}", region, reproject(outline, crs, LON_LAT), stream
+        )
 
     def _outline(self, random: np.random.Generator) -> shapely.Polygon:
         """A turned, uneven quadrilateral around the origin, in metres."""
@@ -135,11 +137,11 @@ class Scenario:
         sized = shapely.affinity.scale(shape, scale, scale)
         return shapely.affinity.rotate(sized, random.uniform(0, 180))
 
-    def _plan(self, field: Field, name: str, year: int) -> Plan:
-        crop, lat = find_crop(name), field.region.land.lat
+    def _plan(self, field: SimulatedField, name: str, year: int) -> SeasonPlan:
+        crop, lat = find_crop(name), field.region.climate.lat
         seeding, harvest = crop.usual_season(year, lat=lat)
-        shared = field.region.chance.generator(year, "calendar").integers(-7, 8, 2)
-        late_sown, late_cut = shared + field.chance.generator(year, "calendar").integers(-6, 7, 2)
+        shared = field.region.stream.generator(year, "calendar").integers(-7, 8, 2)
+        late_sown, late_cut = shared + field.stream.generator(year, "calendar").integers(-6, 7, 2)
         harvest += timedelta(int(late_cut))
         harvest = min(max(harvest, date(year, 1, 1)), date(year, 12, 31))
-        return Plan(self, field, crop.name, seeding + timedelta(int(late_sown)), harvest)
+        return SeasonPlan(self, field, crop.name, seeding + timedelta(int(late_sown)), harvest)

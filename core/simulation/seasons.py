@@ -1,12 +1,15 @@
-"""Writing simulated seasons into a farm."""
+"""Writing simulated seasons into a farm, and their boundaries and logs beside it."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 
+from ..common import progress
 from ..common.crops import find_crop
+from ..common.files import safe_name
 from ..common.parallel import map_tasks
 from ..farm.cube import write_scenes
 from ..farm.finished_map import store_finished_map
@@ -14,12 +17,13 @@ from ..farm.registry import registry_of
 from ..farm.season import Season
 from ..farm.store import Farm
 from ..farm.weather import write_weather
+from ..gis.crs import LON_LAT
+from ..gis.layer_writer import write_layer
 from ..gis.rasters import Raster, read_raster, write_raster
-from . import imagery
-from . import site as ground
-from . import weather as climate
-from .growth import Growth, grow
-from .scenario import Plan, Scenario
+from . import imagery, site, weather
+from .growth import CropGrowth, grow
+from .harvester import harvest_log
+from .scenario import Scenario, SeasonPlan
 
 OBSERVED = ("sentinel2", "weather", "soil", "terrain")
 PRODUCTS = ("yield", "truth", *OBSERVED)
@@ -39,7 +43,7 @@ def true_yield(season: Season) -> np.ndarray:
     return read_raster(season.folder / TRUTH_FILE, season.grid).first
 
 
-def write_seasons(farm: Farm, plans: Sequence[Plan], products: Collection[str]) -> None:
+def write_seasons(farm: Farm, plans: Sequence[SeasonPlan], products: Collection[str]) -> None:
     with registry_of(farm) as registry:
         seasons = [
             registry.add(
@@ -58,7 +62,7 @@ def write_seasons(farm: Farm, plans: Sequence[Plan], products: Collection[str]) 
     list(map_tasks(lambda pair: _write_products(*pair, products), pairs, "Simulating seasons"))
 
 
-def _write_products(plan: Plan, season: Season, products: Collection[str]) -> None:
+def _write_products(plan: SeasonPlan, season: Season, products: Collection[str]) -> None:
     grid = season.grid
     growth = grow(plan, grid)
     if "truth" in products:
@@ -69,19 +73,19 @@ def _write_products(plan: Plan, season: Season, products: Collection[str]) -> No
     if "sentinel2" in products:
         write_scenes(season.path("sentinel2"), imagery.scenes(plan, growth), grid)
     if "weather" in products:
-        write_weather(season.path("weather"), climate.weather(plan))
+        write_weather(season.path("weather"), weather.weather(plan))
     if "soil" in products:
-        write_raster(season.path("soil"), ground.soil(plan.field, grid))
+        write_raster(season.path("soil"), site.soil(plan.field, grid))
     if "terrain" in products:
-        write_raster(season.path("terrain"), ground.terrain(plan.field, grid))
+        write_raster(season.path("terrain"), site.terrain(plan.field, grid))
     for product in OBSERVED:
         if product in products:
             season.write_record(product, RECORD)
 
 
-def _write_yield(plan: Plan, season: Season, growth: Growth) -> None:
+def _write_yield(plan: SeasonPlan, season: Season, growth: CropGrowth) -> None:
     """The map that a slightly miscalibrated, noisy monitor would give after cleaning."""
-    random, shape = plan.chance.generator("monitor"), growth.grid.shape
+    random, shape = plan.stream.generator("monitor"), growth.grid.shape
     count = 1 + random.poisson(5, shape)
     std = growth.yields * random.uniform(0.08, 0.18, shape)
     noise = std / np.sqrt(count) * random.standard_normal(shape)
@@ -89,3 +93,20 @@ def _write_yield(plan: Plan, season: Season, growth: Growth) -> None:
     maps = {"mean": mean, "count": count, "std": std * (count > 1)}
     bands = {name: np.where(growth.inside, values, np.nan) for name, values in maps.items()}
     store_finished_map(season, bands, find_crop(plan.crop).standard_moisture, RECORD)
+
+
+def write_boundaries(path: Path, plans: Sequence[SeasonPlan]) -> None:
+    fields = {plan.field.name: plan.field for plan in plans}.values()
+    rows = [
+        (field.name, field.region.name, field.region.country, field.boundary) for field in fields
+    ]
+    columns = ["field", "region", "country", "geometry"]
+    write_layer(path, gpd.GeoDataFrame(rows, columns=columns, crs=LON_LAT))
+
+
+def write_logs(folder: Path, plans: Sequence[SeasonPlan]) -> None:
+    for plan in progress.track(plans, "Simulating harvests"):
+        client = folder / plan.field.region.name
+        client.mkdir(parents=True, exist_ok=True)
+        name = f"{safe_name(plan.field.name)}_{plan.harvest.year}.csv"
+        harvest_log(plan).to_csv(client / name, index=False)

@@ -27,7 +27,7 @@ IMPORT_YIELDSAT = Tool(
         Result("linked", Kind.INTEGER, "Seasons in linked 24-step files"),
         Result("failed", Kind.INTEGER, "Seasons and files that could not be read"),
     ),
-    runs="workflows.release_import:import_yieldsat",
+    runs="dataset.importing:import_yieldsat",
 )
 
 EXPORT_YIELDSAT = Tool(
@@ -60,7 +60,7 @@ EXPORT_YIELDSAT = Tool(
         Parameter("output", Kind.NEW_FOLDER, "Exported dataset", "Gets one folder per country."),
     ),
     results=(Result("seasons", Kind.INTEGER, "Seasons exported"),),
-    runs="workflows.release_export:export_yieldsat",
+    runs="workflows.dataset:export_yieldsat",
 )
 
 ANALYSE_SHIFT = Tool(
@@ -78,7 +78,7 @@ ANALYSE_SHIFT = Tool(
         Parameter("output", Kind.NEW_FILE, "Shift report", "One HTML page.", suffix=".html"),
     ),
     results=(Result("seasons", Kind.INTEGER, "Seasons compared"),),
-    runs="workflows.shift:analyse_shift",
+    runs="workflows.dataset:analyse_shift",
 )
 
 TOOLS = (IMPORT_YIELDSAT, EXPORT_YIELDSAT, ANALYSE_SHIFT)

@@ -71,7 +71,7 @@ DOWNLOAD_EO = Tool(
             default=False,
             advanced=True,
         ),
-        *(each for each in SEASON_FILTERS if each.name in ("years", "regions", "fields")),
+        *(option for option in SEASON_FILTERS if option.name in ("years", "regions", "fields")),
         SCHEDULER,
     ),
     results=(
@@ -79,7 +79,7 @@ DOWNLOAD_EO = Tool(
         Result("scenes", Kind.INTEGER, "Scenes fetched, counted per season"),
         Result("complete", Kind.FLAG, "Nothing is missing"),
     ),
-    runs="workflows.download:download_eo",
+    runs="workflows.imagery:download_eo",
 )
 
 CHECK_SERVICES = Tool(
@@ -146,7 +146,7 @@ IMPORT_SCENES = Tool(
         Result("scenes", Kind.INTEGER, "Scenes stored, counted per season"),
         Result("ignored", Kind.INTEGER, "Rasters left out"),
     ),
-    runs="workflows.scenes:import_scenes",
+    runs="eo.sentinel2.importing:import_scenes",
 )
 
 TOOLS = (DOWNLOAD_EO, IMPORT_SCENES, CHECK_SERVICES)

@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import geopandas as gpd
-
 from ..common import progress
 from ..common.crops import find_crop
 from ..common.errors import InputError
-from ..common.files import atomic_folder, safe_name
+from ..common.files import atomic_folder
 from ..farm.store import Farm
-from ..gis.layers import LON_LAT, write_layer
 from ..harvest.ingest.add_harvests import add_harvests
 from ..simulation import Scenario
-from ..simulation.harvester import harvest_log
-from ..simulation.scenario import Plan
-from ..simulation.seasons import OBSERVED, write_seasons
+from ..simulation.scenario import SeasonPlan
+from ..simulation.seasons import OBSERVED, write_boundaries, write_logs, write_seasons
 
 STANDING_YEAR = 2025
 REGIONS = 3
@@ -70,26 +66,11 @@ def _holds_demo(output: Path, note: bytes) -> bool:
     return False
 
 
-def _simulate(plans: Sequence[Plan], *, farm: Path, logs: Path, fields: Path) -> None:
-    _write_boundaries(fields, plans)
+def _simulate(plans: Sequence[SeasonPlan], *, farm: Path, logs: Path, fields: Path) -> None:
+    write_boundaries(fields, plans)
     with progress.stage(0, 0.15):
-        _write_logs(logs, [plan for plan in plans if not plan.standing])
+        write_logs(logs, [plan for plan in plans if not plan.standing])
     with progress.stage(0.15, 0.45):
         write_seasons(Farm.open_or_create(farm), plans, ("truth", *OBSERVED))
     with progress.stage(0.45, 1):
         add_harvests(input=[logs], farm=farm, fields=fields)
-
-
-def _write_boundaries(path: Path, plans: Sequence[Plan]) -> None:
-    fields = {plan.field.name: plan.field for plan in plans}.values()
-    rows = [(f.name, f.region.name, f.region.country, f.boundary) for f in fields]
-    columns = ["field", "region", "country", "geometry"]
-    write_layer(path, gpd.GeoDataFrame(rows, columns=columns, crs=LON_LAT))
-
-
-def _write_logs(folder: Path, plans: Sequence[Plan]) -> None:
-    for plan in progress.track(plans, "Simulating harvests"):
-        client = folder / plan.field.region.name
-        client.mkdir(parents=True, exist_ok=True)
-        name = f"{safe_name(plan.field.name)}_{plan.harvest.year}.csv"
-        harvest_log(plan).to_csv(client / name, index=False)

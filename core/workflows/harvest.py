@@ -10,7 +10,8 @@ import shapely
 
 from ..common.errors import InputError
 from ..common.memory import collector_paused
-from ..gis.layers import read_layer, write_layer
+from ..gis.layer_reader import read_layer
+from ..gis.layer_writer import write_layer
 from ..gis.rasters import write_raster
 from ..harvest import pipeline
 from ..harvest.cleaning.settings import CleaningSettings

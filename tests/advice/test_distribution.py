@@ -14,7 +14,7 @@ from yieldsat.core.farm.cube import write_scenes
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.registry import registry_of
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.gis.layers import LON_LAT, reproject
+from yieldsat.core.gis.crs import LON_LAT, reproject
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.simulation import simulate_farm, true_yield
 

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from scipy.spatial import KDTree
 from scipy.stats import kruskal, norm
-from support import release
+from support import dataset
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
+from yieldsat.core.dataset.shift.statistics import compare, embed, shifted
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.simulation import simulate_farm
-from yieldsat.core.workflows.shift_statistics import compare, embed, shifted
 
 
 def test_dunn_with_holm_matches_the_textbook_formula():
@@ -72,7 +72,7 @@ def test_a_farm_without_imagery_still_gets_its_tests(tmp_path):
 
 def test_a_steps_file_is_analysed_in_place(tmp_path):
     names = {f"Germany_DUP3_farm{n % 2}_field{n}_wheat_2019": 12 + n / 10 for n in range(6)}
-    release.steps_file(tmp_path / "Germany" / "a.nc", names, gain=0.5)
+    dataset.steps_file(tmp_path / "Germany" / "a.nc", names, gain=0.5)
     (test,) = yieldsat.analyse_shift(tmp_path, output=tmp_path / "shift.html")["tests"]
     assert (test["factor"], test["seasons"]) == ("region", 6)
     assert test["p"] == pytest.approx(kruskal([0, 2, 4], [1, 3, 5]).pvalue)

@@ -18,7 +18,7 @@ import yieldsat
 from yieldsat.core.common.scenes import is_clear
 from yieldsat.core.eo.sentinel2.catalogues import EARTH, PLANETARY, parse_item
 from yieldsat.core.eo.sentinel2.offsets import proves_no_offset
-from yieldsat.core.gis.layers import LON_LAT, reproject
+from yieldsat.core.gis.crs import LON_LAT, reproject
 
 
 def features(shared_data, name):
@@ -109,7 +109,7 @@ def test_check_services_finds_the_one_with_wrong_values(services):
     services.scenes = right + season_of_scenes(collection=PLANETARY_SCENES, stored_offset=2000)
     result = yieldsat.check_services()
     assert len(result["services"]) == 7
-    [faulty] = [each for each in result["services"] if not each["working"]]
+    [faulty] = [service for service in result["services"] if not service["working"]]
     assert faulty["service"] == "Planetary Computer"
     assert "red reflectance" in faulty["detail"]
     assert not result["working"]
@@ -118,4 +118,4 @@ def test_check_services_finds_the_one_with_wrong_values(services):
 
 def test_check_services_names_each_that_cannot_be_reached():
     services = yieldsat.check_services()["services"]
-    assert all("cannot be reached at 127.0.0.1" in each["detail"] for each in services)
+    assert all("cannot be reached at 127.0.0.1" in service["detail"] for service in services)

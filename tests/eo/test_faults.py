@@ -18,8 +18,8 @@ from support.services_imagery import OLDER, PLANETARY, Scene, Tile
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
+from yieldsat.core.eo.download import download_missing
 from yieldsat.core.eo.web import ServiceError
-from yieldsat.core.workflows.download import fetch_for
 
 MAY, JUNE = "2023-05-10T10:17:00", "2023-06-09T10:17:00"
 
@@ -112,7 +112,7 @@ def test_a_killed_run_is_resumed(services, farm):
 
     services.fault = fault
     code = (
-        "import sys, yieldsat; from yieldsat.core.eo.sentinel2.collector import Collector\n"
+        "import sys, yieldsat; from yieldsat.core.eo.sentinel2.scene_buffer import Collector\n"
         "Collector.is_due = True\n"
         "yieldsat.download_eo(sys.argv[1], products='sentinel2')"
     )
@@ -213,7 +213,7 @@ def test_two_downloads_at_once_lose_no_scene(services, farm):
     [season] = add_seasons(farm)
     with ThreadPoolExecutor(2) as pool:
         catalogues = ("earth-search", "planetary-computer")
-        list(pool.map(lambda each: download(season, catalogue=each), catalogues))
+        list(pool.map(lambda name: download(season, catalogue=name), catalogues))
     assert_whole(season, services.scenes)
     assert len(season.record("sentinel2")["scenes"]) == 2
 
@@ -232,7 +232,7 @@ def test_a_worker_that_lacks_the_farm_says_so_and_writes_nothing(services, farm)
     [season] = add_seasons(farm)
     farm.rename(farm.with_name("elsewhere"))
     with pytest.raises(InputError, match="Every worker of `scheduler` needs the farm"):
-        fetch_for([season], ["terrain"])
+        download_missing([season], ["terrain"])
     assert not farm.exists()
 
 

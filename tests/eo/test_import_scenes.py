@@ -268,7 +268,7 @@ def test_real_float_clips_of_overlapping_tiles(shared_data, farm, caplog):
         run(folder / "Arenenberg", season)
     run(folder / "Arenenberg", season, offset=1000)
     offsets = (day["offsets"] for day in season.record("sentinel2")["scenes"].values())
-    shifted = [name for own in offsets for name, offset in own.items() if offset]
+    shifted = [name for by_product in offsets for name, offset in by_product.items() if offset]
     assert [name.split("_")[2:4] for name in shifted] == [
         ["20220620T102041", "N9999"],
         *[["20220623T103031", "N0400"]] * 2,

@@ -9,11 +9,11 @@ from support.services_ground import height_at
 
 from yieldsat.core.common.covariates import SOIL, SOIL_UNCERTAINTY, TERRAIN
 from yieldsat.core.common.grid import Grid
-from yieldsat.core.eo import relief
+from yieldsat.core.eo import terrain_derivatives
+from yieldsat.core.eo.interpolation import CoarseRaster, SplineInterpolator
 from yieldsat.core.eo.soil import parse_coverage
-from yieldsat.core.eo.surfaces import Spline, Surface
 from yieldsat.core.eo.web import ServiceError
-from yieldsat.core.gis.layers import LON_LAT, transformer
+from yieldsat.core.gis.crs import LON_LAT, transformer
 from yieldsat.core.gis.rasters import read_raster
 
 GRID = Grid("EPSG:32632", 1000, 2000, 40, 30)
@@ -70,15 +70,15 @@ def test_the_spline_follows_a_cubic_between_cell_centres():
         return (x / 1000) ** 3 + (y / 1000) ** 2
 
     centres = np.arange(30) * 100 + 50.0
-    surface = Surface(cubic(*np.meshgrid(centres, 3000 - centres)), COARSE, GRID.crs)
+    surface = CoarseRaster(cubic(*np.meshgrid(centres, 3000 - centres)), COARSE, GRID.crs)
     np.testing.assert_allclose(
-        Spline(GRID)(surface), cubic(*np.meshgrid(GRID.x, GRID.y)), atol=1e-3
+        SplineInterpolator(GRID)(surface), cubic(*np.meshgrid(GRID.x, GRID.y)), atol=1e-3
     )
 
 
 def test_the_spline_does_not_overshoot_a_step():
     step = np.repeat([[0.0] * 12 + [50.0] * 18], 30, axis=0)
-    values = Spline(GRID)(Surface(step, COARSE, GRID.crs))
+    values = SplineInterpolator(GRID)(CoarseRaster(step, COARSE, GRID.crs))
     assert (values.min(), values.max()) == (0, 50)
 
 
@@ -122,7 +122,11 @@ def test_a_changed_boundary_makes_terrain_stale(services, farm):
 
 @pytest.mark.parametrize(
     ("derive", "name"),
-    [(relief.slope, "slope_Horn"), (relief.aspect, "aspect_Horn"), (relief.curvature, "curvature")],
+    [
+        (terrain_derivatives.slope, "slope_Horn"),
+        (terrain_derivatives.aspect, "aspect_Horn"),
+        (terrain_derivatives.curvature, "curvature"),
+    ],
 )
 def test_relief_equals_richdem(shared_data, derive, name):
     folder = shared_data / "eo/richdem"
@@ -138,12 +142,12 @@ def test_sinks_fill_as_in_richdem(shared_data):
         np.loadtxt(shared_data / f"eo/richdem/depressions/testdem1.{suffix}", skiprows=6)
         for suffix in ("dem", "all.out")
     )
-    np.testing.assert_array_equal(relief.filled(raw, 0.0), full)
+    np.testing.assert_array_equal(terrain_derivatives.fill_sinks(raw, 0.0), full)
 
 
 def test_wetness_of_a_plane_grows_with_the_distance_from_its_top():
     rows = np.arange(40)[:, None] + np.zeros(201)
-    index = relief.wetness(-0.05 * 30 * rows, 30)
+    index = terrain_derivatives.wetness_index(-0.05 * 30 * rows, 30)
     np.testing.assert_allclose(
         index[1:-1, 100], np.log((rows[1:-1, 100] + 1) * 30 / 0.05), atol=1e-6
     )
@@ -153,7 +157,7 @@ def test_wetness_of_a_plane_grows_with_the_distance_from_its_top():
 def test_wetness_of_an_oblique_plane_does_not_depend_on_its_direction(degrees):
     south, east = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     rows, columns = np.indices((60, 400)) * 30.0
-    index = relief.wetness(-0.05 * (south * rows + east * columns), 30)
+    index = terrain_derivatives.wetness_index(-0.05 * (south * rows + east * columns), 30)
     length = (rows[20:-1, 300] + 30) / south
     np.testing.assert_allclose(index[20:-1, 300], np.log(length / 0.05), atol=0.1)
 
@@ -161,11 +165,13 @@ def test_wetness_of_an_oblique_plane_does_not_depend_on_its_direction(degrees):
 def test_wetness_of_a_cone_is_that_of_half_the_radius():
     radius = np.hypot(*np.meshgrid(*[np.arange(-60, 61) * 30.0] * 2))
     ring = (radius > 600) & (radius < 1700)
-    error = relief.wetness(-0.1 * radius, 30)[ring] - np.log(radius[ring] / 2 / 0.1)
+    error = terrain_derivatives.wetness_index(-0.1 * radius, 30)[ring] - np.log(
+        radius[ring] / 2 / 0.1
+    )
     assert abs(error).max() < 0.2
 
 
 def test_wetness_is_finite_on_flats_and_in_sinks():
     heights = np.zeros((20, 20))
     heights[8:12, 8:12] = -3
-    assert np.isfinite(relief.wetness(heights, 30)).all()
+    assert np.isfinite(terrain_derivatives.wetness_index(heights, 30)).all()

@@ -8,10 +8,10 @@ from support.services_ground import weather_on
 
 from yieldsat.core.common.covariates import WEATHER
 from yieldsat.core.common.errors import InputError
+from yieldsat.core.eo.download import download_missing
 from yieldsat.core.eo.weather import parse_power
 from yieldsat.core.eo.web import ServiceError
 from yieldsat.core.farm.weather import read_weather, write_weather
-from yieldsat.core.workflows.download import fetch_for
 
 DAY = date(2023, 5, 7)
 
@@ -80,12 +80,12 @@ def test_unpublished_days_stay_missing_and_fill_later(services, farm, source):
 def test_a_demanded_source_replaces_the_other_whole(services, farm):
     [season] = add_seasons(farm)
     download(season, "weather")
-    assert fetch_for([season], ["weather"], weather_source="era5", until=DAY) == []
+    assert download_missing([season], ["weather"], weather_source="era5", until=DAY).gaps == []
     assert season.record("weather")["source"] == "era5"
     assert stored(season).index[-1] == pd.Timestamp(DAY)
     assert stored(season).iloc[-1].tolist() == pytest.approx(weather_on(DAY))
     with pytest.raises(InputError, match="'simulated' cannot be downloaded"):
-        fetch_for([season], ["weather"], weather_source="simulated")
+        download_missing([season], ["weather"], weather_source="simulated")
 
 
 def test_the_recorded_answer_of_nasa_power_is_read(shared_data):

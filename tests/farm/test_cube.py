@@ -87,11 +87,27 @@ def test_a_damaged_cube_is_named(tmp_path, fault):
         read_scenes(path, GRID)
 
 
-def test_a_cube_that_another_program_rewrote_is_not_misread(tmp_path):
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda cube: cube,
+        lambda cube: cube.drop_encoding(),  # floats, no compression and another epoch
+        lambda cube: cube.isel(x=slice(5, None), y=slice(2, None)),
+    ],
+)
+def test_a_cube_that_xarray_saved_again_reads_the_same(tmp_path, change):
+    scenes, part = random_scenes(3), GRID.part(row=2, column=5, height=5, width=48)
+    scenes.reflectance[0, :, 3], scenes.scl[0, 3] = 0, 0
+    write_scenes(tmp_path / "cube.nc", scenes, GRID)
+    with xarray.open_dataset(tmp_path / "cube.nc") as cube:
+        change(cube).to_netcdf(tmp_path / "copy.nc", engine="h5netcdf")
+    assert_same(read_scenes(tmp_path / "copy.nc", part), read_scenes(tmp_path / "cube.nc", part))
+
+
+def test_a_flipped_cube_is_not_misread(tmp_path):
     write_scenes(tmp_path / "cube.nc", random_scenes(3), GRID)
-    with xarray.open_dataset(tmp_path / "cube.nc", mask_and_scale=False) as cube:
-        cube["B04"].encoding["shuffle"] = False
-        cube.to_netcdf(tmp_path / "copy.nc", engine="h5netcdf")
+    with xarray.open_dataset(tmp_path / "cube.nc") as cube:
+        cube.sortby("y").to_netcdf(tmp_path / "copy.nc", engine="h5netcdf")
     with pytest.raises(InputError, match=r"copy\.nc is damaged"):
         read_scenes(tmp_path / "copy.nc", GRID)
 

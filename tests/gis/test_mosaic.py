@@ -25,9 +25,9 @@ def test_scattered_fields_keep_their_pixels_in_a_small_cog(tmp_path):
     fields = [field(11_000, 0, crop="rye", year="1"), field(0, 9_999, (300, 530), crop="rye")]
     path = tmp_path / "all.tif"
     write_mosaic(path, iter(fields), {"level": "0.9"})
-    for each in fields:
-        stored = read_raster(path, each.grid)
-        np.testing.assert_equal(stored.bands, each.bands)
+    for raster in fields:
+        stored = read_raster(path, raster.grid)
+        np.testing.assert_equal(stored.bands, raster.bands)
     assert stored.units == {"yield": "t/ha"}
     assert stored.tags == {"crop": "rye", "level": "0.9", "AREA_OR_POINT": "Area"}
     assert path.stat().st_size < 3e6
@@ -43,10 +43,10 @@ def test_scattered_fields_keep_their_pixels_in_a_small_cog(tmp_path):
 
 
 def test_the_earlier_of_two_fields_counts(tmp_path):
-    one, other = field(20, 0), field(0, 0)
-    write_mosaic(tmp_path / "all.tif", [one, other])
+    first, other = field(20, 0), field(0, 0)
+    write_mosaic(tmp_path / "all.tif", [first, other])
     values = read_raster(tmp_path / "all.tif").first
-    np.testing.assert_equal(values[5:, 20:], one.first[5:])
+    np.testing.assert_equal(values[5:, 20:], first.first[5:])
     np.testing.assert_equal(values[:5, :25], other.first[:5, :25])
 
 
@@ -78,7 +78,7 @@ def test_a_full_disk_gives_the_whole_file_or_a_message(tmp_path, mosaic):
             refused += 1
             assert not list(tmp_path.iterdir())
         else:
-            for each in rasters:
-                np.testing.assert_equal(read_raster(path, each.grid).bands, each.bands)
+            for raster in rasters:
+                np.testing.assert_equal(read_raster(path, raster.grid).bands, raster.bands)
             path.unlink()
     assert 0 < refused < 23

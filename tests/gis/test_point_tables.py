@@ -4,7 +4,9 @@ import pytest
 from geopandas.testing import assert_geodataframe_equal
 from support.combine import harvest
 
-from yieldsat.core.gis.layers import LON_LAT, read_layer, write_layer
+from yieldsat.core.gis.crs import LON_LAT
+from yieldsat.core.gis.layer_reader import read_layer
+from yieldsat.core.gis.layer_writer import write_layer
 from yieldsat.core.gis.point_tables import are_plain_points
 
 

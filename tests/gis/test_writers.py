@@ -7,8 +7,8 @@ import pytest
 from support.disk import files_limited_to
 
 from yieldsat.core.common.errors import InputError, OutputError
-from yieldsat.core.gis.attributes import read_attributes
-from yieldsat.core.gis.layers import read_layer, write_layer
+from yieldsat.core.gis.layer_reader import read_attributes, read_layer
+from yieldsat.core.gis.layer_writer import write_layer
 from yieldsat.core.tables.writing import write_table
 
 
@@ -26,7 +26,10 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("suffix", "columns"),
     [
-        *((each, 1) for each in (".shp", ".geojson", ".fgb", ".gml", ".parquet", ".csv", ".xlsx")),
+        *(
+            (suffix, 1)
+            for suffix in (".shp", ".geojson", ".fgb", ".gml", ".parquet", ".csv", ".xlsx")
+        ),
         (".shp", 4),  # the attributes are the largest file
         (".gpkg", 4),
     ],

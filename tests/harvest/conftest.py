@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from yieldsat.core.gis.layers import write_layer
+from yieldsat.core.gis.layer_writer import write_layer
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from support.combine import CORNER, CRS, harvest, local, patchy, placed, togethe
 
 import yieldsat.harvest
 from yieldsat.core.common.grid import Grid
-from yieldsat.core.gis.layers import LON_LAT
+from yieldsat.core.gis.crs import LON_LAT
 from yieldsat.core.gis.rasters import Raster, read_raster, write_raster
 from yieldsat.core.harvest.footprints import Footprints
 

@@ -6,7 +6,8 @@ import shapely
 from support.combine import CRS, START, box, harvest, local, placed, together, uniform
 
 import yieldsat
-from yieldsat.core.gis.layers import LON_LAT, read_layer
+from yieldsat.core.gis.crs import LON_LAT
+from yieldsat.core.gis.layer_reader import read_layer
 
 
 @pytest.fixture

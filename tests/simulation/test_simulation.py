@@ -9,8 +9,7 @@ from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.weather import read_weather
 from yieldsat.core.gis.boundaries import grid_around
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.simulation import Scenario, imagery, simulate_farm, true_yield
-from yieldsat.core.simulation import site as ground
+from yieldsat.core.simulation import Scenario, imagery, simulate_farm, site, true_yield
 from yieldsat.core.simulation.growth import grow
 from yieldsat.core.simulation.harvester import combines, harvest_log
 
@@ -31,7 +30,8 @@ def test_a_season_is_complete_and_marked_simulated(farm):
     products = ("yield", "sentinel2", "weather", "soil", "terrain")
     assert season.simulated
     assert all(
-        season.has(each) and season.record(each)["source"] == "simulated" for each in products
+        season.has(product) and season.record(product)["source"] == "simulated"
+        for product in products
     )
     truth, mapped, inside = (
         true_yield(season),
@@ -93,7 +93,7 @@ def test_hidden_stress_changes_the_yield_on_sand_and_no_scene():
         Scenario(fields=30, years=[2022], field_ha=1, hidden_stress=stress, revisit_days=60).plans()
         for stress in (0, 0.25)
     )
-    sand = [ground.sandiness(plan.field, grown(plan).grid).mean() for plan in calm]
+    sand = [site.sandiness(plan.field, grown(plan).grid).mean() for plan in calm]
     without, stressed = ([grown(plan).yields.mean() for plan in plans] for plans in (calm, harsh))
     assert abs(np.corrcoef(sand, without)[0, 1]) < 0.4 and np.corrcoef(sand, stressed)[0, 1] < -0.55
     first, second = (imagery.scenes(plans[0], grown(plans[0])) for plans in (calm, harsh))
@@ -103,7 +103,9 @@ def test_hidden_stress_changes_the_yield_on_sand_and_no_scene():
 def test_a_log_holds_the_fields_grain_and_a_monitors_faults():
     plan = next(plan for plan in Scenario().plans() if len(combines(plan)) == 2)
     log, growth = harvest_log(plan), grown(plan)
-    calibration = log["Machine"].map({each.name: each.calibration for each in combines(plan)})
+    calibration = log["Machine"].map(
+        {combine.name: combine.calibration for combine in combines(plan)}
+    )
     moisture = log["Moisture (%)"].replace(0, np.nan).bfill()
     dry = log["Wet yield (t/ha)"] / calibration * (100 - moisture) / 85
     tonnes = (dry * log["Swath (m)"] * log["Distance (m)"]).sum() / 10_000

@@ -13,7 +13,7 @@ from yieldsat.core.farm.cube import read_scenes
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import save_season
 from yieldsat.core.farm.weather import read_weather
-from yieldsat.core.gis.layers import write_layer
+from yieldsat.core.gis.layer_writer import write_layer
 from yieldsat.core.gis.rasters import Raster, read_raster, write_raster
 from yieldsat.core.simulation import simulate_farm
 

@@ -7,7 +7,7 @@ import shapely
 
 import yieldsat
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.gis.layers import LON_LAT, transformer
+from yieldsat.core.gis.crs import LON_LAT, transformer
 from yieldsat.core.gis.rasters import read_raster
 
 UTM, ORIGIN = "EPSG:32632", np.array([600_000, 5_400_000])

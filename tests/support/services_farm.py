@@ -11,7 +11,7 @@ from yieldsat.core.common.scenes import BANDS
 from yieldsat.core.farm.cube import read_scenes
 from yieldsat.core.farm.registry import registry_of
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.gis.layers import LON_LAT, reproject, transformer
+from yieldsat.core.gis.crs import LON_LAT, reproject, transformer
 
 TILE = Tile()
 

@@ -39,7 +39,9 @@ def open_meteo(query, unpublished):
         reason = "Parameter 'end_date' is out of allowed range"
         return web.json_response({"error": True, "reason": reason}, status=400)
     rows = [(None,) * 4 if unpublished(day) else weather_on(day) for day in days]
-    names = [f"temperature_2m_{each}" for each in ("mean", "max", "min")] + ["precipitation_sum"]
+    names = [f"temperature_2m_{statistic}" for statistic in ("mean", "max", "min")] + [
+        "precipitation_sum"
+    ]
     columns = dict(zip(names, zip(*rows, strict=True), strict=True))
     daily = {"time": list(map(str, days))} | {n: columns[n] for n in query["daily"].split(",")}
     return web.json_response({"utc_offset_seconds": 0, "timezone": "GMT", "daily": daily})

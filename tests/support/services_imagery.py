@@ -12,7 +12,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 from shapely.geometry import mapping
 
-from yieldsat.core.gis.layers import LON_LAT, reproject
+from yieldsat.core.gis.crs import LON_LAT, reproject
 
 C1, OLDER, PLANETARY = "sentinel-2-c1-l2a", "sentinel-2-l2a", "planetary"
 

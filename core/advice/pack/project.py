@@ -12,7 +12,8 @@ import pyproj
 from matplotlib.colors import to_hex
 
 from ...common import progress
-from ...gis.layers import LON_LAT, write_layer
+from ...gis.crs import LON_LAT
+from ...gis.layer_writer import write_layer
 from ...gis.rasters import Raster, write_raster
 from ...reporting.maps import YIELD_COLOURS
 from ..output_folder import file_stems, xml_text

@@ -12,7 +12,7 @@ import shapely
 
 from ...common.grid import Grid
 from ...common.units import RateUnit
-from ...gis.layers import LON_LAT
+from ...gis.crs import LON_LAT
 from ...gis.rasters import transform_of
 from ..fields import GriddedField
 from .rates import RateLimits, solve_rates

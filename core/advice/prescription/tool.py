@@ -13,7 +13,7 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.grid import Grid
 from ...common.units import RATE_UNITS
-from ...gis.layers import write_layer
+from ...gis.layer_writer import write_layer
 from ...gis.warping import resample
 from ...tables.writing import write_table
 from ..fields import GriddedField, clip_to_fields, read_fields, trace_fields

@@ -12,7 +12,8 @@ import shapely
 
 from ...common.errors import InputError
 from ...gis.boundaries import grid_around, polygons_of
-from ...gis.layers import LON_LAT, read_output, reproject
+from ...gis.crs import LON_LAT, reproject
+from ...gis.layer_reader import read_output
 from ...tables.columns import find_column, require_column
 from ...tables.values import numbers, texts
 from ..fields import IGNORED_DATES, GriddedField, group_nearby, numbered

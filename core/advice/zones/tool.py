@@ -14,7 +14,8 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.grid import PIXEL_SIZE
 from ...farm.season import Season
-from ...gis.layers import reproject, write_layer
+from ...gis.crs import reproject
+from ...gis.layer_writer import write_layer
 from ...gis.mosaic import check_reach, write_mosaic
 from ...gis.rasters import Raster
 from ..fields import GriddedField, read_fields, trace_fields, warn_of_unmapped

@@ -98,7 +98,7 @@ async def search(
         for _ in range(MOST_PAGES):
             items, page = await client.fetch(address, parse, body=body)
             found += items
-            link = next((each for each in page.get("links", ()) if each["rel"] == "next"), None)
+            link = next((link for link in page.get("links", ()) if link["rel"] == "next"), None)
             if not items or not link or len(found) == page.get("numberMatched"):
                 return [item for item in found if item and period.holds(item.day)]
             earlier = body if body and link.get("merge") else {}
@@ -140,7 +140,7 @@ def parse_item(feature: Mapping[str, Any], catalogue: Catalogue) -> Item | None:
 
 
 def _offset(feature: Mapping[str, Any], catalogue: Catalogue, baseline: float) -> int | None:
-    """By baseline, never by date: reprocessed scenes of any year carry the offset."""
+    """The offset follows the baseline, not the date: reprocessed scenes of any year have it."""
     if baseline < FIRST_OFFSET_BASELINE:
         return 0
     if catalogue == PLANETARY or feature["collection"] == COLLECTION_1:
@@ -171,7 +171,7 @@ class Tokens:
         return f"{address}?{token}"
 
     def revoke(self, signed: str) -> None:
-        self._tokens = {key: each for key, each in self._tokens.items() if each[0] not in signed}
+        self._tokens = {key: held for key, held in self._tokens.items() if held[0] not in signed}
 
 
 def _token(content: bytes) -> tuple[str, float]:

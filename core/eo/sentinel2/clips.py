@@ -9,7 +9,7 @@ from rasterio.windows import Window
 from ...common.grid import Grid
 from ...common.scenes import BANDS, REFLECTANCE_SCALE, SCL_BARE, SCL_CLOUD, SCL_VEGETATION
 from ..sampling import nearest
-from .files import Product, open_scene
+from .files import LocalProduct, open_scene
 from .names import CLOUD, SCL
 from .offsets import OFFSET
 
@@ -20,7 +20,7 @@ SATURATED = 65_535
 Clip = dict[str, np.ndarray]
 
 
-def read_clips(product: Product, grids: Sequence[Grid]) -> list[Clip]:
+def read_clips(product: LocalProduct, grids: Sequence[Grid]) -> list[Clip]:
     clips: list[Clip] = [{} for _ in grids]
     for file in product.files:
         with open_scene(file.address) as dataset:

@@ -17,12 +17,12 @@ from ...common.services import PLANETARY_TOKENS
 from ...farm.cube import read_dates, read_scenes
 from ...farm.geometry import field_mask
 from ...farm.season import Season
-from ..outcome import Gap, Outcome
-from ..periods import Period, joined, period_of
-from ..web import Client, ServiceError, Settings, together
+from ..periods import Period, merge_periods, period_of
+from ..results import DataGap, DownloadResult
+from ..web import Client, ServiceError, Settings, gather
 from .catalogues import Item, Tokens, find_items
-from .collector import Collector, Scene
-from .mosaic import DayReader, Field
+from .mosaic import DayReader, SceneResult, TargetField
+from .scene_buffer import SceneBuffer
 
 CONNECTIONS = 64
 MOST_DAYS_AT_ONCE = 16
@@ -32,9 +32,12 @@ SETTLED = timedelta(days=30)
 # Footprints in catalogues are simplified; in degrees.
 FOOTPRINT_TOLERANCE = 0.005
 
+ItemsByField = dict[TargetField, dict[date, list[Item]]]
+ItemsByDay = dict[date, dict[TargetField, list[Item]]]
 
-class _Ledger:
-    """What a season has and lacks. Its cube is the truth, and its record only saves requests."""
+
+class _SeasonState:
+    """What a season still needs. The cube decides that; the record only avoids requests."""
 
     def __init__(self, season: Season, period: Period, choices: object) -> None:
         self.season, self.period, self.failed = season, period, False
@@ -45,7 +48,7 @@ class _Ledger:
         if earlier.get("request") != self._request or not is_intact:
             earlier = {}
         # Days that were cloudy or only partly covered, with the products that were tried.
-        self.passed: dict[str, list[str]] = earlier.get("passed", {})
+        self.skipped: dict[str, list[str]] = earlier.get("passed", {})
         self.finished: list[str] | None = earlier.get("finished")
 
     @property
@@ -54,23 +57,23 @@ class _Ledger:
             return self.period.is_empty
         return all(map(Period(*map(date.fromisoformat, self.finished)).holds, self.period))
 
-    def whole_days(self, mask: np.ndarray) -> set[date]:
+    def complete_days(self, mask: np.ndarray) -> set[date]:
         """The days for which the cube has every band of every pixel of the field."""
         if not self.season.has("sentinel2"):
             return set()
         path, grid = self.season.path("sentinel2"), self.season.grid
         dates = read_dates(path)
-        whole = np.ones(len(dates), bool)
+        complete = np.ones(len(dates), bool)
         for tile in grid.tiles(256):
             values = read_scenes(path, tile).reflectance
-            whole &= values.all(axis=(1, 2, 3), where=mask[grid.window(tile)])
-        return set(dates[whole].tolist())
+            complete &= values.all(axis=(1, 2, 3), where=mask[grid.window(tile)])
+        return set(dates[complete].tolist())
 
     def has_tried(self, day: date, items: Sequence[Item]) -> bool:
-        return {item.product for item in items} <= set(self.passed.get(str(day), ()))
+        return {item.product for item in items} <= set(self.skipped.get(str(day), ()))
 
     def notes(self) -> dict[str, object]:
-        return {"request": self._request, "finished": self.finished, "passed": self.passed}
+        return {"request": self._request, "finished": self.finished, "passed": self.skipped}
 
 
 async def fetch_sentinel2(
@@ -80,37 +83,48 @@ async def fetch_sentinel2(
     until: date | None,
     catalogue: str,
     keep_cloudy: bool,
-) -> Outcome:
-    ledgers = [_Ledger(each, period_of(each, until), [catalogue, keep_cloudy]) for each in seasons]
-    fetch = _Fetch([each for each in ledgers if not each.is_finished], settings, keep_cloudy)
-    if fetch.ledgers:
+) -> DownloadResult:
+    choices = [catalogue, keep_cloudy]
+    states = [_SeasonState(season, period_of(season, until), choices) for season in seasons]
+    fetch = _SceneDownload(
+        [state for state in states if not state.is_finished], settings, keep_cloudy
+    )
+    if fetch.states:
         await fetch.run(catalogue)
-    return fetch.outcome
+    return fetch.result
 
 
-class _Fetch:
-    def __init__(self, ledgers: Sequence[_Ledger], settings: Settings, keep_cloudy: bool) -> None:
-        self.ledgers = {
-            Field(each.season.grid, field_mask(each.season), shape(each.season.boundary)): each
-            for each in ledgers
+class _SceneDownload:
+    def __init__(
+        self, states: Sequence[_SeasonState], settings: Settings, keep_cloudy: bool
+    ) -> None:
+        self.states = {
+            TargetField(
+                state.season.grid, field_mask(state.season), shape(state.season.boundary)
+            ): state
+            for state in states
         }
         self.settings, self.keep_cloudy = settings, keep_cloudy
-        self.outcome, self.collector = Outcome(), Collector()
+        self.result, self.buffer = DownloadResult(), SceneBuffer()
 
     async def run(self, catalogue: str) -> None:
-        periods = joined(ledger.period for ledger in self.ledgers.values())
-        found = await together(self._search(catalogue, period) for period in periods)
-        shown = self._match([item for items in found for item in items])
-        await self._read(await asyncio.to_thread(self._still_needed, shown))
-        for field, ledger in self.ledgers.items():
-            if shown[field] and not ledger.failed and ledger.period.last < date.today() - SETTLED:
-                ledger.finished = [str(day) for day in ledger.period]
-            if shown[field] and (not ledger.failed or ledger.season.has("sentinel2")):
-                self.collector.note(ledger.season, download=ledger.notes())
-        await asyncio.to_thread(self.collector.store)
+        periods = merge_periods(state.period for state in self.states.values())
+        found = await gather(self._search(catalogue, period) for period in periods)
+        candidates = self._match([item for items in found for item in items])
+        await self._read(await asyncio.to_thread(self._still_needed, candidates))
+        for field, state in self.states.items():
+            if (
+                candidates[field]
+                and not state.failed
+                and state.period.last < date.today() - SETTLED
+            ):
+                state.finished = [str(day) for day in state.period]
+            if candidates[field] and (not state.failed or state.season.has("sentinel2")):
+                self.buffer.note(state.season, download=state.notes())
+        await asyncio.to_thread(self.buffer.store)
 
     async def _search(self, catalogue: str, period: Period) -> list[Item]:
-        fields = [field for field, each in self.ledgers.items() if period.holds(each.period.first)]
+        fields = [field for field, state in self.states.items() if period.holds(state.period.first)]
         box = tuple(shapely.total_bounds([field.outline for field in fields]).tolist())
         try:
             return await find_items(self.settings, catalogue, box, period)
@@ -119,33 +133,32 @@ class _Fetch:
                 self._fail(field, str(error))
             return []
 
-    def _match(self, items: Sequence[Item]) -> dict[Field, dict[date, list[Item]]]:
-        fields = list(self.ledgers)
-        shown: dict[Field, dict[date, list[Item]]] = {each: defaultdict(list) for each in fields}
+    def _match(self, items: Sequence[Item]) -> ItemsByField:
+        fields = list(self.states)
+        candidates: ItemsByField = {field: defaultdict(list) for field in fields}
         tree = shapely.STRtree([field.outline for field in fields])
         for item in items:
             for index in tree.query(item.footprint, "dwithin", FOOTPRINT_TOLERANCE):
-                if self.ledgers[fields[index]].period.holds(item.day):
-                    shown[fields[index]][item.day].append(item)
-        return shown
+                if self.states[fields[index]].period.holds(item.day):
+                    candidates[fields[index]][item.day].append(item)
+        return candidates
 
-    def _still_needed(
-        self, shown: dict[Field, dict[date, list[Item]]]
-    ) -> dict[date, dict[Field, list[Item]]]:
-        needed: dict[date, dict[Field, list[Item]]] = defaultdict(dict)
-        for field, by_day in shown.items():
-            ledger = self.ledgers[field]
-            whole = ledger.whole_days(field.mask) if by_day else set()
+    def _still_needed(self, candidates: ItemsByField) -> ItemsByDay:
+        needed: ItemsByDay = defaultdict(dict)
+        for field, by_day in candidates.items():
+            state = self.states[field]
+            complete = state.complete_days(field.mask) if by_day else set()
             for day, items in by_day.items():
-                if day not in whole and not ledger.has_tried(day, items):
+                if day not in complete and not state.has_tried(day, items):
                     needed[day][field] = items
         return needed
 
-    async def _read(self, needed: dict[date, dict[Field, list[Item]]]) -> None:
-        pixels = max((sum(f.mask.size for f in fields) for fields in needed.values()), default=1)
+    async def _read(self, needed: ItemsByDay) -> None:
+        daily_pixels = (sum(field.mask.size for field in fields) for fields in needed.values())
+        pixels = max(daily_pixels, default=1)
         at_once = np.clip(MOST_BYTES_AT_ONCE // (4 * len(BANDS) * pixels), 1, MOST_DAYS_AT_ONCE)
         waiting, done = iter(sorted(needed)), 0
-        running: dict[asyncio.Task[dict[Field, Scene | ServiceError | None]], date] = {}
+        running: dict[asyncio.Task[dict[TargetField, SceneResult]], date] = {}
         async with (
             Client("The Sentinel-2 archive", self.settings, CONNECTIONS) as client,
             Client(PLANETARY_TOKENS.label, self.settings, connections=1) as token_client,
@@ -158,26 +171,24 @@ class _Fetch:
                     running[asyncio.create_task(reader.read(needed[day]))] = day
                 for task in (await asyncio.wait(running, return_when="FIRST_COMPLETED"))[0]:
                     day, done = running.pop(task), done + 1
-                    for field, result in task.result().items():
-                        self._keep(field, day, needed[day][field], result)
-                if self.collector.is_due:
-                    await asyncio.to_thread(self.collector.store)
+                    for field, scene in task.result().items():
+                        self._keep(field, day, needed[day][field], scene)
+                if self.buffer.is_due:
+                    await asyncio.to_thread(self.buffer.store)
 
-    def _keep(
-        self, field: Field, day: date, items: list[Item], result: Scene | ServiceError | None
-    ) -> None:
-        ledger = self.ledgers[field]
-        if isinstance(result, ServiceError):
-            self._fail(field, f"{day}: {result}")
+    def _keep(self, field: TargetField, day: date, items: list[Item], scene: SceneResult) -> None:
+        state = self.states[field]
+        if isinstance(scene, ServiceError):
+            self._fail(field, f"{day}: {scene}")
             return
-        if result:
-            self.collector.add(ledger.season, day, result)
-            self.outcome.scenes += 1
-            self.outcome.updated.add(ledger.season.id)
-        if not (result and field.is_covered_by(result)):
-            ledger.passed[str(day)] = sorted({item.product for item in items})
-            self.collector.note(ledger.season, download=ledger.notes())
+        if scene:
+            self.buffer.add(state.season, day, scene)
+            self.result.scenes += 1
+            self.result.updated.add(state.season.id)
+        if not (scene and field.is_covered_by(scene)):
+            state.skipped[str(day)] = sorted({item.product for item in items})
+            self.buffer.note(state.season, download=state.notes())
 
-    def _fail(self, field: Field, reason: str) -> None:
-        self.ledgers[field].failed = True
-        self.outcome.gaps.append(Gap(self.ledgers[field].season.id, "sentinel2", reason))
+    def _fail(self, field: TargetField, reason: str) -> None:
+        self.states[field].failed = True
+        self.result.gaps.append(DataGap(self.states[field].season.id, "sentinel2", reason))

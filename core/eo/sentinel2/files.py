@@ -40,7 +40,7 @@ class SceneFile:
 
 
 @dataclass(frozen=True)
-class Product:
+class LocalProduct:
     """The files of one scene or clip: a SAFE, a stack of bands, or one-band files named alike."""
 
     name: str
@@ -68,7 +68,7 @@ class _Entry:
     safe: Path | None  # the SAFE folder or archive that it belongs to
 
 
-def find_products(source: Path, bands: Sequence[str]) -> tuple[list[Product], int]:
+def find_products(source: Path, bands: Sequence[str]) -> tuple[list[LocalProduct], int]:
     """The products, and the number of rasters that are undated or something else."""
     groups: dict[tuple[str, Path | None], list[SceneFile]] = defaultdict(list)
     others: dict[str, PurePath] = {}
@@ -95,12 +95,12 @@ def find_products(source: Path, bands: Sequence[str]) -> tuple[list[Product], in
 
 
 def open_scene(address: str) -> AbstractContextManager[rasterio.DatasetReader]:
-    """As what its name says. Under any name, GDAL would also follow a file of links elsewhere."""
+    """Open with the suffix's driver only, or GDAL would follow the links of a disguised VRT."""
     return open_raster(address, DRIVERS[PurePath(address).suffix.lower()])
 
 
 def _other_imagery(entry: _Entry) -> str | None:
-    """By the innermost name that tells: a folder "L1C to L2A" may hold the right kind."""
+    """The innermost name that states a kind decides: a folder "L1C to L2A" may hold L2A."""
     for part in reversed(entry.name.parts):
         if "L2A" in part.upper():
             break
@@ -123,11 +123,8 @@ def _entries(source: Path) -> Iterator[_Entry]:
             if "GRANULE" not in name.parts[1:]:
                 yield _Entry(str(path), name, None)
             elif _is_safe_band(name):
-                yield _Entry(str(path), name, source.parent.joinpath(*_above_granule(name)))
-
-
-def _above_granule(name: PurePath) -> tuple[str, ...]:
-    return name.parts[: name.parts.index("GRANULE", 1)]
+                above_granule = name.parts[: name.parts.index("GRANULE", 1)]
+                yield _Entry(str(path), name, source.parent.joinpath(*above_granule))
 
 
 def _is_safe_band(name: PurePath) -> bool:
@@ -187,7 +184,7 @@ def _layers(
     return {layer: number for number, layer in enumerate(names, 1) if layer and layer in kinds}
 
 
-def _product(name: str, safe: Path | None, files: list[SceneFile]) -> Product:
+def _product(name: str, safe: Path | None, files: list[SceneFile]) -> LocalProduct:
     files = sorted(files, key=lambda file: -file.pixel_area)
     finest = {layer: file for file in files for layer in file.layers}
     files = [file for file in files if any(finest[layer] is file for layer in file.layers)]
@@ -195,7 +192,9 @@ def _product(name: str, safe: Path | None, files: list[SceneFile]) -> Product:
     stated = [_safe_offset(safe) if safe else None, *(file.offset for file in files)]
     if baseline is not None and baseline < FIRST_OFFSET_BASELINE:
         stated.append(0)
-    return Product(name, files, baseline, next((each for each in stated if each is not None), None))
+    return LocalProduct(
+        name, files, baseline, next((offset for offset in stated if offset is not None), None)
+    )
 
 
 def _safe_offset(safe: Path) -> int | None:

@@ -1,45 +1,105 @@
-"""Merging the user's own Sentinel-2 files into the seasons that they cover."""
+"""`import_scenes`: merge the user's Sentinel-2 files into the seasons that they cover."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import rasterio
 import shapely
 
 from ...common import progress
+from ...common.errors import InputError
 from ...common.scenes import BANDS, SCL_BARE
+from ...common.text import some
 from ...farm.geometry import field_mask
 from ...farm.season import Season
+from ...farm.store import Farm
 from ..periods import period_of
 from ..sampling import footprint
 from .clips import SCL_UNCLASSIFIED, Clip, classes_of, read_clips
-from .collector import Collector, Scene
-from .evidence import Evidence, UnsettledOffsetError
-from .files import Product
+from .files import LocalProduct, find_products
 from .names import CLOUD, SCL
+from .offset_detection import OffsetDetector, UnsettledOffsetError
 from .offsets import without_offset
+from .scene_buffer import Scene, SceneBuffer
 
 
-class Importer:
+def import_scenes(
+    *, input: Path, farm: Path, bands: Sequence[str], offset: str, assume_clear: bool
+) -> dict[str, Any]:
+    seasons = Farm.open(farm).seasons()
+    if not seasons:
+        raise InputError(f"The farm {farm} has no seasons yet. Add harvests or fields first.")
+    Farm(farm).sweep()
+    importer = SceneImporter(seasons, None if offset == "auto" else int(offset), assume_clear)
+    # Listing a folder of thousands of scenes for each file's sidecars would take most of the time.
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+        with progress.stage(0, 0.3):
+            products, ignored = find_products(input, bands)
+        if not any(product.has_bands for product in products):
+            raise InputError(
+                f"`input` holds no Sentinel-2 bands with a date in the name of their file or "
+                f"folder, such as 2024-06-30: {input}"
+            )
+        with progress.stage(0.3, 1):
+            importer.run(products)
+
+    if importer.unmasked:
+        text = (
+            f"{len(importer.unmasked)} scenes, such as {min(importer.unmasked)}, have no SCL or "
+            "cloud mask and were left out. Add their masks, or set `assume_clear`."
+        )
+        if not importer.scene_counts:
+            raise InputError(text)
+        progress.warn(text)
+    if importer.ambiguous:
+        progress.warn(
+            "`input` mixes files with and without the offset, and the values of "
+            f"{some(importer.ambiguous)} fit both, so these were left out. Import them from a "
+            "folder of their own, with `offset` set."
+        )
+    if not importer.scene_counts:
+        days = [product.day for product in products]
+        raise InputError(
+            f"No scene in `input` ({min(days)} to {max(days)}) shows a field of the farm between "
+            "its seeding and its harvest."
+        )
+    if ignored:
+        progress.info(f"Ignored {ignored} rasters that are undated or not Sentinel-2 bands.")
+    if absent := [name for name in BANDS if name not in importer.bands_seen]:
+        progress.warn(f"The scenes lack {', '.join(absent)}. These are stored as nodata.")
+    if without_imagery := [season.id for season in seasons if not season.has("sentinel2")]:
+        progress.warn(f"There is still no imagery of {some(without_imagery)}.")
+    return {
+        "seasons": len(importer.scene_counts),
+        "scenes": importer.scene_counts.total(),
+        "ignored": ignored + len(importer.unmasked) + len(importer.ambiguous),
+    }
+
+
+class SceneImporter:
     """Works date by date, so that each file is opened once for all the seasons in it."""
 
-    def __init__(self, seasons: Sequence[Season], *, offset: int | None, assume_clear: bool):
+    def __init__(self, seasons: Sequence[Season], offset: int | None, assume_clear: bool) -> None:
         self.seasons, self.assume_clear = seasons, assume_clear
         self.scene_counts: Counter[Path] = Counter()
         self.unmasked: set[str] = set()
-        self.doubtful: list[str] = []
+        self.ambiguous: list[str] = []
         self.bands_seen: set[str] = set()
         self._periods = [period_of(season) for season in seasons]
-        self._tree = shapely.STRtree([footprint(s.grid.bounds, s.grid.crs) for s in seasons])
-        self._fields: dict[int, np.ndarray] = {}
-        self._evidence = Evidence(offset)
-        self._collector = Collector()
+        grids = [season.grid for season in seasons]
+        self._tree = shapely.STRtree([footprint(grid.bounds, grid.crs) for grid in grids])
+        self._field_mask = cache(lambda index: field_mask(seasons[index]))
+        self._offset_detector = OffsetDetector(offset)
+        self._buffer = SceneBuffer()
 
-    def run(self, products: Sequence[Product]) -> None:
-        by_day: dict[date, list[Product]] = defaultdict(list)
-        for product in sorted(products, key=lambda each: (each.baseline or 0, each.name)):
+    def run(self, products: Sequence[LocalProduct]) -> None:
+        by_day: dict[date, list[LocalProduct]] = defaultdict(list)
+        for product in sorted(products, key=lambda found: (found.baseline or 0, found.name)):
             by_day[product.day].append(product)
         postponed = []
         for day in progress.track(sorted(by_day), "Importing scenes"):
@@ -47,41 +107,39 @@ class Importer:
                 self._import(day, by_day[day])
             except UnsettledOffsetError:
                 postponed.append(day)  # a clearer date may yet settle it
-        self._evidence.has_seen_all = True
+        self._offset_detector.has_seen_all = True
         for day in progress.track(postponed, "Importing scenes"):
             self._import(day, by_day[day])
-        self._collector.store()
+        self._buffer.store()
 
-    def _import(self, day: date, products: list[Product]) -> None:
+    def _import(self, day: date, products: list[LocalProduct]) -> None:
         clips = [(product, self._read(product)) for product in products]
         masks = [(product, found) for product, found in clips if found and not product.has_bands]
-        parts: dict[int, list[tuple[Product, Clip, int]]] = defaultdict(list)
+        parts: dict[int, list[tuple[LocalProduct, Clip, int]]] = defaultdict(list)
         unsettled = None
         for product, found in clips:
             if product.has_bands and (masked := self._masked(product, found, masks)):
                 try:
-                    offset = self._evidence.offset_of(product, list(masked.values()))
+                    offset = self._offset_detector.offset_of(product, list(masked.values()))
                 except UnsettledOffsetError as error:
                     unsettled = error  # the day's other products still count as evidence
                     continue
                 if offset is None:
-                    self.doubtful.append(product.name)
+                    self.ambiguous.append(product.name)
                     continue
                 for index, clip in masked.items():
                     parts[index].append((product, clip, offset))
         if unsettled:
             raise unsettled
-        for index, own in parts.items():
-            season, scene = self.seasons[index], _merged(own)
-            if index not in self._fields:
-                self._fields[index] = field_mask(season)
-            if scene.scl[self._fields[index]].any():
-                self._collector.add(season, day, scene)
+        for index, season_parts in parts.items():
+            season, scene = self.seasons[index], _merged(season_parts)
+            if scene.scl[self._field_mask(index)].any():
+                self._buffer.add(season, day, scene)
                 self.scene_counts[season.folder] += 1
-        if self._collector.is_due:
-            self._collector.store()
+        if self._buffer.is_due:
+            self._buffer.store()
 
-    def _read(self, product: Product) -> dict[int, Clip]:
+    def _read(self, product: LocalProduct) -> dict[int, Clip]:
         near = self._tree.query(product.outline, predicate="intersects")
         indices = [index for index in near.tolist() if self._periods[index].holds(product.day)]
         if not indices:
@@ -90,16 +148,19 @@ class Importer:
         return dict(zip(indices, read_clips(product, grids), strict=True))
 
     def _masked(
-        self, product: Product, found: dict[int, Clip], masks: list[tuple[Product, dict[int, Clip]]]
+        self,
+        product: LocalProduct,
+        found: dict[int, Clip],
+        masks: list[tuple[LocalProduct, dict[int, Clip]]],
     ) -> dict[int, Clip]:
-        """The clips that hold data, each with its own mask, or the best-fitting of that day."""
+        """The clips that hold data. One without a mask gets that day's best-fitting mask file."""
         result = {}
         for index, clip in found.items():
             if not any(clip[name].any() for name in clip.keys() & BANDS):
                 continue
             if not clip.keys() & {SCL, CLOUD}:
                 near = [(mask, clips[index]) for mask, clips in masks if index in clips]
-                near.sort(key=lambda pair: _closeness(pair[0], product))
+                near.sort(key=lambda pair: _mask_fit(pair[0], product))
                 for name, values in (item for _, mask in near for item in mask.items()):
                     clip[name] = np.where(values > 0, values, clip.get(name, values))
             if not clip.keys() & {SCL, CLOUD}:
@@ -112,14 +173,14 @@ class Importer:
         return result
 
 
-def _closeness(mask: Product, product: Product) -> tuple[float, bool]:
+def _mask_fit(mask: LocalProduct, product: LocalProduct) -> tuple[float, bool]:
     shared = shapely.intersection(mask.outline, product.outline).area
     overlap = shared / (mask.outline.area + product.outline.area - shared)
     return round(overlap, 2), Path(mask.name).parent == Path(product.name).parent
 
 
-def _merged(parts: list[tuple[Product, Clip, int]]) -> Scene:
-    """Later clips win, but only with valid pixels."""
+def _merged(parts: list[tuple[LocalProduct, Clip, int]]) -> Scene:
+    """One scene from (product, clip, offset). Valid pixels of later clips replace earlier ones."""
     shape = next(iter(parts[0][1].values())).shape
     reflectance, scl = np.zeros((len(BANDS), *shape), np.uint16), np.zeros(shape, np.uint8)
     for _, clip, offset in parts:

@@ -1,35 +1,36 @@
-"""One day's items, read onto all the fields that they show."""
+"""Mosaicking one day's catalogue items onto all the fields that they cover."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
 from ...common.grid import Grid
 from ...common.scenes import BANDS, is_clear
-from ..cog import Cog, Layout, Placement
+from ..cog import Cog, CogLayout, Placement
 from ..sampling import nearest
-from ..web import Client, ServiceError, Signer, together
+from ..web import Client, ServiceError, Signer, gather
 from .catalogues import COLLECTION_1, PLANETARY, Item
-from .collector import Scene
 from .names import SCL
 from .offsets import proves_no_offset, without_offset
+from .scene_buffer import Scene
 
 # Pixels around a field in which to look for dark ground.
-EVIDENCE_MARGIN = 100
+DARK_PIXEL_MARGIN = 100
+
+# A scene, the reason why it is missing, or None for a day that is cloudy or off the field.
+SceneResult = Scene | ServiceError | None
 
 
-@dataclass(eq=False)
-class Field:
-    grid: Grid
-    mask: np.ndarray
-    outline: shapely.Geometry  # lon/lat
-    _placements: dict[Layout, Placement] = field(default_factory=dict)
+class TargetField:
+    def __init__(self, grid: Grid, mask: np.ndarray, outline: shapely.Geometry) -> None:
+        self.grid, self.mask, self.outline = grid, mask, outline  # the outline in lon/lat
+        self._placements: dict[CogLayout, Placement] = {}
 
-    def placement(self, layout: Layout) -> Placement:
+    def placement(self, layout: CogLayout) -> Placement:
         if layout not in self._placements:
             pixels = nearest(self.grid, layout.crs, layout.transform, layout.shape)
             self._placements[layout] = layout.place(*pixels)
@@ -40,10 +41,10 @@ class Field:
 
 
 @dataclass
-class _Layer:
+class _BandMosaic:
     """One band of one field, filled from `items` in turn until `wanted` has no gap."""
 
-    field: Field
+    field: TargetField
     items: list[Item]
     wanted: np.ndarray
     values: np.ndarray
@@ -60,41 +61,42 @@ class DayReader:
         self._client, self._tokens, self._keep_cloudy = client, tokens, keep_cloudy
         self._cogs: dict[tuple[Item, str], Cog] = {}
         self._offsets: dict[Item, int] = {}
-        self._settling = asyncio.Lock()
+        self._offset_lock = asyncio.Lock()
 
     async def read(
-        self, candidates: Mapping[Field, Sequence[Item]]
-    ) -> dict[Field, Scene | ServiceError | None]:
-        """Each field's scene, the reason why it is missing, or None if the day is of no use."""
+        self, candidates: Mapping[TargetField, Sequence[Item]]
+    ) -> dict[TargetField, SceneResult]:
         faults: dict[Item, ServiceError] = {}
-        results: dict[Field, Scene | ServiceError | None] = {}
+        results: dict[TargetField, SceneResult] = {}
         while True:
-            sound = {
-                each: [item for item in items if item not in faults]
-                for each, items in candidates.items()
-                if each not in results
+            usable = {
+                field: [item for item in items if item not in faults]
+                for field, items in candidates.items()
+                if field not in results
             }
             try:
-                return results | await self._read(sound, candidates, faults)
+                return results | await self._read(usable, candidates, faults)
             except _UnusableItemError as error:
                 faults[error.item] = error.cause
                 # Another copy may have other values, so it replaces only what is gone for good.
                 if not error.cause.is_permanent:
-                    results |= {each: error.cause for each in sound if error.item in sound[each]}
+                    results |= {
+                        field: error.cause for field in usable if error.item in usable[field]
+                    }
 
     async def _read(
         self,
-        sound: Mapping[Field, Sequence[Item]],
-        candidates: Mapping[Field, Sequence[Item]],
+        usable: Mapping[TargetField, Sequence[Item]],
+        candidates: Mapping[TargetField, Sequence[Item]],
         faults: Mapping[Item, ServiceError],
-    ) -> dict[Field, Scene | ServiceError | None]:
-        classes = await self._classes(sound)
-        results: dict[Field, Scene | ServiceError | None] = dict.fromkeys(sound)
-        for each in sound:
-            lost = [faults[item] for item in candidates[each] if item in faults]
-            if lost and not (each in classes and classes[each].values[each.mask].all()):
-                results[each] = lost[0]
-                classes.pop(each, None)
+    ) -> dict[TargetField, SceneResult]:
+        classes = await self._classes(usable)
+        results: dict[TargetField, SceneResult] = dict.fromkeys(usable)
+        for field in usable:
+            lost = [faults[item] for item in candidates[field] if item in faults]
+            if lost and not (field in classes and classes[field].values[field.mask].all()):
+                results[field] = lost[0]
+                classes.pop(field, None)
         useful = [
             layer
             for layer in classes.values()
@@ -102,47 +104,49 @@ class DayReader:
         ]
         return results | await self._scenes(useful)
 
-    async def _classes(self, candidates: Mapping[Field, Sequence[Item]]) -> dict[Field, _Layer]:
+    async def _classes(
+        self, candidates: Mapping[TargetField, Sequence[Item]]
+    ) -> dict[TargetField, _BandMosaic]:
         """Each field's SCL from its clearest overpass. Two satellites are never mixed."""
         layers = [
-            _Layer(each, items, each.mask, np.zeros(each.grid.shape, np.uint8), [])
-            for each, found in candidates.items()
-            for items in _by_overpass(each, found)
+            _BandMosaic(field, items, field.mask, np.zeros(field.grid.shape, np.uint8), [])
+            for field, found in candidates.items()
+            for items in _by_overpass(field, found)
         ]
         await self._fill(SCL, layers)
 
-        def merit(layer: _Layer) -> tuple[int, int]:
+        def rank(layer: _BandMosaic) -> tuple[int, int]:
             inside = layer.values[layer.wanted]
             return int(is_clear(inside).sum()), int((inside > 0).sum())
 
-        return {layer.field: layer for layer in sorted(layers, key=merit)}
+        return {layer.field: layer for layer in sorted(layers, key=rank)}
 
-    async def _scenes(self, classes: Sequence[_Layer]) -> dict[Field, Scene]:
+    async def _scenes(self, classes: Sequence[_BandMosaic]) -> dict[TargetField, Scene]:
         stacks = [np.zeros((len(BANDS), *scl.values.shape), np.uint16) for scl in classes]
         seen = [scl.wanted & (scl.values > 0) for scl in classes]
         bands = [
             [
-                _Layer(scl.field, scl.used + scl.items, wanted, stack[index], [])
+                _BandMosaic(scl.field, scl.used + scl.items, wanted, stack[index], [])
                 for scl, wanted, stack in zip(classes, seen, stacks, strict=True)
             ]
             for index in range(len(BANDS))
         ]
-        await together(map(self._fill, BANDS, bands))
+        await gather(map(self._fill, BANDS, bands))
         scenes = {}
         for scl, stack, *layers in zip(classes, stacks, *bands, strict=True):
             offsets = {item.id: self._offsets[item] for layer in layers for item in layer.used}
             scenes[scl.field] = Scene(stack, scl.values, scl.used[0].catalogue.id, offsets)
         return scenes
 
-    async def _fill(self, name: str, layers: Sequence[_Layer]) -> None:
+    async def _fill(self, name: str, layers: Sequence[_BandMosaic]) -> None:
         while layers := [layer for layer in layers if layer.items]:
             by_item = defaultdict(list)
             for layer in layers:
                 by_item[layer.items.pop(0)].append(layer)
-            await together(self._fill_from(item, name, own) for item, own in by_item.items())
+            await gather(self._fill_from(item, name, group) for item, group in by_item.items())
             layers = [layer for layer in layers if not layer.values[layer.wanted].all()]
 
-    async def _fill_from(self, item: Item, name: str, layers: Sequence[_Layer]) -> None:
+    async def _fill_from(self, item: Item, name: str, layers: Sequence[_BandMosaic]) -> None:
         try:
             offset = 0 if name == SCL else await self._offset(item, layers[0].field)
             parts = await self._pixels(item, name, [layer.field for layer in layers])
@@ -153,24 +157,27 @@ class DayReader:
                 np.copyto(layer.values, without_offset(part, offset), where=layer.values == 0)
                 layer.used.append(item)
 
-    async def _pixels(self, item: Item, name: str, fields: Sequence[Field]) -> list[np.ndarray]:
+    async def _pixels(
+        self, item: Item, name: str, fields: Sequence[TargetField]
+    ) -> list[np.ndarray]:
         if (item, name) not in self._cogs:
             signer = self._tokens if item.catalogue == PLANETARY else None
             self._cogs[item, name] = await Cog.open(self._client, item.assets[name], signer)
         cog = self._cogs[item, name]
-        parts = [
-            np.zeros(each.grid.shape, np.uint8 if name == SCL else np.uint16) for each in fields
-        ]
-        await cog.read([each.placement(cog.layout) for each in fields], parts)
+        dtype = np.uint8 if name == SCL else np.uint16
+        parts = [np.zeros(field.grid.shape, dtype) for field in fields]
+        await cog.read([field.placement(cog.layout) for field in fields], parts)
         return parts
 
-    async def _offset(self, item: Item, near: Field) -> int:
+    async def _offset(self, item: Item, near: TargetField) -> int:
         if item.offset is not None:
             return self._offsets.setdefault(item, item.offset)
-        async with self._settling:
+        async with self._offset_lock:
             if item not in self._offsets:
-                around = [Field(near.grid.padded(EVIDENCE_MARGIN), near.mask, near.outline)]
-                [scl], [red] = await together(self._pixels(item, n, around) for n in (SCL, "B04"))
+                around = [TargetField(near.grid.padded(DARK_PIXEL_MARGIN), near.mask, near.outline)]
+                [scl], [red] = await gather(
+                    self._pixels(item, band, around) for band in (SCL, "B04")
+                )
                 if not proves_no_offset({"B04": red}, is_clear(scl)):
                     text = f"The reflectance offset of {item.id} is unknown, and it has no copy."
                     raise ServiceError(text, 422)
@@ -178,10 +185,10 @@ class DayReader:
         return self._offsets[item]
 
 
-def _by_overpass(target: Field, items: Sequence[Item]) -> list[list[Item]]:
+def _by_overpass(target: TargetField, items: Sequence[Item]) -> list[list[Item]]:
     """The items of each overpass, the best first, without second copies of a product."""
 
-    def merit(item: Item) -> tuple[object, ...]:
+    def rank(item: Item) -> tuple[object, ...]:
         return (
             item.offset is not None,
             item.crs == target.grid.crs,
@@ -192,6 +199,6 @@ def _by_overpass(target: Field, items: Sequence[Item]) -> list[list[Item]]:
         )
 
     overpasses: dict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
-    for item in sorted(items, key=merit, reverse=True):
+    for item in sorted(items, key=rank, reverse=True):
         overpasses[item.overpass].setdefault(item.product, item)
     return [list(overpasses[key].values()) for key in sorted(overpasses)]

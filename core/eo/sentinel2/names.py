@@ -49,7 +49,7 @@ _DATES = [
 
 
 def layer_in(name: str) -> str | None:
-    """The band, `SCL` or `CLOUD` that a name ends on. Earlier words may name a field."""
+    """The last band, `SCL` or `CLOUD` in a name. Earlier words may be a field's name."""
     words = _WORD.findall(name.upper())
     if _OTHER_LAYERS.intersection(words):
         return None

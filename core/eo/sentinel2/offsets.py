@@ -1,4 +1,4 @@
-"""The 1000 that products since baseline 04.00 add to reflectance, and what values say about it."""
+"""The offset of 1000 in reflectance since baseline 04.00: removing it, and testing for it."""
 
 from collections.abc import Mapping
 

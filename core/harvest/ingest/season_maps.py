@@ -11,7 +11,9 @@ from ...common.memory import collector_paused
 from ...farm.geometry import excluded_area, map_totals, outline
 from ...farm.manifest import LogPart, SourceManifest, part_path
 from ...farm.season import Season
-from ...gis.layers import LON_LAT, read_layer, reproject, write_layer
+from ...gis.crs import LON_LAT, reproject
+from ...gis.layer_reader import read_layer
+from ...gis.layer_writer import write_layer
 from ...gis.rasters import Raster
 from .. import pipeline
 from ..calibration import covered_share, logged_share

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import shapely
 
 from ...common.grid import PIXEL_SIZE
-from ...gis.layers import write_layer
+from ...gis.layer_writer import write_layer
 from .cross_validation import Run
 from .fold_job import PIXELS
 

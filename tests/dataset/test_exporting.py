@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import rasterio
 import xarray as xr
-from support import release
+from support import dataset
 
 import yieldsat
 from yieldsat.core.common.errors import InputError, OutputError
@@ -58,7 +58,7 @@ def test_export_import_export_changes_no_byte(exported, tmp_path):
     seasons = Farm.open(tmp_path / "farm").seasons()
     assert [season.review.label for season in seasons] == [None, None, "good", None]
     assert all(
-        each.simulated and each.record("weather")["source"] == "simulated" for each in seasons
+        season.simulated and season.record("weather")["source"] == "simulated" for season in seasons
     )
 
 
@@ -69,18 +69,18 @@ def test_names_follow_the_datasets_pattern(exported):
 
 
 def test_the_datasets_own_files_come_back_with_their_values(tmp_path):
-    original = release.field_folder(tmp_path / "raw", seeding_date_type="321 days before harvest")
+    original = dataset.field_folder(tmp_path / "raw", seeding_date_type="321 days before harvest")
     yieldsat.import_yieldsat(original, farm=tmp_path / "farm")
     yieldsat.export_yieldsat(tmp_path / "farm", output=tmp_path / "out")
-    copy = tmp_path / "out" / "Germany" / release.NAME
+    copy = tmp_path / "out" / "Germany" / dataset.NAME
     assert contents(copy).keys() == contents(original).keys()
     for path in original.rglob("*.tif"):
         with rasterio.open(path) as old, rasterio.open(copy / path.relative_to(original)) as new:
             assert new.dtypes == old.dtypes and new.crs == old.crs
             np.testing.assert_allclose(new.read(), old.read(), rtol=1e-6)
-    old, new = (pd.read_csv(next(each.glob("weather/*"))) for each in (original, copy))
+    old, new = (pd.read_csv(next(folder.glob("weather/*"))) for folder in (original, copy))
     pd.testing.assert_frame_equal(new, old.drop(columns="S_rad"))
-    old, new = (json.loads(next(each.glob("*.json")).read_text()) for each in (original, copy))
+    old, new = (json.loads(next(folder.glob("*.json")).read_text()) for folder in (original, copy))
     assert {key: new[key] for key in old} == old
 
 
@@ -106,7 +106,7 @@ def test_xarray_finds_the_datasets_layout(farm, steps):
     season = farm.seasons()[0]
     with xr.open_dataset(steps / "Germany" / "merge_s2-soil-dem-weather-coords.nc") as file:
         file.load()
-    assert file["band"].values.tolist() == release.step_bands()
+    assert file["band"].values.tolist() == dataset.step_bands()
     assert file["sample"].dims == ("index", "time_step", "band") and file.sizes["time_step"] == 24
     assert len(set(file["index"].values)) == file.sizes["index"]
     assert file["crop"].attrs == {"0": "soybean"} and file["year"].attrs == {"0": 2021, "1": 2022}
@@ -152,7 +152,7 @@ def test_an_export_that_comes_back_adds_only_what_the_farm_has_lost(farm, export
     result = yieldsat.import_yieldsat(exported, farm=copy.folder)
     assert (result["imported"], result["unchanged"], copy.season_folders()) == (0, 4, before)
 
-    shutil.rmtree(next(each.folder for each in copy.seasons() if each.has("yield")))
+    shutil.rmtree(next(season.folder for season in copy.seasons() if season.has("yield")))
     result = yieldsat.import_yieldsat(exported, farm=copy.folder)
     assert (result["imported"], result["unchanged"], len(copy.seasons())) == (1, 3, len(before))
 
@@ -163,7 +163,7 @@ def test_a_24_step_export_that_comes_back_adds_no_season_twice(farm, tmp_path):
     yieldsat.import_yieldsat(tmp_path / "out", farm=copy.folder)
     assert steps_seasons(copy.folder) == []
 
-    shutil.rmtree(next(each.folder for each in copy.seasons() if each.has("yield")))
+    shutil.rmtree(next(season.folder for season in copy.seasons() if season.has("yield")))
     assert len(steps_seasons(copy.folder)) == 1
 
 

@@ -1,4 +1,4 @@
-"""Slope, aspect, curvature and wetness of a surface of heights on a metric grid."""
+"""Slope, aspect, curvature and wetness index of a DEM on a metric grid."""
 
 import heapq
 
@@ -11,17 +11,17 @@ LEAST_GRADIENT = float(np.tan(np.radians(0.01)))
 _NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
 
 
-def _around(heights: np.ndarray) -> list[np.ndarray]:
-    """Each cell's neighbours, NW to SE by rows. One beyond the edge has the cell's own height."""
+def _neighbours(heights: np.ndarray) -> list[np.ndarray]:
+    """Each cell's 8 neighbours, row by row from NW. Beyond the edge, its own height is used."""
     rows, columns = heights.shape
     padded = np.pad(heights.astype(float), 1, constant_values=np.nan)
     shifted = (padded[1 + i : 1 + i + rows, 1 + j : 1 + j + columns] for i, j in _NEIGHBOURS)
-    return [np.where(np.isnan(each), heights, each) for each in shifted]
+    return [np.where(np.isnan(neighbour), heights, neighbour) for neighbour in shifted]
 
 
 def _gradients(heights: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """Horn's rise to the east and to the south."""
-    nw, n, ne, w, e, sw, s, se = _around(heights)
+    """The gradient towards the east and the south, by Horn's method."""
+    nw, n, ne, w, e, sw, s, se = _neighbours(heights)
     east, south = (ne + 2 * e + se) - (nw + 2 * w + sw), (sw + 2 * s + se) - (nw + 2 * n + ne)
     return east / (8 * size), south / (8 * size)
 
@@ -32,48 +32,48 @@ def slope(heights: np.ndarray, size: float) -> np.ndarray:
 
 
 def aspect(heights: np.ndarray, size: float) -> np.ndarray:
-    """The way downhill, in degrees clockwise from north."""
+    """The downhill direction, in degrees clockwise from north."""
     east, south = _gradients(heights, size)
     return (90 - np.degrees(np.arctan2(south, -east))) % 360
 
 
 def curvature(heights: np.ndarray, size: float) -> np.ndarray:
     """In 1/100 m, positive on a hilltop."""
-    _, n, _, w, e, _, s, _ = _around(heights)
+    _, n, _, w, e, _, s, _ = _neighbours(heights)
     return -100 * (n + s + e + w - 4 * heights) / size**2
 
 
-def wetness(heights: np.ndarray, size: float) -> np.ndarray:
+def wetness_index(heights: np.ndarray, size: float) -> np.ndarray:
     """The topographic wetness index, ln(catchment area per metre of contour / gradient)."""
-    drained = filled(heights.astype(float), LEAST_GRADIENT * size)
+    drained = fill_sinks(heights.astype(float), LEAST_GRADIENT * size)
     # Under FD8, flow crosses about one cell's width in every direction.
-    catchment = _accumulated(drained, np.argsort(-drained, axis=None)) * size
+    catchment = _flow_accumulation(drained, np.argsort(-drained, axis=None)) * size
     return np.log(catchment / np.maximum(np.hypot(*_gradients(drained, size)), LEAST_GRADIENT))
 
 
 @numba.njit(cache=True, nogil=True)
-def filled(heights: np.ndarray, rise: float) -> np.ndarray:
-    """Raise sinks, flooding from the edge inwards, until each cell is `rise` above its outlet."""
+def fill_sinks(heights: np.ndarray, rise: float) -> np.ndarray:
+    """Priority-flood: raise sinks until each cell is at least `rise` above its outlet."""
     rows, columns = heights.shape
     result = heights.copy()
     reached = np.ones(heights.shape, np.bool_)
     reached[1:-1, 1:-1] = False
-    shore = [(result[i, j], i, j) for i in range(rows) for j in range(columns) if reached[i, j]]
-    heapq.heapify(shore)
-    while shore:
-        level, row, column = heapq.heappop(shore)
+    queue = [(result[i, j], i, j) for i in range(rows) for j in range(columns) if reached[i, j]]
+    heapq.heapify(queue)
+    while queue:
+        level, row, column = heapq.heappop(queue)
         for down, right in _NEIGHBOURS:
             i, j = row + down, column + right
             if 0 <= i < rows and 0 <= j < columns and not reached[i, j]:
                 reached[i, j] = True
                 result[i, j] = max(result[i, j], level + rise * np.hypot(down, right))
-                heapq.heappush(shore, (result[i, j], i, j))
+                heapq.heappush(queue, (result[i, j], i, j))
     return result
 
 
 @numba.njit(cache=True, nogil=True)
-def _accumulated(heights: np.ndarray, downhill: np.ndarray) -> np.ndarray:
-    """The cells that drain through each. Lower neighbours share the flow by gradient (FD8)."""
+def _flow_accumulation(heights: np.ndarray, downhill: np.ndarray) -> np.ndarray:
+    """How many cells drain through each cell. Lower neighbours share flow by gradient (FD8)."""
     rows, columns = heights.shape
     cells = np.ones(heights.shape)
     falls = np.zeros(len(_NEIGHBOURS))

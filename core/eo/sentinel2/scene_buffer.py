@@ -1,4 +1,4 @@
-"""Scenes arrive date by date, but are stored season by season."""
+"""Buffering scenes, which arrive date by date but are stored season by season."""
 
 import os
 import time
@@ -39,7 +39,7 @@ class _Pending:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-class Collector:
+class SceneBuffer:
     """Holds scenes until `store` merges them into their cubes."""
 
     def __init__(self) -> None:
@@ -91,6 +91,5 @@ def _store(pending: _Pending) -> None:
             years = np.unique(read_dates(season.path("sentinel2")).astype("datetime64[Y]"))
             credit = f"Contains modified Copernicus Sentinel data {', '.join(years.astype(str))}."
             record |= {"source": SOURCE, "attribution": credit}
-        season.write_record(
-            "sentinel2", record | pending.notes | {"scenes": dict(sorted(listed.items()))}
-        )
+        record |= pending.notes | {"scenes": dict(sorted(listed.items()))}
+        season.write_record("sentinel2", record)

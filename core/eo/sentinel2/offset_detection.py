@@ -1,4 +1,4 @@
-"""Settling the reflectance offset of the user's files, which often say nothing about it."""
+"""Detecting the reflectance offset of the user's files, which often do not state it."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -8,7 +8,7 @@ import numpy as np
 from ...common.errors import InputError
 from ...common.scenes import BANDS, REFLECTANCE_SCALE, is_clear
 from .clips import Clip
-from .files import Product
+from .files import LocalProduct
 from .names import CLOUD, OWN_RUN, SCL
 from .offsets import FIRST_OFFSET_BASELINE, proves_no_offset, suggests_offset
 
@@ -17,11 +17,14 @@ OFFSET_INTRODUCED = date(2022, 1, 25)
 
 
 class UnsettledOffsetError(Exception):
-    """A product's offset must wait until all others have been seen."""
+    """A product's offset cannot be decided until all other products have been seen."""
 
 
-class Evidence:
-    """Ripe crops and clouds have no dark pixels, so such scenes follow others of their kind."""
+class OffsetDetector:
+    """Dark pixels prove that there is no offset, but ripe crops and clouds have none.
+
+    Such a scene is given the offset of other files of the same kind (see `_kind`).
+    """
 
     def __init__(self, given: int | None) -> None:
         self.given = given
@@ -29,8 +32,8 @@ class Evidence:
         self._kinds_without_offset: set[tuple[bool, ...]] = set()
         self._kinds_with_offset: set[tuple[bool, ...]] = set()
 
-    def offset_of(self, product: Product, clips: Sequence[Clip]) -> int | None:
-        """None for a scene that cannot follow its kind, because that comes both ways."""
+    def offset_of(self, product: LocalProduct, clips: Sequence[Clip]) -> int | None:
+        """None if its values prove nothing and its kind occurs both with and without offset."""
         names = clips[0].keys() & BANDS
         bands = {name: np.concatenate([clip[name].ravel() for clip in clips]) for name in names}
         masks = [clip[SCL if SCL in clip else CLOUD].ravel() for clip in clips]
@@ -64,15 +67,15 @@ class Evidence:
         )
 
 
-def _kind(product: Product) -> tuple[bool, ...]:
-    """Files that agree in these are taken to have been made alike."""
+def _kind(product: LocalProduct) -> tuple[bool, ...]:
+    """Files that agree in these properties are assumed to have been processed alike."""
     is_recent = product.day >= OFFSET_INTRODUCED
     if product.baseline is not None:
         is_recent = product.baseline >= FIRST_OFFSET_BASELINE
     return is_recent, product.baseline == OWN_RUN, product.files[-1].is_float
 
 
-def _check_scale(product: Product, bands: dict[str, np.ndarray], clear: np.ndarray) -> None:
+def _check_scale(product: LocalProduct, bands: dict[str, np.ndarray], clear: np.ndarray) -> None:
     for name, values in sorted(bands.items()):
         if np.count_nonzero(values[clear] > 1.6 * REFLECTANCE_SCALE) > 0.5 * max(clear.sum(), 10):
             raise InputError(

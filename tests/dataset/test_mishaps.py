@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import mishaps, release
+from support import dataset, mishaps
 
 import yieldsat
+from yieldsat.core.dataset.importing import import_yieldsat
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.workflows.release_export import export_yieldsat
-from yieldsat.core.workflows.release_import import import_yieldsat
+from yieldsat.core.workflows.dataset import export_yieldsat
 
 NEW = "Germany_DUP3_farm1_field7_wheat_2020"
 
@@ -20,12 +20,12 @@ NEW = "Germany_DUP3_farm1_field7_wheat_2020"
 def root(tmp_path_factory):
     """A farm with a labelled season, and a dataset in which that has changed and one is new."""
     root = tmp_path_factory.mktemp("mishaps")
-    folder = release.field_folder(root / "raw", days=["20190402"])
+    folder = dataset.field_folder(root / "raw", days=["20190402"])
     yieldsat.import_yieldsat(root / "raw", farm=root / "farm")
-    save_review(root / "farm" / release.NAME, Review(label="bad"))
-    mean = np.full(release.SHAPE, 5, "float32")
-    release.write_tiff(folder / release.YIELD_FILE.format("mean"), mean, -1)
-    release.field_folder(root / "raw", NEW, days=["20200402"])
+    save_review(root / "farm" / dataset.NAME, Review(label="bad"))
+    mean = np.full(dataset.SHAPE, 5, "float32")
+    dataset.write_tiff(folder / dataset.YIELD_FILE.format("mean"), mean, -1)
+    dataset.field_folder(root / "raw", NEW, days=["20200402"])
     return root
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scikit_posthocs import posthoc_dunn
-from scipy.stats import kruskal
+from scipy.stats import kruskal, norm, rankdata
 from sklearn.manifold import TSNE
 
-from ..common.scenes import BANDS, Scenes
+from ...common.scenes import BANDS, Scenes
 
 MIN_GROUP = 3
 MIN_EMBEDDED = 10
@@ -42,20 +41,34 @@ class Comparison:
 
 def compare(seasons: pd.DataFrame, factor: str) -> Comparison | None:
     """Test the column `yield` by `factor`; None where there is nothing to compare."""
-    every = {str(name): part.to_numpy() for name, part in seasons.groupby(factor)["yield"]}
-    groups = {name: values for name, values in every.items() if len(values) >= MIN_GROUP}
+    all_groups = {str(name): part.to_numpy() for name, part in seasons.groupby(factor)["yield"]}
+    groups = {name: values for name, values in all_groups.items() if len(values) >= MIN_GROUP}
     if len(groups) < 2 or np.ptp(np.concatenate(list(groups.values()))) == 0:
         return None
     statistic, p = kruskal(*groups.values())
-    pairs = posthoc_dunn([values.tolist() for values in groups.values()], p_adjust="holm")
-    pairs.index = pairs.columns = list(groups)
-    too_small = [name for name in every if name not in groups]
-    return Comparison(factor, groups, too_small, float(statistic), float(p), pairs)
+    too_small = [name for name in all_groups if name not in groups]
+    return Comparison(factor, groups, too_small, float(statistic), float(p), dunn_test(groups))
+
+
+def dunn_test(groups: dict[str, np.ndarray]) -> pd.DataFrame:
+    """The two-sided p of each pair of groups by Dunn's test, after Holm's correction."""
+    sizes = np.array([len(values) for values in groups.values()])
+    ranks = rankdata(np.concatenate(list(groups.values())))
+    mean_ranks = np.add.reduceat(ranks, sizes.cumsum() - sizes) / sizes
+    first, second = np.triu_indices(len(groups), 1)
+    # The variance of the ranks themselves includes the correction for ties.
+    standard_error = np.sqrt(ranks.var(ddof=1) * (1 / sizes[first] + 1 / sizes[second]))
+    p = 2 * norm.sf(abs(mean_ranks[first] - mean_ranks[second]) / standard_error)
+    order = np.argsort(p)
+    p[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    pairs = np.ones((len(groups), len(groups)))
+    pairs[first, second] = pairs[second, first] = p
+    return pd.DataFrame(pairs, list(groups), list(groups))
 
 
 def shifted(tests: Sequence[tuple[str, Comparison]]) -> list[str]:
-    """The names of the tests that stay significant once their number is allowed for."""
-    return [name for name, each in tests if each.p * len(tests) < SIGNIFICANT]
+    """The names of the tests that stay significant after Bonferroni's correction."""
+    return [name for name, test in tests if test.p * len(tests) < SIGNIFICANT]
 
 
 def reflectance_profile(scenes: Scenes, inside: np.ndarray, harvest: np.datetime64) -> np.ndarray:
@@ -81,6 +94,6 @@ def embed(profiles: np.ndarray, seed: int) -> np.ndarray | None:
         return None
     values = values[:, varying]
     tsne = TSNE(perplexity=min(30, (len(values) - 1) / 3), max_iter=500, random_state=seed % 2**32)
-    places = np.full((len(profiles), 2), np.nan)
-    places[known] = tsne.fit_transform((values - values.mean(axis=0)) / values.std(axis=0))
-    return places
+    embedding = np.full((len(profiles), 2), np.nan)
+    embedding[known] = tsne.fit_transform((values - values.mean(axis=0)) / values.std(axis=0))
+    return embedding

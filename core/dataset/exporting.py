@@ -1,6 +1,6 @@
-"""`export_yieldsat`: a farm in one of the dataset's formats."""
+"""Writing a farm's seasons in one of the dataset's formats."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,25 +9,15 @@ from ..common import progress
 from ..common.errors import InputError, OutputError
 from ..common.files import atomic_folder
 from ..common.parallel import map_tasks
-from ..dataset import layout
-from ..dataset.fields_writer import write_season
-from ..dataset.naming import NamedSeason, name_seasons
-from ..dataset.steps_writer import write_steps
 from ..farm.season import Season
-from ..farm.selection import select_seasons
-from ..farm.store import Farm
-from ..harvest.ingest.map_refresh import refresh_yield_maps
+from . import layout
+from .fields_writer import write_season
+from .naming import NamedSeason
+from .steps_writer import write_steps
 
 
-def export_yieldsat(
-    *, farm: Path, format: str, output: Path, provider: str, **filters: Collection[Any]
-) -> dict[str, Any]:
-    seasons = Farm.open(farm).seasons()
-    selected = select_seasons(seasons, **filters)
-    refresh_yield_maps(selected)
-    # Numbered over the whole farm, so that a filter does not rename a season.
-    names = name_seasons(seasons, provider)
-    harvested = [names[each.id] for each in selected if _is_mapped(each)]
+def export_seasons(selected: Sequence[NamedSeason], format: str, output: Path) -> dict[str, Any]:
+    harvested = [named for named in selected if _is_mapped(named.season)]
     if not harvested:
         raise InputError("No season has a yield map to export.")
     if left_out := len(selected) - len(harvested):
@@ -38,7 +28,10 @@ def export_yieldsat(
             _refuse_leftovers(output, folder)
         else:
             _write_countries(folder, harvested)
-    return {"seasons": len(harvested), "names": {each.season.id: each.name for each in harvested}}
+    return {
+        "seasons": len(harvested),
+        "names": {named.season.id: named.name for named in harvested},
+    }
 
 
 def _is_mapped(season: Season) -> bool:
@@ -48,11 +41,11 @@ def _is_mapped(season: Season) -> bool:
 
 def _write_countries(folder: Path, seasons: Sequence[NamedSeason]) -> None:
     done = 0
-    for country in sorted({each.country for each in seasons}):
-        own = [each for each in seasons if each.country == country]
-        with progress.stage(done / len(seasons), (done + len(own)) / len(seasons)):
-            write_steps(folder / country / layout.STEPS_FILE, own)
-        done += len(own)
+    for country in sorted({named.country for named in seasons}):
+        group = [named for named in seasons if named.country == country]
+        with progress.stage(done / len(seasons), (done + len(group)) / len(seasons)):
+            write_steps(folder / country / layout.STEPS_FILE, group)
+        done += len(group)
 
 
 def _refuse_leftovers(output: Path, new: Path) -> None:

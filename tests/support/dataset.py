@@ -184,7 +184,7 @@ def steps_file(path, seasons=None, shape=SHAPE, bands=None, unknown_first_weathe
             "farm_identifier": per_season(farm),
             "country": per_season(country),
             "crop": per_season(crop),
-            "year": per_season([int(each) for each in year]),
+            "year": per_season([int(value) for value in year]),
             "seeding_date": per_season("2018-08-25"),
             "harvesting_date": per_season("2019-07-12"),
             "seeding_date_type": per_season("provided_by_farmer"),

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import gaussian_kde
 
-from ..reporting.blocks import Block, Bullets, Details, Notice, Paragraph, Picture, Section, Table
-from ..reporting.figures import RULE, SERIES, new_figure
-from ..reporting.page import write_page
-from .shift_statistics import MIN_CLEAR_SHARE, MIN_GROUP, SIGNIFICANT, Comparison, shifted
+from ...reporting.blocks import Block, Bullets, Details, Notice, Paragraph, Picture, Section, Table
+from ...reporting.figures import RULE, SERIES, new_figure
+from ...reporting.page import write_page
+from .statistics import MIN_CLEAR_SHARE, MIN_GROUP, SIGNIFICANT, Comparison, shifted
 
 STARS = ((1e-4, "****"), (1e-3, "***"), (0.01, "**"), (SIGNIFICANT, "*"))
 PLURALS = {"country": "countries", "crop": "crops", "year": "years", "region": "regions"}
@@ -34,43 +34,35 @@ METHOD = (
 
 
 @dataclass(frozen=True)
-class Study:
+class ShiftStudy:
     """One set of seasons, compared by each factor that varies in it."""
 
     title: str
     seasons: pd.DataFrame
     comparisons: Sequence[Comparison]
-    places: np.ndarray | None  # t-SNE, (season, 2)
+    embedding: np.ndarray | None  # t-SNE, (season, 2)
 
 
-def write_report(path: Path, studies: Sequence[Study], seasons: pd.DataFrame) -> None:
+def write_report(path: Path, studies: Sequence[ShiftStudy], seasons: pd.DataFrame) -> None:
     sections = [
         Section("Summary", _summary(studies, int(seasons["simulated"].sum()))),
         *(
-            Section(f"{study.title}: by {each.factor}", _details(study, each))
+            Section(f"{study.title}: by {comparison.factor}", _details(study, comparison))
             for study in studies
-            for each in study.comparisons
+            for comparison in study.comparisons
         ),
         Section("Method", [Bullets(METHOD)]),
     ]
     write_page(path, "Distribution shift", sections, f"{len(seasons):,} seasons with a yield map")
 
 
-def _summary(studies: Sequence[Study], simulated: int) -> list[Block]:
-    tested = [(study.title, each) for study in studies for each in study.comparisons]
+def _summary(studies: Sequence[ShiftStudy], simulated: int) -> list[Block]:
+    tested = [(study.title, test) for study in studies for test in study.comparisons]
     rows = [
-        [
-            title,
-            each.factor,
-            len(each.groups),
-            each.seasons,
-            each.statistic,
-            _p(each.p),
-            each.effect,
-        ]
-        for title, each in tested
+        [name, test.factor, len(test.groups), test.seasons, test.statistic, _p(test.p), test.effect]
+        for name, test in tested
     ]
-    differing = [row for row, (_, each) in enumerate(tested) if each.p < SIGNIFICANT]
+    differing = [row for row, (_, test) in enumerate(tested) if test.p < SIGNIFICANT]
     advice = [
         f"Yields differ between {PLURALS[factor]} ({'; '.join(titles)}). To learn what a model is "
         f"worth in a new {factor}, evaluate it with the split '{factor}'."
@@ -94,25 +86,25 @@ def _summary(studies: Sequence[Study], simulated: int) -> list[Block]:
     ]
 
 
-def _details(study: Study, comparison: Comparison) -> list[Block]:
+def _details(study: ShiftStudy, comparison: Comparison) -> list[Block]:
     groups, title = comparison.groups, comparison.factor.capitalize()
     largest = sorted(groups, key=lambda name: -len(groups[name]))[: len(SERIES)]
     colours = dict(zip((name for name in groups if name in largest), SERIES, strict=False))
     caption = "Each tick and each dot is a season."
     with new_figure(7.5, 3) as figure:
-        if study.places is None:
+        if study.embedding is None:
             _draw_densities(figure.subplots(), groups, colours)
             caption = "Each tick is a season. Too few have imagery for a t-SNE map."
         else:
             left, right = figure.subplots(1, 2)
             _draw_densities(left, groups, colours)
-            _draw_places(right, study.places, study.seasons[comparison.factor], colours)
+            _draw_embedding(right, study.embedding, study.seasons[comparison.factor], colours)
         figure.legend(loc="outside right upper")
     if len(groups) > len(colours):
         caption += f" The {len(colours)} largest groups are coloured."
     spread = Table(
         [title, "Seasons", "Lower quartile", "Median", "Upper quartile"],
-        [[name, len(each), *np.percentile(each, (25, 50, 75))] for name, each in groups.items()],
+        [[name, len(means), *np.percentile(means, (25, 50, 75))] for name, means in groups.items()],
         caption="Field mean yield, t/ha",
     )
     pairs = Table(
@@ -145,10 +137,12 @@ def _draw_densities(axes: Axes, groups: dict[str, np.ndarray], colours: dict[str
     axes.set(title="Yield density", xlabel="Field mean, t/ha", yticks=[])
 
 
-def _draw_places(axes: Axes, places: np.ndarray, names: pd.Series, colours: dict[str, str]) -> None:
+def _draw_embedding(
+    axes: Axes, embedding: np.ndarray, names: pd.Series, colours: dict[str, str]
+) -> None:
     shades = [colours.get(str(name), RULE) for name in names]
-    x, y = places.T
-    axes.scatter(x, y, s=np.clip(3000 / len(places), 4, 24), c=shades, linewidths=0)
+    x, y = embedding.T
+    axes.scatter(x, y, s=np.clip(3000 / len(embedding), 4, 24), c=shades, linewidths=0)
     axes.set(title="Reflectance (t-SNE)", xticks=[], yticks=[])
 
 

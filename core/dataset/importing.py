@@ -11,32 +11,32 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.files import safe_name
 from ..common.parallel import map_tasks
-from ..dataset import layout
-from ..dataset.archive import SeasonFiles, open_release
-from ..dataset.fields_reader import describe, files_stamp, store
-from ..dataset.steps_reader import link_files, steps_seasons
 from ..farm.registry import SAME_FIELD_OVERLAP, Registry, registry_of
 from ..farm.season import METADATA_FILE, Season, load_season
 from ..farm.store import Farm
+from . import layout
+from .archive import SeasonFiles, open_dataset
+from .fields_reader import describe, files_stamp, store
+from .steps_reader import link_files, steps_seasons
 
 T = TypeVar("T")
 
 
 def import_yieldsat(*, input: Path, farm: Path) -> dict[str, Any]:
-    with open_release(input) as release:
-        if not (release.seasons or release.steps_files):
-            raise InputError(_nothing_found(input, release.packed))
+    with open_dataset(input) as dataset:
+        if not (dataset.seasons or dataset.steps_files):
+            raise InputError(_nothing_found(input, dataset.packed))
         Farm.open_or_plan(farm)
-        for name in release.packed:
+        for name in dataset.packed:
             progress.warn(f"Unpack {name} to import it.")
         failed: dict[str, str] = {}
         linked = {
             file: len(seasons)
-            for file in release.steps_files
+            for file in dataset.steps_files
             if (seasons := _attempt(file.name, failed, steps_seasons, file))
         }
         with progress.stage(0, 0.1):
-            found = _describe_all(list(release.seasons.values()), farm, failed)
+            found = _describe_all(list(dataset.seasons.values()), farm, failed)
         if not (linked or found):
             raise InputError(_all_failed(failed))
         target = Farm.open_or_create(farm)
@@ -45,7 +45,7 @@ def import_yieldsat(*, input: Path, farm: Path) -> dict[str, Any]:
         target.sweep()
         # Held to the end, since other tools cannot see the seasons that are still to come.
         with registry_of(target) as registry, progress.stage(0.1, 1):
-            changed = [x for x in found if not (_is_current(*x) or _is_farms_own(registry, *x))]
+            changed = [pair for pair in found if _needs_import(registry, *pair)]
             imported = _store_all(registry, changed, failed)
     if not (linked or imported or len(found) > len(changed)):
         raise InputError(_all_failed(failed))
@@ -65,7 +65,7 @@ def _describe_all(
 ) -> list[tuple[SeasonFiles, Season]]:
     owners = {safe_name(files.name).casefold(): files.name for files in seasons}
 
-    def one(files: SeasonFiles) -> Season:
+    def describe_checked(files: SeasonFiles) -> Season:
         season = describe(files, farm)
         if (owner := owners[season.id.casefold()]) != files.name:
             raise InputError(f"its folder would be that of {owner}.")
@@ -75,7 +75,9 @@ def _describe_all(
         return season
 
     described = map_tasks(
-        lambda files: _attempt(files.name, failed, one, files), seasons, "Reading metadata"
+        lambda files: _attempt(files.name, failed, describe_checked, files),
+        seasons,
+        "Reading metadata",
     )
     return [(files, season) for files, season in zip(seasons, described, strict=True) if season]
 
@@ -87,38 +89,40 @@ def _is_earlier_import(files: SeasonFiles, season: Season) -> bool:
     return same_land and season.record(layout.RECORD).get("name") == files.name
 
 
-def _is_current(files: SeasonFiles, season: Season) -> bool:
-    return season.record(layout.RECORD).get("files") == files_stamp(files)
-
-
-def _is_farms_own(registry: Registry, files: SeasonFiles, season: Season) -> bool:
-    """Whether the farm has mapped this harvest itself, as when its export comes back."""
+def _needs_import(registry: Registry, files: SeasonFiles, season: Season) -> bool:
+    """False if the files are unchanged, or are the export of a harvest that the farm mapped."""
+    if season.record(layout.RECORD).get("files") == files_stamp(files):
+        return False
     assert season.harvest_date
     for other in registry.overlapping(shape(season.boundary)):
-        is_own = other.has("yield") and not other.record(layout.RECORD)
-        if is_own and registry.is_harvest(other, season.crop, season.harvest_date):
+        is_mapped_here = other.has("yield") and not other.record(layout.RECORD)
+        if is_mapped_here and registry.is_harvest(other, season.crop, season.harvest_date):
             progress.info(f"Left out {files.name}: the farm has this harvest as {other.id}.")
-            return True
-    return False
+            return False
+    return True
 
 
 def _store_all(
     registry: Registry, seasons: Sequence[tuple[SeasonFiles, Season]], failed: dict[str, str]
 ) -> int:
     # Overlapping seasons of one crop and year stay apart, as the dataset counts them, but they
-    # share their ground.
+    # share their field id.
     placed = []
     for files, season in seasons:
         neighbours = registry.overlapping(shape(season.boundary))
         placed.append((files, replace(season, field_id=(neighbours or [season])[0].field_id)))
         registry.remember(placed[-1][1])
     before = len(failed)
-    list(map_tasks(lambda p: _attempt(p[0].name, failed, store, *p), placed, "Importing seasons"))
+
+    def store_season(pair: tuple[SeasonFiles, Season]) -> None:
+        _attempt(pair[0].name, failed, store, *pair)
+
+    list(map_tasks(store_season, placed, "Importing seasons"))
     return len(placed) - (len(failed) - before)
 
 
 def _attempt(name: str, failed: dict[str, str], work: Callable[..., T], *given: Any) -> T | None:
-    """One bad season never stops the rest."""
+    """Note an InputError in `failed` and return None, so that one bad season stops no other."""
     try:
         return work(*given)
     except InputError as error:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import release
+from support import dataset
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.common.scenes import BANDS
-from yieldsat.core.dataset import archive as release_archive
+from yieldsat.core.dataset import archive
 from yieldsat.core.farm.cube import growing_scenes, read_scenes
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import Review, save_review
@@ -34,7 +34,7 @@ def imported(source, tmp_path):
 @pytest.fixture(scope="module", params=["folder", "zip"])
 def season(request, tmp_path_factory):
     root = tmp_path_factory.mktemp("données du jeu")
-    release.field_folder(root / "download" / "original-preprocessed")
+    dataset.field_folder(root / "download" / "original-preprocessed")
     source = root / "download"
     if request.param == "zip":
         source = shutil.make_archive(root / "Raw", "zip", source)
@@ -43,7 +43,7 @@ def season(request, tmp_path_factory):
 
 
 def test_metadata_and_label(season):
-    assert (season.id, season.crop, season.year) == (release.NAME, "rapeseed", 2019)
+    assert (season.id, season.crop, season.year) == (dataset.NAME, "rapeseed", 2019)
     assert (season.country, season.region, season.review.label) == ("Germany", "farm5", "average")
     assert (season.seeding_date, season.harvest_date) == (date(2018, 8, 25), date(2019, 7, 12))
     assert not season.seeding_assumed and not season.simulated
@@ -52,16 +52,16 @@ def test_metadata_and_label(season):
 
 def test_yield_with_its_support_and_an_outline_without_gaps(season):
     bands = read_raster(season.path("yield"), season.grid).bands
-    np.testing.assert_array_equal(bands["mean"], release.yield_map())
+    np.testing.assert_array_equal(bands["mean"], dataset.yield_map())
     assert (bands["count"][3, 3], bands["std"][3, 3]) == (6, 0.25)
     assert field_mask(season).sum() == 102 and season.area_ha == pytest.approx(1.02)
-    assert season.record("yield")["mean"] == pytest.approx(np.nanmean(release.yield_map()))
+    assert season.record("yield")["mean"] == pytest.approx(np.nanmean(dataset.yield_map()))
 
 
 def test_scenes(season):
     scenes = growing_scenes(season)
     assert scenes.dates.astype(str).tolist() == ["2018-09-15", "2019-04-02", "2019-06-05"]
-    assert scenes.reflectance[1, :, 3, 3].tolist() == [release.reflectance(b, 1) for b in BANDS]
+    assert scenes.reflectance[1, :, 3, 3].tolist() == [dataset.reflectance(b, 1) for b in BANDS]
     assert scenes.clear[:, -1, 0].tolist() == [True, False, True]
 
 
@@ -77,34 +77,34 @@ def test_weather_soil_and_terrain_come_in_a_farms_units(season):
 
 
 def test_bands_go_by_name_and_scl_may_be_at_20_m(tmp_path):
-    folder = release.field_folder(tmp_path / "raw", days=["20190402"])
-    names = release.RAW_BANDS[::-1]
-    image = np.array([np.full(release.SHAPE, release.reflectance(b, 0), "uint16") for b in names])
-    release.write_tiff(folder / "s2_images/S2_L2A_20190402.tif", image, 0, descriptions=names)
+    folder = dataset.field_folder(tmp_path / "raw", days=["20190402"])
+    names = dataset.RAW_BANDS[::-1]
+    image = np.array([np.full(dataset.SHAPE, dataset.reflectance(b, 0), "uint16") for b in names])
+    dataset.write_tiff(folder / "s2_images/S2_L2A_20190402.tif", image, 0, descriptions=names)
     classes = np.tile(np.array([4, 4, 4, 9, 9, 9], "uint8"), (5, 1))
-    release.write_tiff(folder / "scl_masks/S2_L2A_SCL_20190402.tif", classes, None)
+    dataset.write_tiff(folder / "scl_masks/S2_L2A_SCL_20190402.tif", classes, None)
     (season,) = imported(folder, tmp_path)
     scenes = read_scenes(season.path("sentinel2"), season.grid)
-    assert scenes.reflectance[0, :, 0, 0].tolist() == [release.reflectance(b, 0) for b in BANDS]
+    assert scenes.reflectance[0, :, 0, 0].tolist() == [dataset.reflectance(b, 0) for b in BANDS]
     assert scenes.scl[0, 4].tolist() == [4] * 6 + [9] * 6
 
 
 def test_overlapping_seasons_stay_apart_and_share_their_ground(tmp_path):
-    twin = release.NAME.replace("farm5_field263", "farm6_field300")
-    for name, east in ((release.NAME, 0), (twin, 20), (OTHER, 2000)):
-        release.field_folder(tmp_path / "raw", name, (361_500 + east, 5_979_800), days=[])
+    twin = dataset.NAME.replace("farm5_field263", "farm6_field300")
+    for name, east in ((dataset.NAME, 0), (twin, 20), (OTHER, 2000)):
+        dataset.field_folder(tmp_path / "raw", name, (361_500 + east, 5_979_800), days=[])
     other, first, second = imported(tmp_path / "raw", tmp_path)
     assert first.field_id == second.field_id != other.field_id
 
 
 def test_a_repeat_costs_nothing_and_a_change_keeps_the_review(tmp_path):
-    folder = release.field_folder(tmp_path / "raw", days=[])
+    folder = dataset.field_folder(tmp_path / "raw", days=[])
     (season,) = imported(folder, tmp_path)
     save_review(season.folder, Review(label="bad", notes="hail"))
     again = yieldsat.import_yieldsat(folder, farm=tmp_path / "farm")
     assert (again["imported"], again["unchanged"]) == (0, 1)
-    mean = np.full(release.SHAPE, 5, "float32")
-    release.write_tiff(folder / release.YIELD_FILE.format("mean"), mean, -1)
+    mean = np.full(dataset.SHAPE, 5, "float32")
+    dataset.write_tiff(folder / dataset.YIELD_FILE.format("mean"), mean, -1)
     (season,) = imported(folder, tmp_path)
     assert season.record("yield")["mean"] == 5
     assert (season.review.label, season.review.notes) == ("bad", "hail")
@@ -116,13 +116,13 @@ def cut_scene(folder):
 
 
 def smaller_soil(folder):
-    path = folder / f"soil/clay_0_200cm-{release.NAME}.tif"
-    release.write_tiff(path, np.ones((12, 3, 3), "float32"), None)
+    path = folder / f"soil/clay_0_200cm-{dataset.NAME}.tif"
+    dataset.write_tiff(path, np.ones((12, 3, 3), "float32"), None)
 
 
 def celsius(folder):
     table = "Date,Temp_mean,Temp_max,Temp_min,Total_prec\n2019-01-01,5,8,2,0\n"
-    (folder / f"weather/{release.NAME}.csv").write_text(table)
+    (folder / f"weather/{dataset.NAME}.csv").write_text(table)
 
 
 def metadata_with(**changes):
@@ -134,8 +134,8 @@ def metadata_with(**changes):
 
 
 def in_web_mercator(folder):
-    image = np.ones((12, *release.SHAPE), "uint16")
-    release.write_tiff(folder / "s2_images/S2_L2A_20180915.tif", image, 0, crs=3857)
+    image = np.ones((12, *dataset.SHAPE), "uint16")
+    dataset.write_tiff(folder / "s2_images/S2_L2A_20180915.tif", image, 0, crs=3857)
 
 
 @pytest.mark.parametrize(
@@ -154,17 +154,17 @@ def in_web_mercator(folder):
     ],
 )
 def test_a_damaged_season_is_named_leaves_nothing_and_stops_no_other(tmp_path, damage, cause):
-    damage(release.field_folder(tmp_path / "raw"))
-    release.field_folder(tmp_path / "raw", OTHER, days=[])
+    damage(dataset.field_folder(tmp_path / "raw"))
+    dataset.field_folder(tmp_path / "raw", OTHER, days=[])
     result = yieldsat.import_yieldsat(tmp_path / "raw", farm=tmp_path / "farm")
-    assert result["imported"] == 1 and cause in result["failures"][release.NAME]
+    assert result["imported"] == 1 and cause in result["failures"][dataset.NAME]
     assert [path.name for path in (tmp_path / "farm").iterdir() if path.is_dir()] == [OTHER]
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize("packed", [False, True])
 def test_random_damage_gives_a_season_or_a_message_and_never_half_a_season(tmp_path, packed):
-    source = release.field_folder(tmp_path / "raw", days=["20190402"])
+    source = dataset.field_folder(tmp_path / "raw", days=["20190402"])
     for part in ("soil", "dem"):
         shutil.rmtree(source / part)
     files = sorted(source.rglob("*.*"))
@@ -182,8 +182,8 @@ def test_random_damage_gives_a_season_or_a_message_and_never_half_a_season(tmp_p
         with suppress(InputError):
             yieldsat.import_yieldsat(source, farm=farm)
         path.write_bytes(whole)
-        folders = [each for each in farm.glob("*") if each.is_dir()]
-        assert all((each / "yield.tif").exists() for each in folders)
+        folders = [folder for folder in farm.glob("*") if folder.is_dir()]
+        assert all((folder / "yield.tif").exists() for folder in folders)
         refused += not folders
     # How many a ZIP survives depends on the order and the times of its files.
     assert 0 < refused < 25 or (packed and refused)
@@ -191,8 +191,8 @@ def test_random_damage_gives_a_season_or_a_message_and_never_half_a_season(tmp_p
 
 
 def test_two_imports_at_once_store_each_season_once(tmp_path):
-    for name in (release.NAME, OTHER):
-        release.field_folder(tmp_path / "raw", name, days=[])
+    for name in (dataset.NAME, OTHER):
+        dataset.field_folder(tmp_path / "raw", name, days=[])
     with ThreadPoolExecutor() as pool:
         runs = [
             pool.submit(yieldsat.import_yieldsat, tmp_path / "raw", farm=tmp_path / "farm")
@@ -202,11 +202,11 @@ def test_two_imports_at_once_store_each_season_once(tmp_path):
 
 
 def test_weather_saved_by_a_german_spreadsheet(tmp_path):
-    folder = release.field_folder(tmp_path / "raw", days=[])
+    folder = dataset.field_folder(tmp_path / "raw", days=[])
     table = (
         "Date;Temp_mean;Temp_max;Temp_min;Total_prec\r\n13.01.2019;278,15;280,15;274,15;0,004\r\n"
     )
-    (folder / f"weather/{release.NAME}.csv").write_text(table, "utf-8-sig")
+    (folder / f"weather/{dataset.NAME}.csv").write_text(table, "utf-8-sig")
     (season,) = imported(folder, tmp_path)
     assert read_weather(season.path("weather")).loc["2019-01-13"].tolist() == [5, 7, 1, 4]
 
@@ -223,6 +223,6 @@ def test_what_holds_no_dataset_is_refused(tmp_path):
 
 
 def test_a_file_above_the_limit_is_not_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(release_archive, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(archive, "MAX_FILE_BYTES", 2000)
     with pytest.raises(InputError, match="above the limit"):
-        imported(release.field_folder(tmp_path / "raw"), tmp_path)
+        imported(dataset.field_folder(tmp_path / "raw"), tmp_path)

@@ -1,32 +1,26 @@
-"""`analyse_shift`: do countries, crops, years and regions differ?"""
+"""Comparing the yields and reflectance of countries, crops, years and regions."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..common import progress
-from ..common.errors import InputError
-from ..common.parallel import map_tasks
-from ..dataset.steps_reader import StepsSeason, every_season
-from ..farm.cube import growing_scenes
-from ..farm.season import Season
-from ..farm.selection import select_seasons
-from ..gis.rasters import read_raster
-from ..harvest.ingest.map_refresh import refresh_yield_maps
-from .shift_report import Study, write_report
-from .shift_statistics import MIN_GROUP, compare, embed, reflectance_profile
+from ...common import progress
+from ...common.errors import InputError
+from ...common.parallel import map_tasks
+from ...farm.cube import growing_scenes
+from ...farm.season import Season
+from ...gis.rasters import read_raster
+from ..steps_reader import StepsSeason
+from .report import ShiftStudy, write_report
+from .statistics import MIN_GROUP, compare, embed, reflectance_profile
 
 UNNAMED = "(none)"
 
 
-def analyse_shift(
-    *, farm: Path, output: Path, seed: int, **filters: Collection[Any]
-) -> dict[str, Any]:
-    selected = select_seasons(every_season(farm), **filters)
-    refresh_yield_maps([each for each in selected if isinstance(each, Season)])
+def analyse(selected: Sequence[Season | StepsSeason], output: Path, seed: int) -> dict[str, Any]:
     with progress.stage(0, 0.7):
         seasons = pd.DataFrame(filter(None, map_tasks(_measure, selected, "Reading seasons")))
     if seasons.empty:
@@ -40,8 +34,8 @@ def analyse_shift(
     with progress.stage(0.7, 0.9):
         for title, part, factors in progress.track(scopes, "Comparing"):
             if comparisons := [found for factor in factors if (found := compare(part, factor))]:
-                places = embed(np.stack(part["profile"].tolist()), seed)
-                studies.append(Study(title, part, comparisons, places))
+                embedding = embed(np.stack(part["profile"].tolist()), seed)
+                studies.append(ShiftStudy(title, part, comparisons, embedding))
     if not studies:
         raise InputError(
             "There is nothing to compare. It takes two years, regions, crops or countries with at "
@@ -51,23 +45,23 @@ def analyse_shift(
     tests = [
         {
             "scope": study.title,
-            "factor": each.factor,
-            "seasons": each.seasons,
-            "statistic": each.statistic,
-            "p": each.p,
-            "effect": each.effect,
-            "pairs": each.pairs.to_dict(),
+            "factor": comparison.factor,
+            "seasons": comparison.seasons,
+            "statistic": comparison.statistic,
+            "p": comparison.p,
+            "effect": comparison.effect,
+            "pairs": comparison.pairs.to_dict(),
         }
         for study in studies
-        for each in study.comparisons
+        for comparison in study.comparisons
     ]
     return {"seasons": len(seasons), "tests": tests}
 
 
 def _measure(season: Season | StepsSeason) -> dict[str, Any] | None:
     if isinstance(season, StepsSeason):
-        data = season.load()
-        scenes, yields = data.scenes, data.yields
+        arrays = season.load()
+        scenes, yields = arrays.scenes, arrays.yields
     elif season.has("yield") and season.harvest_date:
         scenes = growing_scenes(season)
         yields = read_raster(season.path("yield"), season.grid).bands["mean"]

@@ -1,0 +1,1 @@
+"""Distribution shift: whether countries, crops, years and regions differ."""

@@ -1,0 +1,117 @@
+"""Fetching whatever Earth-observation data a farm's seasons still lack."""
+
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from datetime import date
+from functools import partial
+
+from ..common import progress, services
+from ..common.errors import InputError
+from ..common.parallel import map_tasks
+from ..common.text import some
+from ..farm.season import Product, Season
+from ..farm.store import Farm
+from . import weather, web
+from .clusters import clusters_of
+from .results import DataGap, DownloadResult
+from .sentinel2.fetching import fetch_sentinel2
+from .soil import fetch_soil
+from .terrain import fetch_terrain
+from .weather import fetch_weather
+
+PRODUCTS: tuple[Product, ...] = ("sentinel2", "weather", "soil", "terrain")
+CLUSTER_DEGREES = 2.0
+MOST_WARNINGS = 10
+
+Fetcher = Callable[[Sequence[Season], web.Settings], Awaitable[DownloadResult]]
+
+
+def download_missing(
+    seasons: Sequence[Season],
+    products: Collection[str] = PRODUCTS,
+    *,
+    until: date | None = None,
+    weather_source: str | None = None,
+    catalogue: str | None = None,
+    scheduler: str | None = None,
+    keep_cloudy: bool = False,
+) -> DownloadResult:
+    """Download what the seasons lack up to `until`, and warn of what is still missing afterwards.
+
+    Stored weather that came from another source than `weather_source` is replaced.
+    """
+    seasons = list({season.folder: season for season in seasons if not season.simulated}.values())
+    settings = web.Settings.current()
+    catalogue = catalogue or settings[services.CATALOGUE]
+    fetchers: dict[str, Fetcher] = {
+        "sentinel2": partial(
+            fetch_sentinel2, until=until, catalogue=catalogue, keep_cloudy=keep_cloudy
+        ),
+        "soil": fetch_soil,
+        "terrain": fetch_terrain,
+    }
+    source = weather_source or settings[services.WEATHER_SOURCE]
+    if "weather" in products and seasons:
+        source = _weather_source(source, seasons, settings)
+        fetchers["weather"] = partial(fetch_weather, source=weather.SOURCES[source], until=until)
+    chosen = [fetchers[name] for name in PRODUCTS if name in products and name in fetchers]
+    task = partial(_download_cluster, chosen, settings)
+    clusters = clusters_of(seasons, CLUSTER_DEGREES)
+    if scheduler:
+        results = list(map_tasks(task, clusters, "Downloading", scheduler=scheduler))
+    else:
+        # One at a time, because a single task already saturates the connection and the cores.
+        results = []
+        for index, cluster in enumerate(clusters):
+            with progress.stage(index / len(clusters), (index + 1) / len(clusters)):
+                progress.advance(0, "Downloading")
+                results.append(task(cluster))
+    total = sum(results, DownloadResult())
+    is_free_era5 = source == weather.ERA5.id and not settings[services.OPEN_METEO_KEY]
+    if "weather" in products and is_free_era5 and total.updated:
+        progress.warn("Without an API key, Open-Meteo may be used for non-commercial work only.")
+    _warn_of_gaps(total.gaps)
+    return total
+
+
+def _download_cluster(
+    fetchers: Sequence[Fetcher], settings: web.Settings, seasons: Sequence[Season]
+) -> DownloadResult:
+    """One task, which is safe to repeat."""
+    # A worker without the farm would otherwise start one of its own, on its own disk.
+    if not (folder := seasons[0].folder).is_dir():
+        raise InputError(
+            f"{folder} is missing. Every worker of `scheduler` needs the farm at that path."
+        )
+    return sum(
+        web.run(web.gather(fetch(seasons, settings) for fetch in fetchers)), DownloadResult()
+    )
+
+
+def _weather_source(choice: str, seasons: Sequence[Season], settings: web.Settings) -> str:
+    """Resolve "auto" to the farm's usual source, and say whose weather will be replaced."""
+    if choice == "auto":
+        farm = Farm(seasons[0].folder.parent)
+        stored = Counter(season.record("weather").get("source") for season in farm.seasons())
+        usable = (name for name, _ in stored.most_common() if name in weather.SOURCES)
+        default = weather.ERA5 if settings[services.OPEN_METEO_KEY] else weather.POWER
+        choice = next(usable, default.id)
+    if choice not in weather.SOURCES:
+        raise InputError(f"Weather of the source '{choice}' cannot be downloaded.")
+    if replaced := [
+        season.id for season in seasons if season.record("weather").get("source", choice) != choice
+    ]:
+        progress.info(f"Replacing the weather of {some(replaced)} with that of {choice}.")
+    return choice
+
+
+def _warn_of_gaps(gaps: Sequence[DataGap]) -> None:
+    grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for gap in gaps:
+        grouped[gap.product, gap.reason].append(gap.season)
+    for (product, reason), ids in sorted(grouped.items(), reverse=True)[:MOST_WARNINGS]:
+        progress.warn(f"Missing {product} for {some(ids)}. {reason}")
+    if len(grouped) > MOST_WARNINGS:
+        progress.warn(f"{len(grouped) - MOST_WARNINGS} more scenes or layers are missing.")
+    if gaps:
+        progress.info("Run again to fetch only what is missing.")

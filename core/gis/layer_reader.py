@@ -1,0 +1,111 @@
+"""Reading vector layers, and tables that may arrive as layers."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from shapely.errors import ShapelyError
+
+from ..common.errors import InputError, OutputError
+from ..common.geopackage import output_layer, tables_in
+from ..common.text import some
+from ..tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_table
+
+T = TypeVar("T")
+
+LAYER_ERRORS = (DataSourceError, DataLayerError, ShapelyError, pyarrow.ArrowException, ValueError)
+
+_FIRST_BYTES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3", ".fgb": b"fgb"}
+_LINKED_CRS = re.compile(rb'"type"\s*:\s*"(link|url)', re.IGNORECASE)
+
+
+def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
+    try:
+        if path.suffix.lower() == ".parquet":
+            return gpd.read_parquet(path)
+        address = gdal_address(path)
+        if path.suffix.lower() == ".gpkg":
+            layer = layer or _only_layer(address)
+        return decoded(path, partial(read_features, address, layer))
+    except (*LAYER_ERRORS, OSError) as error:
+        cause = str(error).partition("; It might help")[0]  # advice for programmers
+        raise InputError(f"Cannot read the layer {path}: {cause}") from error
+
+
+def read_output(path: Path) -> gpd.GeoDataFrame:
+    """Like `read_layer`, but among a GeoPackage's layers it takes the one that a tool wrote."""
+    with suppress(OutputError):  # `read_layer` says what is wrong with a damaged file.
+        if path.suffix.lower() == ".gpkg" and (
+            name := output_layer(path).name
+        ).casefold() in tables_in(path):
+            return read_layer(path, name)
+    return read_layer(path)
+
+
+def _only_layer(address: str) -> str | None:
+    """The file's single layer. Tables without geometry, like QGIS's styles, count only alone."""
+    layers = dict(pyogrio.list_layers(address))
+    names = [name for name, shapes in layers.items() if shapes] or list(layers)
+    if len(names) > 1:
+        raise InputError(
+            f"It holds the layers {some(names)}. Save the one that is meant as a file of its own, "
+            "or choose it in QGIS."
+        )
+    return next(iter(names), None)
+
+
+def read_features(
+    address: str, layer: str | None, encoding: str | None, columns: list[str] | None = None
+) -> gpd.GeoDataFrame:
+    options = {"on_invalid": "ignore", "use_arrow": True}
+    features = pyogrio.read_dataframe(address, layer, encoding, columns, **options)
+    for _, values in features.items():
+        if isinstance(values.dtype, pd.StringDtype):
+            pyarrow.array(values).validate(full=True)  # Arrow passes on bytes that are not UTF-8
+    return features
+
+
+def gdal_address(path: Path) -> str:
+    """The name under which GDAL opens a file only in the format that its suffix states.
+
+    GDAL detects formats by content, and some content makes it read other files or the network.
+    """
+    suffix = path.suffix.lower()
+    if suffix in (".geojson", ".json"):
+        if _LINKED_CRS.search(content := path.read_bytes()) and b'"crs"' in content.lower():
+            raise InputError("Its CRS is a link, which is not followed. Save it with an EPSG code.")
+        return f"GeoJSON:{path}"
+    if suffix in _FIRST_BYTES:
+        with path.open("rb") as stream:
+            if not stream.read(16).startswith(_FIRST_BYTES[suffix]):
+                raise InputError(f"It is not a {suffix} file, although its name says so.")
+    return str(path)
+
+
+def decoded(path: Path, read: Callable[[str | None], T]) -> T:
+    """Read in a layer's own encoding. A shapefile often has none, or a wrong one."""
+    if path.suffix.lower() != ".shp":
+        return read(None)
+    try:
+        return read(None if path.with_suffix(".cpg").exists() else "UTF-8")
+    except InputError:
+        raise
+    except UnboundLocalError as error:  # how pyogrio fails on such a CRS
+        raise InputError("Its .prj file is not UTF-8. Remove that, and set `crs`.") from error
+    except LAYER_ERRORS:
+        return read("ISO-8859-1")
+
+
+def read_attributes(path: Path) -> pd.DataFrame:
+    """The table in a text file or workbook, or the attributes of a layer."""
+    if path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES:
+        return read_table(path)
+    return pd.DataFrame(read_layer(path).drop(columns="geometry", errors="ignore"))
