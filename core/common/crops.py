@@ -74,15 +74,13 @@ class Crop:
 
 def crops() -> dict[str, Crop]:
     """Every crop by its name."""
-    if not (user_table := CROP_TABLE.value):
+    if not (custom := CROP_TABLE.value):
         return _load()
     try:
         # A worker outlives edits to the file.
-        return _load(Path(user_table), Path(user_table).stat().st_mtime_ns)
+        return _load(Path(custom), Path(custom).stat().st_mtime_ns)
     except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(
-            f"Cannot read the crop table {user_table} as UTF-8 CSV: {error}"
-        ) from error
+        raise InputError(f"Cannot read the crop table {custom} as UTF-8 CSV: {error}") from error
 
 
 def recognise_crop(text: str) -> Crop | None:
@@ -111,9 +109,9 @@ def find_crop(name: str) -> Crop:
 
 
 @cache
-def _load(user_table: Path | None = None, _modified: int = 0) -> dict[str, Crop]:
+def _load(custom: Path | None = None, _modified: int = 0) -> dict[str, Crop]:
     table: dict[str, Crop] = {}
-    for path in filter(None, [Path(__file__).with_name("crops.csv"), user_table]):
+    for path in filter(None, [Path(__file__).with_name("crops.csv"), custom]):
         for row in _rows(path):
             name = row.get("crop", "").casefold()
             try:

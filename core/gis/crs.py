@@ -8,7 +8,7 @@ import shapely
 
 from ..common.grid import LON_LAT
 
-LON_LAT = "EPSG:4326"
+__all__ = ["LON_LAT", "reproject", "transformer"]
 
 
 @cache

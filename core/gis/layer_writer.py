@@ -26,7 +26,6 @@ from ..common.geopackage import our_description, output_layer, tables_in
 from ..common.grid import LON_LAT
 from ..common.text import some
 from ..tables.writing import write_table
-from .crs import LON_LAT
 from .point_tables import are_plain_points, write_plain_points
 
 _MULTI_LAYER_SUFFIXES = (".gml", ".kml", ".sqlite")

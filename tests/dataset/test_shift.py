@@ -7,7 +7,7 @@ from support import dataset
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.dataset.shift.statistics import compare, embed, shifted
+from yieldsat.core.dataset.shift.statistics import compare, dunn_test, embed, shifted
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.simulation import simulate_farm
 
@@ -87,3 +87,11 @@ def test_the_map_keeps_like_seasons_together_and_skips_those_without_imagery():
     _, nearest = KDTree(places[:-1]).query(places[:-1], k=2)
     assert (kinds[nearest[:, 1]] == kinds[:-1]).all()
     assert embed(profiles[:5], seed=0) is None
+
+
+def test_dunns_test_gives_the_values_of_scikit_posthocs():
+    groups = {"a": [1, 2, 2, 3, 5], "b": [2, 5, 5, 6], "c": [6, 7, 8, 8, 9, 9]}
+    pairs = dunn_test({name: np.array(values) for name, values in groups.items()})
+    expected = [0.3415771, 0.003931998, 0.08546975]
+    np.testing.assert_allclose(pairs.to_numpy()[np.triu_indices(3, 1)], expected, rtol=1e-6)
+    assert pairs.equals(pairs.T)
