@@ -7,7 +7,7 @@ import pytest
 from support import logs
 
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.gis import layers
+from yieldsat.core.gis.layer_writer import write_layer
 from yieldsat.core.tables.columns import find_column
 from yieldsat.core.tables.reading import read_table
 from yieldsat.core.tables.timestamps import dates
@@ -51,7 +51,7 @@ def test_a_hidden_sheet_is_not_the_table(tmp_path):
 
 
 def write_as_layer(path, table):
-    layers.write_layer(path, logs.layer(logs.harvest()[: len(table)], table))
+    write_layer(path, logs.layer(logs.harvest()[: len(table)], table))
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])

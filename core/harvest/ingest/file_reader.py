@@ -264,10 +264,7 @@ class _FileReader:
         given = {name: chosen[name] for name in names if name in chosen} or {
             name: self._fallback(name) for name in names if name in self.choices.fallbacks
         }
-        try:
-            filled = scale_to_standard(PointTable.from_layer(points), crop, **given).table
-        except InputError as error:
-            raise InputError(error.message, needs=names) from error
+        filled = scale_to_standard(PointTable.from_layer(points), crop, **given).table
         # A moisture of 0 would read as a missing one.
         return points.assign(moisture=filled["moisture"].clip(lower=1e-9))
 
