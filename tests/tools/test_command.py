@@ -20,7 +20,7 @@ from yieldsat.core.tools.catalogue import TOOLS
 def command(capsys):
     def command(*arguments):
         try:
-            code = main([str(each) for each in arguments])
+            code = main([str(argument) for argument in arguments])
         except SystemExit as end:
             code = end.code
         return code, *capsys.readouterr()
@@ -86,7 +86,7 @@ def test_no_library_speaks_before_the_error_about_a_raster_without_a_place(tmp_p
 def test_help_names_every_parameter(tool, command):
     code, out, _ = command(tool, "--help")
     assert code == 0
-    assert all(f"--{each.name.replace('_', '-')}" in out for each in TOOLS[tool].parameters)
+    assert all(f"--{param.name.replace('_', '-')}" in out for param in TOOLS[tool].parameters)
 
 
 def test_help_lists_every_tool(command):

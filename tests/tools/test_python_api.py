@@ -95,12 +95,13 @@ def test_a_single_pixel_keeps_its_size_also_in_netcdf(tmp_path):
         assert (copy["mean"].units, copy.crop) == ("t/ha", "rye")
 
 
-def test_a_model_gives_what_the_tool_stored_and_stores_nothing(manual):
+def test_a_model_gives_what_the_tool_stored(manual):
     season, model = manual["standing"], manual["model"]
     stored, fresh = season.prediction(), model.predict(season)
     xarray.testing.assert_allclose(fresh, stored, rtol=1e-4)
-    for name in ("mean", "mean_lower", "tonnes", "tonnes_upper", "level", "flags"):
+    for name in ("mean", "mean_lower", "tonnes", "tonnes_upper", "level"):
         assert fresh.attrs[name] == pytest.approx(stored.attrs[name], rel=1e-4, nan_ok=True)
+    assert fresh.flags == stored.flags
     assert (manual["forecast"].level, manual["forecast"].as_of) == (0.8, "2025-06-13")
 
 
