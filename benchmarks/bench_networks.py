@@ -18,8 +18,8 @@ from torch.utils.data import ConcatDataset
 import yieldsat
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.learning.model_file import load_model
-from yieldsat.core.learning.models.networks.encoding import Encoder
-from yieldsat.core.learning.models.networks.estimator import feeds_of
+from yieldsat.core.learning.models.networks.encoding import InputEncoder
+from yieldsat.core.learning.models.networks.loader import make_loaders
 from yieldsat.core.learning.models.networks.training import train_network
 
 from . import plain
@@ -31,30 +31,39 @@ EPOCHS = 6
 
 def training(folder: Path, device: str, fields: int, target: float) -> Iterator[Figure]:
     whole = imagery_farm(folder / "training", fields=fields + 10, years=(2022,), field_ha=10)
-    everything = plain.lesson_of(whole, device, epochs=EPOCHS)
-    lesson = replace(everything, samples=everything.samples[:fields])
-    encoder = Encoder.fit(lesson)
-    unseen = [plain.patches_of(each, lesson, encoder) for each in everything.samples[fields:]]
-    truth = np.concatenate([each.scores[each.wanted] for each in unseen])
+    everything = plain.training_set_of(whole, device, epochs=EPOCHS)
+    train_set = replace(everything, samples=everything.samples[:fields])
+    encoder = InputEncoder.fit(train_set)
+    unseen = [
+        plain.patches_of(sample, train_set, encoder) for sample in everything.samples[fields:]
+    ]
+    truth = np.concatenate([patches.scores[patches.wanted] for patches in unseen])
 
     def ours(seed: int) -> plain.Plain:
-        network, _ = train_network(*feeds_of(lesson, encoder), EPOCHS, seed)
+        network, _ = train_network(*make_loaders(train_set, encoder), EPOCHS, seed)
         return plain.Plain.like(network).to(device)
 
     results = []
-    for train in (ours, lambda seed: plain.train_plainly(lesson, seed)):
+    for train in (ours, lambda seed: plain.train_plainly(train_set, seed)):
         start = time.perf_counter()
         networks = [train(seed) for seed in range(4)]
         elapsed = (time.perf_counter() - start) / len(networks)
-        answers = (plain.predict([each], ConcatDataset(unseen), device) for each in networks)
-        results.append((elapsed, np.mean([np.mean((a - truth) ** 2) ** 0.5 for a in answers])))
-    (own_time, own_error), (plain_time, plain_error) = results
-    yield Figure("training", lesson.pixels * EPOCHS / own_time, "pixels/s")
-    yield Figure("held-out RMSE", own_error * lesson.scale.unit("wheat"), "t/ha")
+        predictions = (
+            plain.predict([network], ConcatDataset(unseen), device) for network in networks
+        )
+        results.append(
+            (
+                elapsed,
+                np.mean([np.mean((predicted - truth) ** 2) ** 0.5 for predicted in predictions]),
+            )
+        )
+    (our_time, our_error), (plain_time, plain_error) = results
+    yield Figure("training", train_set.pixels * EPOCHS / our_time, "pixels/s")
+    yield Figure("held-out RMSE", our_error * train_set.scaler.unit("wheat"), "t/ha")
     yield Figure(
-        "held-out RMSE, as a share of the plain one's", own_error / plain_error, "", at_most=1.05
+        "held-out RMSE, as a share of the plain one's", our_error / plain_error, "", at_most=1.05
     )
-    yield Figure("training, against the plain one", plain_time / own_time, at_least=target)
+    yield Figure("training, against the plain one", plain_time / our_time, at_least=target)
 
 
 def prediction(folder: Path) -> Iterator[Figure]:
@@ -63,14 +72,16 @@ def prediction(folder: Path) -> Iterator[Figure]:
     yieldsat.train(farm.folder, model="3d-lstm", epochs=1, output=path)
     model = load_model(path, "cpu")
     members = list(map(plain.Plain.like, model.estimator.members))
-    own = seconds(lambda: yieldsat.predict(path, farm=farm.folder, output=ours, device="cpu"), 3)
+    elapsed = seconds(
+        lambda: yieldsat.predict(path, farm=farm.folder, output=ours, device="cpu"), 3
+    )
     other = seconds(lambda: plain.predict_plainly(model, members, farm, theirs), 2)
     expected = read_raster(theirs)
     difference = read_raster(ours, expected.grid).first - expected.first
     assert np.array_equal(np.isnan(difference), np.isnan(expected.first))
-    yield Figure("prediction", np.isfinite(difference).sum() / own, "pixels/s")
+    yield Figure("prediction", np.isfinite(difference).sum() / elapsed, "pixels/s")
     yield Figure("largest difference", np.nanmax(np.abs(difference)), "t/ha", at_most=1e-4)
-    yield Figure("prediction, against the plain one", other / own, at_least=2)
+    yield Figure("prediction, against the plain one", other / elapsed, at_least=2)
 
     large = repeated(farm, folder / "large", 400)
     settings = {"model": "3d-lstm", "epochs": 1, "device": "cpu"}

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import yieldsat
-from yieldsat.core.farm.store import Farm
+from yieldsat.core.farm.shard import Farm
 from yieldsat.core.learning.model_file import load_model
 
 from . import plain
@@ -26,10 +26,10 @@ def measure() -> Iterator[Figure]:
         folder = Path(temporary)
         auto, network, output = (folder / n for n in ("auto.model", "network.model", "yield.tif"))
         past = imagery_farm(folder / "past", fields=10, field_ha=10)
-        own = seconds(lambda: yieldsat.train(past.folder, output=auto, device="cpu"), 2)
-        other = MEMBERS * seconds(lambda: plain.train_plainly(plain.lesson_of(past)))
-        yield Figure("training", own, "s")
-        yield Figure("training, against the plain ensemble", other / own, at_least=10)
+        elapsed = seconds(lambda: yieldsat.train(past.folder, output=auto, device="cpu"), 2)
+        other = MEMBERS * seconds(lambda: plain.train_plainly(plain.training_set_of(past)))
+        yield Figure("training", elapsed, "s")
+        yield Figure("training, against the plain ensemble", other / elapsed, at_least=10)
 
         yieldsat.train(past.folder, model="3d-lstm", epochs=1, output=network, device="cpu")
         model = load_model(network, "cpu")
@@ -39,12 +39,14 @@ def measure() -> Iterator[Figure]:
             now = {"years": (2024,), "seed": 1, "fields": fields, "field_ha": hectares}
             farm = imagery_farm(folder / f"{hectares} ha", **now)
             given = {"farm": farm.folder, "output": output, "device": "cpu"}
-            own = seconds(lambda: yieldsat.predict(auto, **given), 3)
+            elapsed = seconds(lambda: yieldsat.predict(auto, **given), 3)
             other = seconds(lambda: plain.predict_plainly(model, members, farm, output))
-            area = sum(each.area_ha for each in farm.seasons())
-            yield Figure(f"{hectares} ha fields", 100 * area / own, "pixels/s")
+            area = sum(season.area_ha for season in farm.seasons())
+            yield Figure(f"{hectares} ha fields", 100 * area / elapsed, "pixels/s")
             yield Figure(
-                f"{hectares} ha fields, against the plain ensemble", other / own, at_least=target
+                f"{hectares} ha fields, against the plain ensemble",
+                other / elapsed,
+                at_least=target,
             )
 
         yield from compare(5, 60, 2)

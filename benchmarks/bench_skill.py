@@ -29,7 +29,7 @@ def variants(folder: Path) -> Iterator[Figure]:
     farm = simulate_farm(folder / "variants", **scenario).folder
     models = [AUTO, *SINGLE_NETWORKS, "lstm-ensemble"]
     found = results(farm, model=models, folds=3, epochs=20, members=3, through_season=False)
-    scores = {each["model"]: each["pooled"]["pixel_r2"] for each in found}
+    scores = {result["model"]: result["pooled"]["pixel_r2"] for result in found}
     average = found[0]["baseline"]["pixel_r2"]
     yield Figure("crop average, pixel R²", average, "")
     for model, score in scores.items():
@@ -44,7 +44,8 @@ def unseen_years(folder: Path) -> Iterator[Figure]:
         scenario = {"fields": 12, "years": range(2018, 2024), "field_ha": 2, "seed": seed}
         (result,) = results(simulate_farm(folder / f"{seed}", **scenario).folder, split="year")
         rows += [
-            {"days": e["days_before_harvest"], **e["intervals"]} for e in result["through_season"]
+            {"days": point["days_before_harvest"], **point["intervals"]}
+            for point in result["through_season"]
         ]
     means = pd.DataFrame(rows).groupby("days").mean()
     for days in (0, 40):

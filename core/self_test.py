@@ -1,4 +1,4 @@
-"""Shows that this Python can run every tool, and prints what it found as one line of JSON."""
+"""Checks that this Python can run every tool, and prints its findings as one line of JSON."""
 
 import importlib
 import importlib.metadata
@@ -52,7 +52,7 @@ def _train_a_step() -> None:
 
 
 def _accelerator() -> dict[str, str]:
-    """What `device=auto` will take, and why if that is not the GPU."""
+    """The device that `device=auto` will use, with the reason if a GPU was rejected."""
     from .learning.devices import find_gpu, gpu_fault
 
     gpu = find_gpu()

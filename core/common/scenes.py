@@ -17,6 +17,8 @@ INDICES = {
     "NDMI": ("B08", "B11"),
     "GNDVI": ("B08", "B03"),
 }
+# The variants that models read. The narrow near infrared has the 20 m pixels of B05 and B11.
+NARROW_NIR_INDICES = {"NDRE_B8A": ("B8A", "B05"), "NDMI_B8A": ("B8A", "B11")}
 
 
 def is_clear(scl: np.ndarray) -> np.ndarray:

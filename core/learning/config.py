@@ -1,4 +1,4 @@
-"""What to train: the models' names and settings. Needs only the standard library."""
+"""The models' names and settings. QGIS imports this, so it needs only the standard library."""
 
 from dataclasses import dataclass
 
@@ -6,25 +6,18 @@ from ..common.errors import InputError
 
 AUTO = "auto"
 MODALITIES = ("weather", "soil", "terrain", "coordinates")
-
-# Each network's module in `networks`, which holds its class `Network`.
-NETWORKS = {
-    "lstm": "lstm",
-    "transformer": "transformer",
-    "3d-lstm": "lstm_3d",
-    "3d-convlstm": "convlstm_3d",
-    "aff": "aff",
-    "mmgf": "mmgf",
-}
+NETWORKS = ("lstm", "transformer", "3d-lstm", "3d-convlstm", "aff", "mmgf")
 FEATURE_FUSION = ("aff", "mmgf")
-SINGLE_NETWORKS = (*NETWORKS, *(f"{n}-fusion" for n in NETWORKS if n not in FEATURE_FUSION))
+SINGLE_NETWORKS = (*NETWORKS, *(f"{net}-fusion" for net in NETWORKS if net not in FEATURE_FUSION))
 MODELS = (AUTO, *SINGLE_NETWORKS, *(f"{name}-ensemble" for name in SINGLE_NETWORKS))
+# Inputs are clipped here: further from the mean, a value is a fault and not a signal.
+MAX_Z_SCORE = 6.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class ModelConfig:
     model: str = AUTO
-    inputs: tuple[str, ...] = ()  # of MODALITIES; empty offers all that the seasons have
+    inputs: tuple[str, ...] = ()  # of MODALITIES; empty allows all that the seasons have
     members: int = 5
     epochs: int = 50
     kernel: int = 3
@@ -46,7 +39,7 @@ class Recipe:
 
     @property
     def fusion(self) -> str:
-        """How inputs besides Sentinel-2 come in."""
+        """How the model combines Sentinel-2 with the other modalities."""
         if self.model == AUTO:
             return "validated"
         if self.network in FEATURE_FUSION:

@@ -1,4 +1,4 @@
-"""Where torch computes."""
+"""Choosing the device that torch computes on, and sharing its threads among tasks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 
 def find_device(name: str) -> torch.device:
-    """A GPU is used only after it has given the processor's values."""
+    """A GPU is used only after a check that it computes the same values as the processor."""
     if name == "cpu":
         return torch.device("cpu")
     gpu = find_gpu()
@@ -75,9 +75,9 @@ def map_on_cores(
                 result = function(item)
             yield result
         return
-    share = function if scheduler else partial(_with_threads, threads // workers, function)
+    task = function if scheduler else partial(_with_threads, threads // workers, function)
     try:
-        yield from map_tasks(share, items, text, scheduler=scheduler, workers=workers)
+        yield from map_tasks(task, items, text, scheduler=scheduler, workers=workers)
     finally:
         torch.set_num_threads(threads)
 

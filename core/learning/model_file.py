@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +12,17 @@ from torch import Tensor
 
 from ..common.errors import InputError
 from ..common.files import atomic, to_json
-from .config import Recipe
-from .data.crop_calendar import Calendar, Timing
-from .data.training_set import Scale
+from .config import AUTO, ModelConfig
+from .data.crop_calendar import CropCalendar, SeasonType
+from .data.training_set import TargetScaler
 from .devices import find_device
 from .evaluation.validation import Validation
-from .models.metadata import Experience
+from .models.auto.estimator import AutoEstimator
+from .models.metadata import TrainingMetadata
+from .models.networks.estimator import NetworkEnsemble
+from .serialisation import from_state, to_state
 from .trained_model import Model
-from .training import estimator_class
-from .uncertainty.novelty import Novelty
+from .uncertainty.novelty import NoveltyDetector
 
 FORMAT = 1
 _TENSOR = "$tensor"
@@ -30,26 +31,24 @@ _TENSOR = "$tensor"
 def save_model(path: Path, model: Model) -> None:
     tensors: dict[str, Tensor] = {}
 
-    def stored(value: Any) -> Any:
-        if isinstance(value, Tensor):
-            name = str(len(tensors))
-            tensors[name] = value.detach().cpu().clone(memory_format=torch.contiguous_format)
-            return {_TENSOR: name}
-        if isinstance(value, dict):
-            return {key: stored(each) for key, each in value.items()}
-        return list(map(stored, value)) if isinstance(value, list | tuple) else value
+    def extract_tensor(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        name = str(len(tensors))
+        tensors[name] = value.detach().cpu().clone(memory_format=torch.contiguous_format)
+        return {_TENSOR: name}
 
     parts = {
-        "recipe": asdict(model.recipe),
-        "experience": asdict(model.experience),
-        "calendar": asdict(model.calendar)["timings"],
-        "scale": asdict(model.scale),
+        "recipe": model.config,
+        "experience": model.metadata,
+        "calendar": model.calendar.season_types,
+        "scale": model.scaler,
         "estimator": model.estimator.state(),
-        "novelty": asdict(model.novelty)["clouds"],
-        "validations": list(map(asdict, model.validations)),
+        "novelty": model.novelty.references,
+        "validations": model.validations,
         "leads": model.leads,
     }
-    description = to_json(stored(parts))
+    description = to_json(to_state(parts, extract_tensor))
     header = {"format": FORMAT, "digest": _digest(description, tensors), "model": description}
     with atomic(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, {"yieldsat": json.dumps(header)}))
@@ -62,15 +61,17 @@ def load_model(path: Path, device: str = "auto") -> Model:
         description,
         object_hook=lambda value: tensors[value[_TENSOR]].to(target) if _TENSOR in value else value,
     )
-    recipe = Recipe(**parts["recipe"] | {"inputs": tuple(parts["recipe"]["inputs"])})
+    config = from_state(ModelConfig, parts["recipe"])
     return Model(
-        recipe,
-        Experience(**parts["experience"]),
-        Calendar([Timing(**each) for each in parts["calendar"]]),
-        Scale(**parts["scale"]),
-        estimator_class(recipe).restore(parts["estimator"], recipe, target),
-        Novelty.restore(parts["novelty"]),
-        list(map(Validation.restore, parts["validations"])),
+        config,
+        from_state(TrainingMetadata, parts["experience"]),
+        CropCalendar(from_state(list[SeasonType], parts["calendar"])),
+        from_state(TargetScaler, parts["scale"]),
+        from_state(AutoEstimator, parts["estimator"])
+        if config.model == AUTO
+        else NetworkEnsemble.restore(parts["estimator"], config, target),
+        from_state(NoveltyDetector, {"references": parts["novelty"]}),
+        from_state(list[Validation], parts["validations"]),
         parts["leads"],
         target,
     )
@@ -80,14 +81,14 @@ def _read(path: Path) -> tuple[str, dict[str, Tensor]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["yieldsat"])
-            found = header["format"]
+            version = header["format"]
             # Copies, so that Windows lets the file be replaced while the model is in use.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a whole YieldSAT model file.") from error
-    if found != FORMAT:
+    if version != FORMAT:
         raise InputError(
-            f"The model {path} has format {found}, and this release reads format {FORMAT}. "
+            f"The model {path} has format {version}, and this release reads format {FORMAT}. "
             "Update YieldSAT."
         )
     description = str(header.get("model"))

@@ -1,6 +1,6 @@
-"""A trained model, and what it says about one field."""
+"""A trained model: an estimator with its scaler, crop calendar, intervals and novelty detector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -8,128 +8,137 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .config import Recipe
-from .data.crop_calendar import Calendar
-from .data.field_data import Observations
-from .data.horizon import LEADS, Novel, Outlook
-from .data.sampling import described_tiles
-from .data.training_set import Estimator, Scale
+from .config import ModelConfig
+from .data.crop_calendar import CropCalendar
+from .data.field_data import FieldData
+from .data.horizon import LEADS, HoldoutKind, Horizon
+from .data.training_set import TargetScaler
 from .evaluation.validation import Validation
-from .features.edges import on_rim
-from .features.spectral import Curve
-from .features.temporal import Timeline
-from .models.metadata import Experience, gaps_before
-from .uncertainty.novelty import Novelty
+from .features.edges import on_border
+from .features.pixels import tile_features
+from .features.spectral import MeanCurve
+from .features.temporal import TemporalFeatures
+from .models.estimator import Estimator
+from .models.metadata import TrainingMetadata, scene_gaps
+from .uncertainty.novelty import NoveltyDetector
 
 # A prediction counts as made no later than so many days after its last clear scene.
 STALE_DAYS = 30
+SUMMARY_LEAD = 40
+TOO_EARLY = "too few training fields could be held out at this point of the season"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FieldEstimate:
     """Values for the field's pixels that were seen clear."""
 
-    places: np.ndarray  # in the field's flattened rectangle
+    indices: np.ndarray  # in the field's flattened grid
     bands: dict[str, np.ndarray]  # yield, lower, upper, novelty, then any modality weights
-    margin: float  # of the field's mean, t/ha; NaN like the bounds where there is no interval
-    outlook: Outlook
-    scenes: np.ndarray  # the dates that it rests on
+    margin: float  # of the field's mean, t/ha; NaN like the bounds if there is no interval
+    horizon: Horizon
+    scenes: np.ndarray  # the dates that were used
     validation: Validation | None
     no_interval: str  # why there is none
 
 
 @dataclass(frozen=True)
 class Model:
-    recipe: Recipe
-    experience: Experience
-    calendar: Calendar
-    scale: Scale
+    config: ModelConfig
+    metadata: TrainingMetadata
+    calendar: CropCalendar
+    scaler: TargetScaler
     estimator: Estimator
-    novelty: Novelty
+    novelty: NoveltyDetector
     validations: list[Validation]
     leads: list[int]
     device: torch.device
 
-    def end(self, field: Observations) -> date:
+    def end(self, field: FieldData) -> date:
         return self.calendar.end(field.crop, field.seeding, field.southern)
 
-    def validation(self, novel: Novel, lead: int) -> Validation | None:
-        return next((v for v in self.validations if (v.novel, v.lead) == (novel, lead)), None)
+    def validation(self, holdout: HoldoutKind, lead: int) -> Validation | None:
+        by_key = {(result.holdout, result.lead): result for result in self.validations}
+        return by_key.get((holdout, lead))
+
+    def describe(self) -> Iterator[str]:
+        """Sentences on what it was trained on, and on its held-out skill."""
+        kind = "simulated seasons" if self.metadata.simulated else "seasons"
+        inputs = ", ".join(["Sentinel-2", *self.estimator.modalities])
+        yield (
+            f"Trained {self.config.model} on {len(self.metadata.seasons)} {kind} of "
+            f"{', '.join(self.metadata.years)}, using {inputs}."
+        )
+        results = [self.validation("field", 0), self.validation("year", 0)]
+        for validation in filter(None, [*results, self.validation("year", SUMMARY_LEAD)]):
+            yield validation.summary
+        for crop in self.metadata.years:
+            if reason := self.metadata.why_no_interval(crop, "year"):
+                yield f"Forecasts of {crop} get no interval, and their skill is unknown: {reason}."
 
     @torch.inference_mode()
     def estimate(
-        self, field: Observations, days: Sequence[date | None], level: float
-    ) -> list[Estimate | None]:
-        """One estimate as of each day; None where the clear scenes start later, or far too late.
+        self, field: FieldData, days: Sequence[date | None], level: float
+    ) -> list[FieldEstimate | None]:
+        """One estimate as of each day, or None if there is no early enough clear scene by then.
 
-        A day of None stands for a harvested field, whose scenes all count.
+        A day of None stands for a harvested field, all of whose scenes are used.
         """
-        curve = Curve.of(field, self.device)
-        outlooks = [self._outlook(field, curve, day) for day in days]
-        parts: dict[Outlook, list[tuple[Tensor, ...]]] = {each: [] for each in outlooks if each}
-        for tile, pixels in described_tiles(field, curve) if parts else ():
-            places = torch.from_numpy(tile.places).to(self.device)
-            for outlook, collected in parts.items():
-                timeline = Timeline.of(pixels.signals, outlook)
-                responses = self.estimator.respond(tile, pixels, timeline, outlook)
-                novelty = self.novelty(field.crop, pixels, timeline)
-                found = (places, on_rim(pixels.layout), novelty, responses)
-                collected.append(tuple(each[..., timeline.seen] for each in found))
+        curve = MeanCurve.of(field, self.device)
+        horizons = [self._horizon(field, curve, day) for day in days]
+        parts: dict[Horizon, list[list[Tensor]]] = {horizon: [] for horizon in horizons if horizon}
+        for tile, pixels in tile_features(field, curve) if parts else ():
+            indices = torch.from_numpy(tile.indices).to(self.device)
+            for horizon, by_tile in parts.items():
+                temporal = TemporalFeatures.of(pixels, horizon)
+                outputs = self.estimator.forward(tile, temporal, horizon)
+                novelty = self.novelty(field.crop, temporal)
+                tensors = (indices, on_border(pixels.edges), novelty, outputs)
+                by_tile.append([tensor[..., temporal.seen] for tensor in tensors])
         estimates = {
-            outlook: self._conclude(field, outlook, curve, level, collected)
-            for outlook, collected in parts.items()
+            horizon: self._aggregate(field, horizon, curve, level, by_tile)
+            for horizon, by_tile in parts.items()
         }
-        return [estimates[outlook] if outlook else None for outlook in outlooks]
+        return [estimates[horizon] if horizon else None for horizon in horizons]
 
-    def _outlook(self, field: Observations, curve: Curve, day: date | None) -> Outlook | None:
+    def _horizon(self, field: FieldData, curve: MeanCurve, day: date | None) -> Horizon | None:
         end = self.end(field)
-        dates = curve.dates[: Outlook(end, day, 0).known(curve.dates)]
-        # Across a long gap the series would be invented, so only the scenes before it count.
-        unbridged = gaps_before(dates, field.seeding, end) > self.experience.longest_gap
-        if not len(dates) or unbridged[0]:
+        dates = curve.dates[: Horizon(end, day, 0).count_known(curve.dates)]
+        # Interpolation across a long gap would invent data, so only the scenes before it are used.
+        after_gap = scene_gaps(dates, field.seeding, end) > self.metadata.longest_gap
+        if not len(dates) or after_gap[0]:
             return None
-        if unbridged.any():
-            dates = dates[: unbridged.argmax()]
+        if after_gap.any():
+            dates = dates[: after_gap.argmax()]
             day = dates[-1].item() + timedelta(STALE_DAYS)
         latest = dates[-1].item() + timedelta(STALE_DAYS)
         days_left = (end - min(day or end, latest)).days
-        # Of two leads that are equally near, the earlier claims less.
-        lead = min(self.leads, key=lambda each: (abs(each - days_left), -each))
+        # Of two leads that are equally near, the longer is the more cautious.
+        lead = min(self.leads, key=lambda days: (abs(days - days_left), -days))
         premature = lead < max(LEADS) and days_left > lead + STALE_DAYS
-        return Outlook(end, day, lead, self.experience.novel(field.crop, field.year), premature)
+        holdout = self.metadata.holdout_kind(field.crop, field.year)
+        return Horizon(end, day, lead, holdout, premature)
 
-    def _conclude(
-        self,
-        field: Observations,
-        outlook: Outlook,
-        curve: Curve,
-        level: float,
-        parts: list[tuple[Tensor, ...]],
-    ) -> Estimate:
-        *joined, responses = (torch.cat(each, -1) for each in zip(*parts, strict=True))
-        places, rim, novelty = (each.cpu().numpy() for each in joined)
-        concluded = self.estimator.conclude(responses, field, outlook)
-        extras = {name: values.cpu().numpy() for name, values in concluded.items()}
-        score, crop = extras.pop("score"), field.crop
-        validation = self.validation(outlook.novel, outlook.lead)
-        errors, margin = np.full((2, len(score)), np.nan), np.nan
-        no_interval = self._why_no_interval(outlook, crop)
-        if not no_interval and validation and (calibration := validation.calibration):
-            errors = calibration.pixel_errors(crop, rim, level)
-            margin = calibration.field_margin(crop, level) * self.scale.unit(crop)
-        scores = {"yield": score, "lower": score + errors[0], "upper": score + errors[1]}
+    def _aggregate(
+        self, field: FieldData, horizon: Horizon, curve: MeanCurve, level: float, tiles: list
+    ) -> FieldEstimate:
+        *joined, outputs = (torch.cat(parts, -1) for parts in zip(*tiles, strict=True))
+        indices, border, novelty = (tensor.cpu().numpy() for tensor in joined)
+        aggregated = self.estimator.aggregate(outputs, field, horizon)
+        extras = {name: values.cpu().numpy() for name, values in aggregated.items()}
+        predicted, crop = extras.pop("yield"), field.crop
+        validation = self.validation(horizon.holdout, horizon.lead)
+        offsets, margin = np.full((2, len(predicted)), np.nan), np.nan
+        no_interval = self.metadata.why_no_interval(crop, horizon.holdout)
+        if no_interval or horizon.premature or not (validation and validation.calibration):
+            no_interval = no_interval or TOO_EARLY
+        else:
+            offsets = validation.calibration.pixel_offsets(crop, border, level)
+            margin = validation.calibration.field_margin(crop, level) * self.scaler.unit(crop)
+        lower, upper = predicted + offsets
         bands = {
-            name: np.maximum(self.scale.tonnes(values, crop), 0, dtype=np.float32)
-            for name, values in scores.items()
+            name: np.maximum(self.scaler.inverse_transform(values, crop), 0, dtype=np.float32)
+            for name, values in {"yield": predicted, "lower": lower, "upper": upper}.items()
         }
         bands |= {"novelty": novelty, **extras}
-        scenes = curve.dates[: outlook.known(curve.dates)]
-        return Estimate(places, bands, margin, outlook, scenes, validation, no_interval)
-
-    def _why_no_interval(self, outlook: Outlook, crop: str) -> str:
-        if shortfall := self.experience.shortfall(crop, outlook.novel):
-            return shortfall
-        validation = self.validation(outlook.novel, outlook.lead)
-        if outlook.premature or validation is None or validation.calibration is None:
-            return "too few training fields could be held out at this point of the season"
-        return ""
+        scenes = curve.dates[: horizon.count_known(curve.dates)]
+        return FieldEstimate(indices, bands, margin, horizon, scenes, validation, no_interval)

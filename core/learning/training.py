@@ -1,4 +1,4 @@
-"""From seasons with yield maps to a model of any kind."""
+"""Training a model of any kind on a dataset."""
 
 import math
 from collections.abc import Sequence
@@ -10,106 +10,101 @@ import torch
 from ..common import progress
 from ..common.errors import InputError
 from ..common.text import some
-from .config import AUTO, MODALITIES, Recipe
-from .data.crop_calendar import Calendar
+from .config import AUTO, MODALITIES, ModelConfig
+from .data.crop_calendar import CropCalendar
 from .data.horizon import LEADS
-from .data.labelled_season import Example
-from .data.sampling import sample_of
-from .data.training_set import MIN_FIELDS, Lesson, Scale
+from .data.labelled_season import LabelledSeason, count_fields
+from .data.sampling import sample_pixels
+from .data.training_set import MIN_FIELDS, TargetScaler, TrainingSet
 from .devices import map_on_cores
 from .evaluation.validation import validate
-from .models.auto.estimator import Auto
-from .models.metadata import Experience
-from .models.networks.estimator import Ensemble
+from .models.auto.estimator import AutoEstimator
+from .models.metadata import TrainingMetadata
+from .models.networks.estimator import NetworkEnsemble
 from .trained_model import Model
-from .uncertainty.novelty import Novelty
+from .uncertainty.novelty import NoveltyDetector
 
-# `auto` learns from its sample. A network reads every pixel, and is only validated on the sample.
+# `auto` trains on its sample. A network trains on every pixel, and is only validated on the sample.
 SAMPLE_PIXELS_PER_GB = {"auto": 150_000, "network": 30_000}
-SEASON_PIXELS = (32, 2048)
-
-
-def estimator_class(recipe: Recipe) -> type[Auto] | type[Ensemble]:
-    return Auto if recipe.model == AUTO else Ensemble
+MIN_SAMPLE, MAX_SAMPLE = 32, 2048
 
 
 def fit_model(
-    examples: Sequence[Example],
-    recipe: Recipe,
+    dataset: Sequence[LabelledSeason],
+    config: ModelConfig,
     device: torch.device,
     *,
     leads: Sequence[int] = LEADS,
-    for_new_years: bool = True,
+    hold_out_years: bool = True,
 ) -> Model:
     with progress.stage(0, 0.15):
-        lesson = prepare_lesson(examples, recipe, device, leads, for_new_years)
+        train_set = build_training_set(dataset, config, device, leads, hold_out_years)
     with progress.stage(0.15, 1):
-        estimator, held_out = estimator_class(recipe).fit(lesson)
+        fit = AutoEstimator.fit if config.model == AUTO else NetworkEnsemble.fit
+        estimator, held_out = fit(train_set)
     return Model(
-        recipe,
-        Experience.of(lesson, estimator.modalities),
-        lesson.calendar,
-        lesson.scale,
+        config,
+        TrainingMetadata.of(train_set, estimator.modalities),
+        train_set.calendar,
+        train_set.scaler,
         estimator,
-        Novelty.fit(lesson, estimator.modalities),
-        validate(lesson, held_out),
-        list(lesson.leads),
+        NoveltyDetector.fit(train_set, estimator.modalities),
+        validate(train_set, held_out),
+        list(train_set.leads),
         device,
     )
 
 
-def prepare_lesson(
-    examples: Sequence[Example],
-    recipe: Recipe,
+def build_training_set(
+    dataset: Sequence[LabelledSeason],
+    config: ModelConfig,
     device: torch.device,
     leads: Sequence[int] = LEADS,
-    for_new_years: bool = True,
-) -> Lesson:
-    modalities = offered_modalities(examples, recipe)
-    size = sample_size(len(examples), recipe)
-    draw = partial(sample_of, size=size, modalities=modalities, device=device)
-    drawn = list(map_on_cores(draw, examples, "Reading seasons", device))
-    if unseen := [each.id for each, sample in zip(examples, drawn, strict=True) if not sample]:
+    hold_out_years: bool = True,
+) -> TrainingSet:
+    modalities, size = input_modalities(dataset, config), sample_size(len(dataset), config)
+    draw = partial(sample_pixels, size=size, modalities=modalities, device=device)
+    drawn = list(map_on_cores(draw, dataset, "Reading seasons", device))
+    if unseen := [season.id for season, sample in zip(dataset, drawn, strict=True) if not sample]:
         progress.warn(
             f"Left out, as no pixel with a yield above 0 was ever seen clear: {some(unseen)}."
         )
-    samples = [each for each in drawn if each]
-    if (fields := len({each.example.field_id for each in samples})) < MIN_FIELDS:
+    samples = list(filter(None, drawn))
+    seasons = [sample.season for sample in samples]
+    if (fields := count_fields(seasons)) < MIN_FIELDS:
         raise InputError(
             f"Training needs at least {MIN_FIELDS} different fields with a yield map and clear "
             f"scenes, and there are {fields}."
         )
-    calendar = Calendar.fit([each.example for each in samples])
-    lesson = Lesson(
-        recipe, samples, modalities, calendar, Scale.fit(samples), (0,), for_new_years, device
-    )
+    fitted = CropCalendar.fit(seasons), TargetScaler.fit(samples)
+    train_set = TrainingSet(config, samples, modalities, *fitted, (0,), hold_out_years, device)
     supported = tuple(
         lead
         for lead in leads
-        if len({each.example.field_id for each, _ in lesson.visible(lead)}) >= MIN_FIELDS
+        if count_fields(sample.season for sample, _ in train_set.at_lead(lead)) >= MIN_FIELDS
     )
-    return replace(lesson, leads=supported or (0,))
+    return replace(train_set, leads=supported or (0,))
 
 
-def sample_size(seasons: int, recipe: Recipe) -> int:
+def sample_size(seasons: int, config: ModelConfig) -> int:
     """Pixels per season. As a power of two, it lets the folds of an evaluation share samples."""
-    budget = recipe.memory * SAMPLE_PIXELS_PER_GB["auto" if recipe.model == AUTO else "network"]
-    fewest, most = SEASON_PIXELS
-    return min(max(2 ** math.floor(math.log2(budget / max(seasons, 1))), fewest), most)
+    budget = config.memory * SAMPLE_PIXELS_PER_GB["auto" if config.model == AUTO else "network"]
+    return min(max(2 ** math.floor(math.log2(budget / max(seasons, 1))), MIN_SAMPLE), MAX_SAMPLE)
 
 
-def offered_modalities(examples: Sequence[Example], recipe: Recipe) -> tuple[str, ...]:
-    if recipe.fusion == "none":
+def input_modalities(dataset: Sequence[LabelledSeason], config: ModelConfig) -> tuple[str, ...]:
+    """What the model may use besides Sentinel-2."""
+    if config.fusion == "none":
         return ()
-    present = {"sentinel2", *(name for each in examples for name in each.sources)}
-    if absent := [name for name in recipe.inputs if name not in present]:
+    present = {"sentinel2", *(name for season in dataset for name in season.sources)}
+    if absent := [name for name in config.inputs if name not in present]:
         raise InputError(f"No training season has {absent[0]}. Fetch it, or change `inputs`.")
-    offered = [name for name in MODALITIES if name in (recipe.inputs or present)]
-    if recipe.model == AUTO:
-        return tuple(name for name in offered if name != "coordinates")
-    if not recipe.inputs and set(offered) <= {"coordinates"}:
+    allowed = [name for name in MODALITIES if name in (config.inputs or present)]
+    if config.model == AUTO:
+        return tuple(name for name in allowed if name != "coordinates")
+    if not config.inputs and set(allowed) <= {"coordinates"}:
         raise InputError(
-            f"{recipe.model} fuses weather, soil and terrain, and no training season has any. "
+            f"{config.model} fuses weather, soil and terrain, and no training season has any. "
             "Fetch them with download_eo, or choose another `model`."
         )
-    return tuple(offered)
+    return tuple(allowed)

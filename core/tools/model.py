@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..learning.config import AUTO, MODALITIES, MODELS, SINGLE_NETWORKS, Recipe
+from ..learning.config import AUTO, MODALITIES, MODELS, SINGLE_NETWORKS, ModelConfig
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
 from .imagery import SERVICE_PARAMETERS
@@ -29,7 +29,8 @@ DEVICE = Parameter(
     "device",
     Kind.CHOICE,
     "Device",
-    "auto takes an NVIDIA GPU, then Apple's GPU, then the processor.",
+    "auto takes an NVIDIA GPU, then Apple's GPU, then the processor. A GPU is first checked "
+    "against the processor, and is used only if their values agree.",
     choices=("auto", "cpu", "cuda", "mps"),
     default="auto",
     advanced=True,
@@ -57,7 +58,7 @@ SPLIT = Parameter(
 FOLDS = Parameter(
     "folds", Kind.INTEGER, "Field folds", "How many groups of fields.", default=10, minimum=2
 )
-RECIPE = (
+CONFIG = (
     Parameter(
         "inputs",
         Kind.CHOICE,
@@ -75,20 +76,14 @@ RECIPE = (
             Kind.INTEGER,
             label,
             text,
-            default=getattr(Recipe, name),
+            default=getattr(ModelConfig, name),
             minimum=least,
             maximum=most,
             advanced=True,
         )
         for name, label, text, least, most in (
             ("members", "Ensemble members", "Networks in a deep ensemble.", 2, 50),
-            (
-                "epochs",
-                "Most epochs",
-                "A network stops sooner once it no longer improves.",
-                1,
-                1000,
-            ),
+            ("epochs", "Most epochs", "A network stops sooner once it stops improving.", 1, 1000),
             ("kernel", "ConvLSTM kernel", "An odd width; the paper's is 9.", 1, 9),
             ("channels", "ConvLSTM channels", "The paper's has 64.", 4, 256),
         )
@@ -98,14 +93,14 @@ RECIPE = (
         Kind.NUMBER,
         "Memory for samples (GB)",
         "Beyond this, auto samples the pixels, and a network reads them in parts.",
-        default=Recipe.memory,
+        default=ModelConfig.memory,
         minimum=0.001,
         advanced=True,
     ),
     SEED,
     DEVICE,
 )
-SCORES = (
+METRICS = (
     Result("pixel_r2", Kind.NUMBER, "Held-out pixel R²"),
     Result("pixel_rmse", Kind.NUMBER, "Held-out pixel RMSE (t/ha)"),
     Result("field_r2", Kind.NUMBER, "Held-out field R²"),
@@ -131,14 +126,14 @@ TRAIN = Tool(
             suffix=MODEL_SUFFIX,
         ),
         *SEASON_FILTERS,
-        *RECIPE,
+        *CONFIG,
     ),
     results=(
         Result("seasons", Kind.INTEGER, "Seasons trained on"),
         Result("summary", Kind.TEXT, "Held-out skill in words"),
-        *SCORES,
+        *METRICS,
     ),
-    runs="workflows.models.training:train",
+    runs="workflows.model:train",
 )
 
 EVALUATE = Tool(
@@ -190,15 +185,15 @@ EVALUATE = Tool(
         ),
         LEVEL,
         *SEASON_FILTERS,
-        *RECIPE,
+        *CONFIG,
         SCHEDULER,
     ),
     results=(
         Result("report", Kind.FILE, "Report"),
         Result("held_out", Kind.LAYER, "Held-out predictions", style="held_out"),
-        *SCORES,
+        *METRICS,
     ),
-    runs="workflows.models.evaluating:evaluate",
+    runs="workflows.model:evaluate",
 )
 
 PREDICT = Tool(
@@ -249,7 +244,7 @@ PREDICT = Tool(
             style="boundary",
         ),
         LEVEL,
-        *(each for each in SEASON_FILTERS if each.name != "labels"),
+        *(parameter for parameter in SEASON_FILTERS if parameter.name != "labels"),
         *SERVICE_PARAMETERS,
         DEVICE,
         SCHEDULER,
@@ -259,7 +254,7 @@ PREDICT = Tool(
         Result("refused", Kind.INTEGER, "Seasons refused"),
         Result("tonnes", Kind.NUMBER, "Tonnes on the raster's fields"),
     ),
-    runs="workflows.models.predicting:predict",
+    runs="workflows.model:predict",
 )
 
 ANALYSE_ENSEMBLE = Tool(
@@ -276,13 +271,16 @@ ANALYSE_ENSEMBLE = Tool(
         FOLDS,
         Parameter("output", Kind.NEW_FILE, "Report", "One HTML page.", suffix=".html"),
         *SEASON_FILTERS,
-        *(replace(each, minimum=2) if each.name == "epochs" else each for each in RECIPE),
+        *(
+            replace(parameter, minimum=2) if parameter.name == "epochs" else parameter
+            for parameter in CONFIG
+        ),
     ),
     results=(
         Result("within_folds", Kind.NUMBER, "Mean cosine similarity within a fold"),
         Result("between_folds", Kind.NUMBER, "Mean cosine similarity between folds"),
     ),
-    runs="workflows.models.ensembles:analyse_ensemble",
+    runs="workflows.model:analyse_ensemble",
 )
 
 TOOLS = (TRAIN, EVALUATE, PREDICT, ANALYSE_ENSEMBLE)

@@ -84,10 +84,10 @@ def _fetch(seasons: Sequence[Season], products: Sequence[Any], **sources: Any) -
         season for season in seasons if not (season.harvest_date and all(map(season.has, products)))
     ]
     if wanting:
-        from ..eo.download import fetch_for
+        from ..eo.download import download_missing
 
         with progress.stage(0.0, 0.7):
-            fetch_for(wanting, products, **sources)
+            download_missing(wanting, products, **sources)
 
 
 def _by_index(seasons: Sequence[Season], catalogue: str | None) -> Iterator[Pattern]:
@@ -101,7 +101,7 @@ def _by_model(path: Path, seasons: Sequence[Season], catalogue: str | None) -> I
     from ..learning.prediction import predict_season
 
     model = load_model(path)
-    sources = model.experience.sources
+    sources = model.metadata.sources
     products = ["sentinel2", *sources.keys() - {"coordinates"}]
     _fetch(seasons, products, catalogue=catalogue, weather_source=sources.get("weather"))
     with progress.stage(0.7, 0.95):

@@ -16,7 +16,7 @@ from yieldsat import InputError
 from yieldsat.core.dataset.steps_reader import steps_seasons
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.data.dataset import build_dataset
 from yieldsat.core.learning.model_file import load_model
 from yieldsat.core.simulation import simulate_farm
 
@@ -98,7 +98,7 @@ def test_a_forecast_from_steps_sees_no_later_weather(steps, tmp_path):
     last_step = season.load().scenes.dates[-1].item()
 
     def forecasts():
-        field, _ = examples_of([season])[0].load(["weather"])
+        field, _ = build_dataset([season])[0].load(["weather"])
         days = [last_step - timedelta(1), last_step]
         return [estimate.bands["yield"] for estimate in model.estimate(field, days, 0.9)]
 

@@ -11,12 +11,12 @@ from support.simulated_gpu import miswrites_strided_out, overreads_long_sums, si
 from yieldsat import InputError
 from yieldsat.core import self_test
 from yieldsat.core.learning import device_check, devices
-from yieldsat.core.learning.config import AUTO, SINGLE_NETWORKS, Recipe
-from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.config import AUTO, SINGLE_NETWORKS, ModelConfig
+from yieldsat.core.learning.data.dataset import build_dataset
 from yieldsat.core.learning.devices import find_device
 from yieldsat.core.learning.model_file import load_model, save_model
 from yieldsat.core.learning.models.auto.ridge import MAX_ROWS, fit_ridge
-from yieldsat.core.learning.models.auto.stacking import taught_by
+from yieldsat.core.learning.models.auto.stacking import training_masks
 from yieldsat.core.learning.models.networks import training
 from yieldsat.core.learning.training import fit_model
 from yieldsat.core.simulation import simulate_farm
@@ -40,27 +40,27 @@ def machine_with(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def examples(tmp_path_factory):
+def dataset(tmp_path_factory):
     settings = {"fields": 4, "field_ha": 0.5, "years": (2022,), "revisit_days": 15}
-    return examples_of(simulate_farm(tmp_path_factory.mktemp("devices"), **settings).seasons())
+    return build_dataset(simulate_farm(tmp_path_factory.mktemp("devices"), **settings).seasons())
 
 
-def bands_of(model, example):
-    field, _ = example.load(model.estimator.modalities)
+def bands_of(model, season):
+    field, _ = season.load(model.estimator.modalities)
     (estimate,) = model.estimate(field, [None], 0.9)
     return estimate.bands
 
 
 @pytest.mark.parametrize("name", [AUTO, *SINGLE_NETWORKS, "lstm-ensemble"])
-def test_a_model_trains_and_predicts_on_a_gpu(name, examples, tmp_path, monkeypatch):
+def test_a_model_trains_and_predicts_on_a_gpu(name, dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "MIN_BATCHES", 2)  # the simulation is slow
     monkeypatch.setattr("yieldsat.core.learning.model_file.find_device", torch.device)
-    recipe, path = Recipe(model=name, epochs=1, members=2), tmp_path / "model.safetensors"
+    config, path = ModelConfig(model=name, epochs=1, members=2), tmp_path / "model.safetensors"
     with simulated_gpu() as gpu:
-        model = fit_model(examples, recipe, gpu, leads=(0,))
+        model = fit_model(dataset, config, gpu, leads=(0,))
         save_model(path, model)
-        found = [bands_of(model, examples[0]), bands_of(load_model(path, gpu.type), examples[0])]
-    expected = bands_of(load_model(path, "cpu"), examples[0])
+        found = [bands_of(model, dataset[0]), bands_of(load_model(path, gpu.type), dataset[0])]
+    expected = bands_of(load_model(path, "cpu"), dataset[0])
     assert np.isfinite(expected["yield"]).all()
     for bands in found:
         assert bands["yield"] == pytest.approx(expected["yield"], abs=1e-3)
@@ -107,7 +107,7 @@ def test_a_gpu_with_a_silent_fault_is_rejected(kernel, work, machine_with, caplo
 
 def test_ridge_regression_is_right_on_a_gpu_that_gets_long_sums_wrong():
     table = torch.randn(20, MAX_ROWS, generator=torch.Generator().manual_seed(0))
-    given = (table, table[0] - table[1], taught_by(torch.arange(MAX_ROWS) % 2))
+    given = (table, table[0] - table[1], training_masks(torch.arange(MAX_ROWS) % 2))
     with simulated_gpu(overreads_long_sums) as gpu:
         found = fit_ridge(*(tensor.to(gpu) for tensor in given))[1].cpu()
     torch.testing.assert_close(found, fit_ridge(*given)[1], atol=1e-4, rtol=0)

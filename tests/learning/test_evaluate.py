@@ -11,18 +11,18 @@ from support.learning import change_yields, copied, metrics_in
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.learning.config import Recipe
-from yieldsat.core.learning.data.dataset import examples_of
-from yieldsat.core.learning.data.splits import folds_of
-from yieldsat.core.learning.evaluation.fold_job import Trial
-from yieldsat.core.learning.evaluation.metrics import Tally, paired_difference
+from yieldsat.core.learning.config import ModelConfig
+from yieldsat.core.learning.data.dataset import build_dataset
+from yieldsat.core.learning.data.splits import make_folds
+from yieldsat.core.learning.evaluation.fold_job import FoldJob
+from yieldsat.core.learning.evaluation.metrics import ErrorStatistics, paired_difference
 from yieldsat.core.simulation import simulate_farm
 
 QUICK = {"through_season": False, "folds": 2, "panels": "Field 01"}
 
 
 def mapped(farm):
-    return examples_of([each for each in farm.seasons() if each.has("yield")])
+    return build_dataset([season for season in farm.seasons() if season.has("yield")])
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +38,10 @@ def test_every_score_can_be_recomputed_from_the_pixels(evaluated):
     results = metrics_in(evaluated)["results"]
     assert len(results) == 4
     for result in results:
-        own = pixels.query("model == @result['model'] and split == @result['split']")
+        rows = pixels.query("model == @result['model'] and split == @result['split']")
         for kind, column in (("pooled", "predicted"), ("baseline", "average")):
-            pairs = own[["observed", column]].astype(float)
-            by_season = pairs.groupby(own["season"])
+            pairs = rows[["observed", column]].astype(float)
+            by_season = pairs.groupby(rows["season"])
             assert result[kind] == pytest.approx(
                 {
                     "pixel_r2": r2_score(*pairs.T.values),
@@ -52,15 +52,15 @@ def test_every_score_can_be_recomputed_from_the_pixels(evaluated):
                 },
                 abs=1e-6,
             )
-        folds = [r2_score(each["observed"], each["predicted"]) for _, each in own.groupby("fold")]
+        folds = [r2_score(fold["observed"], fold["predicted"]) for _, fold in rows.groupby("fold")]
         assert result["fold_mean"]["pixel_r2"] == pytest.approx(np.mean(folds), abs=1e-5)
         assert result["fold_deviation"]["pixel_r2"] == pytest.approx(
             np.std(folds, ddof=1), abs=1e-5
         )
         if result["split"] == "year":
-            assert own["lower"].isna().all()
+            assert rows["lower"].isna().all()
         elif result["model"] == "auto":
-            covered = own["observed"].between(own["lower"], own["upper"]).mean()
+            covered = rows["observed"].between(rows["lower"], rows["upper"]).mean()
             assert result["intervals"]["pixel_coverage"] == pytest.approx(covered)
 
 
@@ -91,9 +91,9 @@ def test_a_folds_own_labels_change_none_of_its_predictions(name, one_year, tmp_p
     farm = copied(one_year, tmp_path / "farm")
 
     def first_fold():
-        fold = folds_of(mapped(farm), "field", 3, 0)[0]
-        trial = Trial(Recipe(model=name, epochs=2), "field", fold, None, 0.9, False, "cpu")
-        return trial.run().pixels.to_pandas()
+        fold = make_folds(mapped(farm), "field", 3, 0)[0]
+        job = FoldJob(ModelConfig(model=name, epochs=2), "field", fold, None, 0.9, False, "cpu")
+        return job.run()[1].to_pandas()
 
     before = first_fold()
     for season in farm.seasons():
@@ -106,23 +106,23 @@ def test_a_folds_own_labels_change_none_of_its_predictions(name, one_year, tmp_p
 
 def test_levels_shuffled_between_fields_cannot_be_predicted(farm, tmp_path):
     farm = copied(farm, tmp_path / "farm")
-    seasons = [each for each in farm.seasons() if each.has("yield")]
-    means = [np.nanmean(read_raster(each.path("yield")).first) for each in seasons]
+    seasons = [season for season in farm.seasons() if season.has("yield")]
+    means = [np.nanmean(read_raster(season.path("yield")).first) for season in seasons]
     for season, mean in zip(seasons, np.random.default_rng(0).permutation(means), strict=True):
         change_yields(season, lambda yields, mean=mean: yields * mean / np.nanmean(yields))
     assert yieldsat.evaluate(farm.folder, output=tmp_path / "out", **QUICK)["field_r2"] < 0.1
 
 
 def test_a_stopped_evaluation_resumes_to_the_same_result(one_year, tmp_path, monkeypatch):
-    run, started = Trial.run, []
+    run, started = FoldJob.run, []
 
-    def failing(trial):
-        started.append(trial.fold.name)
+    def failing(job):
+        started.append(job.fold.name)
         if started == ["1", "2"]:
             raise KeyboardInterrupt
-        return run(trial)
+        return run(job)
 
-    monkeypatch.setattr(Trial, "run", failing)
+    monkeypatch.setattr(FoldJob, "run", failing)
     with pytest.raises(KeyboardInterrupt):
         yieldsat.evaluate(one_year.folder, output=tmp_path / "stopped", **QUICK)
     assert not (tmp_path / "stopped" / "metrics.json").exists()
@@ -136,8 +136,8 @@ def test_a_changed_map_is_not_taken_for_a_finished_fold(one_year, tmp_path):
     farm = copied(one_year, tmp_path / "farm")
 
     def key():
-        fold = folds_of(mapped(farm), "field", 2, 0)[0]
-        return Trial(Recipe(), "field", fold, None, 0.9, False, "cpu").key
+        fold = make_folds(mapped(farm), "field", 2, 0)[0]
+        return FoldJob(ModelConfig(), "field", fold, None, 0.9, False, "cpu").key
 
     before = key()
     assert key() == before
@@ -150,7 +150,7 @@ def test_forecasts_from_field_folds_are_called_same_season(one_year, tmp_path):
     yieldsat.evaluate(one_year.folder, output=tmp_path, **settings)
     metrics = metrics_in(tmp_path)
     (result,) = metrics["results"]
-    errors = [each["pooled"]["pixel_rmse"] for each in result["through_season"]]
+    errors = [point["pooled"]["pixel_rmse"] for point in result["through_season"]]
     assert (metrics["as_of"], result["skill"]) == ("04-20", "same-season")
     assert errors[0] < min(result["pooled"]["pixel_rmse"], errors[-1])
     assert "Same-season skill" in (tmp_path / "report.html").read_text("utf-8")
@@ -161,24 +161,26 @@ def test_pairs_run_apart_learn_only_from_their_own(tmp_path):
     farm = simulate_farm(tmp_path / "farm", fields=12, **settings)
     yieldsat.evaluate(farm.folder, output=tmp_path / "both", separately=True, **QUICK)
     yieldsat.evaluate(farm.folder, output=tmp_path / "one", countries="germany", **QUICK)
-    both, one = (metrics_in(tmp_path / name)["results"][0] for name in ("both", "one"))
+    both, alone = (metrics_in(tmp_path / name)["results"][0] for name in ("both", "one"))
     assert list(both["pairs"]) == ["Germany wheat", "Uruguay wheat"]
-    assert both["pairs"]["Germany wheat"]["pooled"] == one["pooled"]
+    assert both["pairs"]["Germany wheat"]["pooled"] == alone["pooled"]
 
 
 def test_folds_keep_ground_together_and_regions_spread(farm):
-    for fold in folds_of(mapped(farm), "field", 4, 5):
-        assert not {each.field_id for each in fold.train} & {each.field_id for each in fold.test}
-        assert len({each.region for each in fold.test}) == 2
+    for fold in make_folds(mapped(farm), "field", 4, 5):
+        assert not {season.field_id for season in fold.train} & {
+            season.field_id for season in fold.test
+        }
+        assert len({season.region for season in fold.test}) == 2
 
 
 def test_a_field_that_was_split_stays_on_one_side(one_year):
     first, second, *others = one_year.seasons()
     whole = shapely.geometry.shape(first.boundary)
     part = shapely.geometry.mapping(whole.centroid.buffer(0.0001))
-    examples = examples_of([first, replace(second, boundary=part), *others])
-    assert examples[0].field_id == examples[1].field_id
-    assert len({each.field_id for each in examples}) == len(examples) - 1
+    dataset = build_dataset([first, replace(second, boundary=part), *others])
+    assert dataset[0].field_id == dataset[1].field_id
+    assert len({season.field_id for season in dataset}) == len(dataset) - 1
 
 
 @pytest.mark.parametrize(
@@ -203,13 +205,14 @@ def test_the_bootstrap_tells_a_real_gain_from_none():
 
     noise = random.normal(0, 0.5, truths.shape)
 
-    def tallies(errors):
+    def statistics(errors):
         return [
-            Tally.of(str(n), str(n), truth, truth + errors[n]) for n, truth in enumerate(truths)
+            ErrorStatistics.of(str(n), str(n), truth, truth + errors[n])
+            for n, truth in enumerate(truths)
         ]
 
-    _, low, _ = paired_difference(tallies(noise), tallies(1.4 * noise[::-1]))["pixel_r2"]
+    _, low, _ = paired_difference(statistics(noise), statistics(1.4 * noise[::-1]))["pixel_r2"]
     assert low > 0
     # The same errors in other fields. Fresh ones would differ significantly one time in twenty.
-    _, low, high = paired_difference(tallies(noise), tallies(noise[::-1]))["pixel_r2"]
+    _, low, high = paired_difference(statistics(noise), statistics(noise[::-1]))["pixel_r2"]
     assert low < 0 < high

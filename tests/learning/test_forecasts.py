@@ -14,9 +14,9 @@ from yieldsat.core.farm.cube import read_dates
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import load_season, save_season
 from yieldsat.core.farm.weather import read_weather, write_weather
-from yieldsat.core.learning.data.crop_calendar import Calendar
-from yieldsat.core.learning.data.dataset import examples_of
-from yieldsat.core.learning.data.loader import observe
+from yieldsat.core.learning.data.crop_calendar import CropCalendar
+from yieldsat.core.learning.data.dataset import build_dataset
+from yieldsat.core.learning.data.loader import load_field
 from yieldsat.core.learning.model_file import load_model
 from yieldsat.core.learning.prediction import predict_season
 
@@ -30,7 +30,9 @@ def either(request):
 
 @pytest.fixture
 def season(farm, tmp_path):
-    return next(each for each in copied(farm, tmp_path / "farm").seasons() if each.year == 2023)
+    return next(
+        season for season in copied(farm, tmp_path / "farm").seasons() if season.year == 2023
+    )
 
 
 def bands(model, season, as_of=None):
@@ -83,7 +85,7 @@ def test_real_scenes_of_the_harvest_day_reach_no_model(shared_data, tmp_path):
         harvest = np.datetime64(season.harvest_date)
         on_disk = (shared_data / "freising" / "scenes" / season.field).rglob("*.tif")
         assert any(name >= f"{season.harvest_date:%Y%m%d}" for name in map(digits, on_disk))
-        assert observe(season, ()).overview.dates.max() < harvest
+        assert load_field(season, ()).overview.dates.max() < harvest
 
 
 def digits(path):
@@ -120,14 +122,16 @@ def test_a_field_with_no_clear_scene_is_refused(model, season):
 
 
 def test_an_earlier_forecast_is_less_sure(model, farm):
-    season = next(each for each in farm.seasons() if each.year == 2023)
+    season = next(season for season in farm.seasons() if season.year == 2023)
     early, late = (bands(model, season, day) for day in (date(2023, 2, 20), None))
     assert np.nanmean(early[2] - early[1]) > np.nanmean(late[2] - late[1])
 
 
 def test_a_long_gap_is_not_bridged(model, season):
     start, end = (np.datetime64(season.harvest_date - timedelta(days)) for days in (110, 20))
-    change_scenes(season, lambda s: s.select((s.dates < start) | (s.dates > end)))
+    change_scenes(
+        season, lambda scenes: scenes.select((scenes.dates < start) | (scenes.dates > end))
+    )
     summary = predict_season(model, season).summary
     assert summary["last_scene"] < start
     assert any("long gap" in flag for flag in summary["flags"])
@@ -140,8 +144,10 @@ def test_spring_wheat_is_not_taken_for_late_winter_wheat(model, farm, season):
     spring = reviewed(season, corrections={"seeding_date": "2023-04-20"})
     with pytest.raises(InputError, match="never seen wheat sown at that time of year"):
         predict_season(model, spring)
-    winter = [each for each in farm.seasons() if each.has("yield")]
-    alone, mixed = (Calendar.fit(examples_of(each)) for each in (winter, [*winter, spring]))
+    winter = [season for season in farm.seasons() if season.has("yield")]
+    alone, mixed = (
+        CropCalendar.fit(build_dataset(seasons)) for seasons in (winter, [*winter, spring])
+    )
     assert mixed.harvest("wheat", spring.seeding_date, False) == spring.harvest_date
     late = ("wheat", date(2022, 11, 5), False)
     assert mixed.harvest(*late) == alone.harvest(*late)

@@ -7,25 +7,24 @@ from support.learning import change_yields, copied
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.farm.cube import growing_scenes
-from yieldsat.core.learning.config import SINGLE_NETWORKS, Recipe
-from yieldsat.core.learning.data import field_data as observations
-from yieldsat.core.learning.data.dataset import examples_of
-from yieldsat.core.learning.data.horizon import Outlook
+from yieldsat.core.learning.config import SINGLE_NETWORKS, ModelConfig
+from yieldsat.core.learning.data import field_data
+from yieldsat.core.learning.data.dataset import build_dataset
 from yieldsat.core.learning.model_file import load_model, save_model
-from yieldsat.core.learning.models.networks import loader as feed
-from yieldsat.core.learning.models.networks.encoding import Encoder
-from yieldsat.core.learning.models.networks.loader import Feed
+from yieldsat.core.learning.models.networks import loader
+from yieldsat.core.learning.models.networks.encoding import InputEncoder
+from yieldsat.core.learning.models.networks.loader import ShardLoader
 from yieldsat.core.learning.models.networks.training import new_network, seeded
 from yieldsat.core.learning.prediction import predict_season
-from yieldsat.core.learning.training import fit_model, prepare_lesson
+from yieldsat.core.learning.training import build_training_set, fit_model
 from yieldsat.core.simulation import simulate_farm
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
-def examples(one_year):
-    return examples_of(one_year.seasons())
+def dataset(one_year):
+    return build_dataset(one_year.seasons())
 
 
 @pytest.fixture(scope="module")
@@ -42,24 +41,24 @@ def easy(tmp_path_factory):
     for season in farm.seasons():
         canopy = growing_scenes(season).values("NDRE").mean(0)
         change_yields(season, lambda yields, canopy=canopy: 0 * yields + 20 * canopy)
-    return examples_of(farm.seasons())
+    return build_dataset(farm.seasons())
 
 
-def quickly(examples, model, **settings):
-    return fit_model(examples, Recipe(model=model, **{"epochs": 1} | settings), CPU, leads=(0,))
+def quickly(dataset, model, **settings):
+    return fit_model(dataset, ModelConfig(model=model, **{"epochs": 1} | settings), CPU, leads=(0,))
 
 
-def yields_of(model, example):
-    field, _ = example.load(model.estimator.modalities)
+def yields_of(model, season):
+    field, _ = season.load(model.estimator.modalities)
     (estimate,) = model.estimate(field, [None], 0.9)
-    return estimate.bands["yield"][estimate.places.argsort()]
+    return estimate.bands["yield"][estimate.indices.argsort()]
 
 
 @pytest.mark.parametrize("name", SINGLE_NETWORKS)
 def test_a_network_learns_the_pattern_and_survives_its_file(name, easy, tmp_path):
     model = quickly(easy, name, epochs=3, channels=8, inputs=("weather", "terrain"))
     # The average explains none of the pattern. Three fields' levels would be a matter of luck.
-    assert model.validation("field", 0).scores["within_r2"] > 0.05
+    assert model.validation("field", 0).metrics["within_r2"] > 0.05
     save_model(tmp_path / "model.safetensors", model)
     reloaded = load_model(tmp_path / "model.safetensors", "cpu")
     assert np.array_equal(yields_of(reloaded, easy[0]), yields_of(model, easy[0]))
@@ -69,22 +68,22 @@ def test_a_network_learns_the_pattern_and_survives_its_file(name, easy, tmp_path
     "name", sorted(set(SINGLE_NETWORKS) - {"3d-convlstm", "3d-convlstm-fusion"})
 )
 def test_a_pixel_gets_the_same_answer_in_a_batch_as_in_its_tile(name, farm, monkeypatch):
-    monkeypatch.setattr(feed, "has_fast_bfloat16", lambda device: False)
-    examples = examples_of([each for each in farm.seasons() if each.has("yield")][::4])
-    lesson = prepare_lesson(examples, Recipe(model=name), CPU)
-    encoder = Encoder.fit(lesson)
+    monkeypatch.setattr(loader, "has_fast_bfloat16", lambda device: False)
+    dataset = build_dataset([season for season in farm.seasons() if season.has("yield")][::4])
+    train_set = build_training_set(dataset, ModelConfig(model=name), CPU)
+    encoder = InputEncoder.fit(train_set)
     with seeded(0, CPU):
-        network = new_network(lesson.recipe, lesson.modalities).eval().requires_grad_(False)
-    (store,) = Feed(lesson.samples, lesson, encoder).in_order()
-    ((inputs, targets),) = store.batches(10**6, 1, network.halo)
+        network = new_network(train_set.config, train_set.modalities).eval().requires_grad_(False)
+    (shard,) = ShardLoader(train_set.samples, train_set, encoder).in_order()
+    ((inputs, targets),) = shard.batches(10**6, 1, network.halo)
     by_tile, scores = [], []
-    for sample in lesson.samples:
-        field, yields = sample.example.load(lesson.modalities)
+    for sample in train_set.samples:
+        field, yields = sample.season.load(train_set.modalities)
         (tile,) = field.tiles()
-        frames = encoder(tile, Outlook.at_lead(lesson.end(sample), 0))
+        frames = encoder(tile, train_set.horizon(sample))
         wanted = frames.series[..., -1].any(-1).numpy() & np.isfinite(yields)
-        by_tile.append(network(frames.inputs(wanted, network.halo, CPU))[0].numpy())
-        scores.append(lesson.scale.score(yields[wanted], "wheat"))
+        by_tile.append(network(frames.as_batch(wanted, network.halo, CPU))[0].numpy())
+        scores.append(train_set.scaler.transform(yields[wanted], "wheat"))
     in_batch, scores = network(inputs)[0].numpy(), np.concatenate(scores)
     assert np.array_equal(np.sort(targets), np.sort(scores))
     ours = in_batch[np.lexsort((in_batch, targets))]
@@ -95,56 +94,58 @@ def test_a_pixel_gets_the_same_answer_in_a_batch_as_in_its_tile(name, farm, monk
     )
 
 
-def test_convolving_a_field_once_equals_going_patch_by_patch(examples):
-    model = quickly(examples, "3d-lstm-ensemble", members=2)
-    field, _ = examples[0].load(())
+def test_convolving_a_field_once_equals_going_patch_by_patch(dataset):
+    model = quickly(dataset, "3d-lstm-ensemble", members=2)
+    field, _ = dataset[0].load(())
     patches = plain.Patches(field, model.estimator.encoder, model.end(field))
     scores = plain.predict(list(map(plain.Plain.like, model.estimator.members)), patches)
-    expected = model.scale.tonnes(scores, "wheat")
-    assert yields_of(model, examples[0]) == pytest.approx(expected, abs=1e-4)
-    first, second = (each.head[0].weight for each in model.estimator.members)
+    expected = model.scaler.inverse_transform(scores, "wheat")
+    assert yields_of(model, dataset[0]) == pytest.approx(expected, abs=1e-4)
+    first, second = (member.head[0].weight for member in model.estimator.members)
     assert not torch.allclose(first, second)
 
 
 @pytest.mark.parametrize("name", ["auto", "3d-lstm-fusion", "3d-convlstm"])
-def test_tiles_leave_no_seams(name, examples, monkeypatch):
-    model = quickly(examples[1:], name)
-    whole = yields_of(model, examples[0])
-    monkeypatch.setattr(observations, "TILE", 4)
-    monkeypatch.setattr(observations, "HALO", 9)
-    monkeypatch.setattr(observations.Observations, "fits_one_tile", False)
-    assert len(list(examples[0].load(())[0].tiles())) > 4
-    seams = np.abs(yields_of(model, examples[0]) - whole)
+def test_tiles_leave_no_seams(name, dataset, monkeypatch):
+    model = quickly(dataset[1:], name)
+    whole = yields_of(model, dataset[0])
+    monkeypatch.setattr(field_data, "TILE", 4)
+    monkeypatch.setattr(field_data, "HALO", 9)
+    monkeypatch.setattr(field_data.FieldData, "fits_one_tile", False)
+    assert len(list(dataset[0].load(())[0].tiles())) > 4
+    seams = np.abs(yields_of(model, dataset[0]) - whole)
     # Rounding can carry a few pixels across a tree's threshold. Too small a halo averages 0.04.
     assert seams.mean() < 0.005 if name == "auto" else seams.max() < 1e-4
 
 
-def test_a_small_memory_budget_still_shows_every_pixel_once(examples):
-    lesson = prepare_lesson(examples, Recipe(model="lstm", memory=0.0003), CPU)
-    parts = Feed(lesson.samples, lesson, Encoder.fit(lesson))
+def test_a_small_memory_budget_still_shows_every_pixel_once(dataset):
+    train_set = build_training_set(dataset, ModelConfig(model="lstm", memory=0.0003), CPU)
+    parts = ShardLoader(train_set.samples, train_set, InputEncoder.fit(train_set))
     assert parts.shards > 2
-    shown = [targets for store in parts.shuffled() for _, targets in store.batches(64, 1, 0)]
-    expected = [each.load(())[1] for each in examples]
-    expected = np.concatenate([each[np.isfinite(each)] for each in expected])
-    assert np.array_equal(np.sort(torch.cat(shown)), np.sort(lesson.scale.score(expected, "wheat")))
+    shown = [targets for shard in parts.shuffled() for _, targets in shard.batches(64, 1, 0)]
+    expected = [season.load(())[1] for season in dataset]
+    expected = np.concatenate([yields[np.isfinite(yields)] for yields in expected])
+    assert np.array_equal(
+        np.sort(torch.cat(shown)), np.sort(train_set.scaler.transform(expected, "wheat"))
+    )
 
 
-def test_the_seed_decides_the_model(examples):
-    first, again, other = (quickly(examples, "3d-lstm", seed=seed) for seed in (1, 1, 2))
-    assert np.array_equal(yields_of(first, examples[0]), yields_of(again, examples[0]))
-    assert not np.array_equal(yields_of(first, examples[0]), yields_of(other, examples[0]))
+def test_the_seed_decides_the_model(dataset):
+    first, again, other = (quickly(dataset, "3d-lstm", seed=seed) for seed in (1, 1, 2))
+    assert np.array_equal(yields_of(first, dataset[0]), yields_of(again, dataset[0]))
+    assert not np.array_equal(yields_of(first, dataset[0]), yields_of(other, dataset[0]))
 
 
 def test_a_modality_that_training_seasons_lacked_is_masked(one_year, tmp_path):
     seasons = copied(one_year, tmp_path / "farm").seasons()
     for season in seasons[:4]:
         season.path("soil").unlink()
-    model = quickly(examples_of(seasons), "aff")
-    without, whole = (predict_season(model, each) for each in (seasons[0], seasons[-1]))
+    model = quickly(build_dataset(seasons), "aff")
+    without, whole = (predict_season(model, season) for season in (seasons[0], seasons[-1]))
     assert np.nanmax(without.raster.bands["weight_soil"]) == 0
     assert "made without soil" in without.summary["flags"]
     assert np.nanmin(whole.raster.bands["weight_soil"]) > 0
-    total = sum(each for name, each in whole.raster.bands.items() if name.startswith("weight"))
+    total = sum(band for name, band in whole.raster.bands.items() if name.startswith("weight"))
     assert total[np.isfinite(whole.raster.first)] == pytest.approx(1, abs=1e-5)
 
 

@@ -19,17 +19,19 @@ from yieldsat.core.simulation import true_yield
 
 
 @pytest.fixture
-def own(farm, tmp_path):
+def farm_copy(farm, tmp_path):
     return copied(farm, tmp_path / "färm 1")
 
 
 def standing(farm):
-    return [each for each in farm.seasons() if each.year == 2024]
+    return [season for season in farm.seasons() if season.year == 2024]
 
 
-def test_the_raster_and_the_table_agree_and_beat_the_average(own, model, model_file, tmp_path):
+def test_the_raster_and_the_table_agree_and_beat_the_average(
+    farm_copy, model, model_file, tmp_path
+):
     output, table = tmp_path / "yield.tif", tmp_path / "fields.gpkg"
-    result = yieldsat.predict(model_file, farm=own.folder, output=output, table=table)
+    result = yieldsat.predict(model_file, farm=farm_copy.folder, output=output, table=table)
     with rasterio.open(output) as raster:
         assert raster.descriptions == ("yield", "lower", "upper", "novelty")
         assert raster.units[:3] == ("t/ha",) * 3
@@ -38,10 +40,12 @@ def test_the_raster_and_the_table_agree_and_beat_the_average(own, model, model_f
     rows = gpd.read_file(table).set_index("season")
     assert (result["seasons"], len(rows), rows["in_raster"].sum()) == (36, 36, 9)
     errors = []
-    for season in standing(own):
+    for season in standing(farm_copy):
         truth, row = true_yield(season), rows.loc[season.id]
         inside = np.isfinite(truth)
-        mean, lower, upper, _ = (e[inside] for e in read_raster(output, season.grid).bands.values())
+        mean, lower, upper, _ = (
+            band[inside] for band in read_raster(output, season.grid).bands.values()
+        )
         assert row["mean"] == pytest.approx(mean.mean(), abs=1e-4)
         assert row["tonnes"] == pytest.approx(row["mean"] * season.area_ha, abs=1e-3)
         assert row["tonnes_lower"] < row["tonnes"] < row["tonnes_upper"]
@@ -49,20 +53,20 @@ def test_the_raster_and_the_table_agree_and_beat_the_average(own, model, model_f
         assert (lower < mean).all()
         assert (mean < upper).all()
         assert season.record("prediction")["mean"] == pytest.approx(row["mean"], abs=1e-4)
-        errors.append([mean - truth[inside], model.scale.averages["wheat"] - truth[inside]])
+        errors.append([mean - truth[inside], model.scaler.averages["wheat"] - truth[inside]])
     ours, average = np.mean(np.hstack(errors) ** 2, axis=1)
     assert ours < 0.9 * average
 
 
 def test_a_higher_level_widens_the_interval(model, farm):
     season = standing(farm)[0]
-    narrow, wide = (predict_season(model, season, level=each).summary for each in (0.5, 0.95))
+    narrow, wide = (predict_season(model, season, level=level).summary for level in (0.5, 0.95))
     assert wide["mean_lower"] < narrow["mean_lower"] < narrow["mean"] == wide["mean"]
 
 
-def test_a_new_year_after_only_two_gets_no_interval(own, fusion_file, tmp_path, caplog):
+def test_a_new_year_after_only_two_gets_no_interval(farm_copy, fusion_file, tmp_path, caplog):
     output = tmp_path / "yield.tif"
-    result = yieldsat.predict(fusion_file, farm=own.folder, years=[2022, 2023], output=output)
+    result = yieldsat.predict(fusion_file, farm=farm_copy.folder, years=[2022, 2023], output=output)
     for row in result["fields"]:
         assert np.isnan(row["tonnes_upper"]) == (row["year"] == 2023)
         assert ("no interval: a new year needs 3" in row["flags"]) == (row["year"] == 2023)
@@ -70,9 +74,9 @@ def test_a_new_year_after_only_two_gets_no_interval(own, fusion_file, tmp_path, 
     assert "no interval" in caplog.text
 
 
-def test_an_unseen_crop_is_refused_and_the_rest_predicted(own, model_file, tmp_path):
-    odd = reviewed(standing(own)[0], corrections={"crop": "rapeseed"})
-    given = {"farm": own.folder, "years": 2024, "output": tmp_path / "yield.tif"}
+def test_an_unseen_crop_is_refused_and_the_rest_predicted(farm_copy, model_file, tmp_path):
+    odd = reviewed(standing(farm_copy)[0], corrections={"crop": "rapeseed"})
+    given = {"farm": farm_copy.folder, "years": 2024, "output": tmp_path / "yield.tif"}
     result = yieldsat.predict(model_file, **given)
     assert (result["seasons"], result["refused"]) == (8, 1)
     assert np.isnan(
@@ -84,8 +88,8 @@ def test_an_unseen_crop_is_refused_and_the_rest_predicted(own, model_file, tmp_p
     assert sorted(path.name for path in tmp_path.iterdir()) == ["färm 1"]
 
 
-def test_doubtful_seasons_are_flagged(own, model):
-    usual, elsewhere, cloudy, strange = standing(own)[:4]
+def test_doubtful_seasons_are_flagged(farm_copy, model):
+    usual, elsewhere, cloudy, strange = standing(farm_copy)[:4]
     change_scenes(
         cloudy, lambda scenes: scenes.select(np.flatnonzero(scenes.clear.any((1, 2)))[:2])
     )
@@ -96,8 +100,8 @@ def test_doubtful_seasons_are_flagged(own, model):
     change_scenes(strange, flood)
     elsewhere = replace(elsewhere, region="Far away", simulated=False)
     flags = [
-        predict_season(model, s, date(2024, 6, 5)).summary["flags"]
-        for s in (usual, elsewhere, cloudy, strange)
+        predict_season(model, season, date(2024, 6, 5)).summary["flags"]
+        for season in (usual, elsewhere, cloudy, strange)
     ]
     assert flags[0] == []
     assert flags[1] == ["the model learnt from simulated data", "unseen region"]
@@ -106,14 +110,14 @@ def test_doubtful_seasons_are_flagged(own, model):
     assert "100% of the field lies outside the training data" in flags[3]
 
 
-def test_a_missing_or_different_input_is_refused_by_name(own, fusion_file):
-    model, (bare, foreign, *_) = files.load_model(fusion_file), standing(own)
+def test_a_missing_or_different_input_is_refused_by_name(farm_copy, fusion_file):
+    model, (bare, foreign, *_) = files.load_model(fusion_file), standing(farm_copy)
     bare.path("soil").unlink()
     with pytest.raises(InputError, match="needs soil"):
         predict_season(model, bare)
     foreign.write_record("weather", {"source": "nasa-power"})
     assert predict_season(model, foreign).summary["mean"] > 0
-    model.experience.sources["weather"] = "era5"
+    model.metadata.sources["weather"] = "era5"
     with pytest.raises(InputError, match="weather of era5, and this season's is of nasa-power"):
         predict_season(model, foreign)
 
@@ -138,10 +142,10 @@ def test_a_broken_or_foreign_model_file_is_one_plain_error(
         files.load_model(path)
 
 
-def test_a_look_back_leaves_the_current_prediction_in_the_farm(own, model_file, tmp_path):
-    season = standing(own)[0]
+def test_a_look_back_leaves_the_current_prediction_in_the_farm(farm_copy, model_file, tmp_path):
+    season = standing(farm_copy)[0]
     given = {
-        "farm": own.folder,
+        "farm": farm_copy.folder,
         "years": 2024,
         "fields": season.field,
         "output": tmp_path / "y.tif",
@@ -153,11 +157,15 @@ def test_a_look_back_leaves_the_current_prediction_in_the_farm(own, model_file, 
     assert stored == ["2024-05-01", "2024-06-01", "2024-06-01"]
 
 
-def test_a_season_that_cannot_be_written_or_read_stops_no_other(own, model_file, tmp_path, caplog):
-    blocked, damaged, *_ = standing(own)
+def test_a_season_that_cannot_be_written_or_read_stops_no_other(
+    farm_copy, model_file, tmp_path, caplog
+):
+    blocked, damaged, *_ = standing(farm_copy)
     (blocked.path("prediction") / "in the way").mkdir(parents=True)
     (damaged.folder / "sentinel2.json").write_text("{")
-    result = yieldsat.predict(model_file, farm=own.folder, years=2024, output=tmp_path / "y.tif")
+    result = yieldsat.predict(
+        model_file, farm=farm_copy.folder, years=2024, output=tmp_path / "y.tif"
+    )
     assert (result["seasons"], result["refused"]) == (8, 1)
     assert f"For {blocked.id} there is no copy in the farm" in caplog.text
     assert "Simulated" in read_raster(tmp_path / "y.tif").tags["attribution"]

@@ -8,23 +8,23 @@ from support.learning import change_yields, copied, reviewed
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.gis.rasters import read_raster, write_raster
-from yieldsat.core.learning.config import Recipe
-from yieldsat.core.learning.data.dataset import examples_of
+from yieldsat.core.learning.config import ModelConfig
+from yieldsat.core.learning.data.dataset import build_dataset
 from yieldsat.core.learning.model_file import load_model
-from yieldsat.core.learning.models.auto.lead_model import fit_head
-from yieldsat.core.learning.training import fit_model, prepare_lesson
+from yieldsat.core.learning.models.auto.lead_model import fit_lead_model
+from yieldsat.core.learning.training import build_training_set, fit_model
 from yieldsat.core.simulation import simulate_farm
-from yieldsat.core.workflows.models.selecting import training_examples
+from yieldsat.core.workflows.model import load_dataset
 
 CPU = torch.device("cpu")
 
 
 def test_skill_is_told_for_new_fields_and_for_new_years(model):
-    for novel, words in (("field", "fields of the same years"), ("year", "held-out years")):
-        validation = model.validation(novel, 0)
+    for holdout, words in (("field", "fields of the same years"), ("year", "held-out years")):
+        validation = model.validation(holdout, 0)
         assert validation.beats_average
         assert words in validation.summary
-        assert f"{validation.scores['field_rmse']:.2f} t/ha" in validation.summary
+        assert f"{validation.metrics['field_rmse']:.2f} t/ha" in validation.summary
 
 
 def test_maps_of_noise_do_not_beat_the_average_and_it_says_so(one_year, tmp_path):
@@ -40,9 +40,9 @@ def test_maps_labelled_bad_are_left_out_unless_asked_for(one_year, tmp_path, cap
     farm = copied(one_year, tmp_path / "farm")
     bad = reviewed(farm.seasons()[0], label="bad")
     with caplog.at_level("INFO"):
-        assert bad.id not in [each.id for each in training_examples(farm.folder, labels=())]
+        assert bad.id not in [season.id for season in load_dataset(farm.folder, labels=())]
     assert f"labelled their map bad: {bad.id}" in caplog.text
-    assert [each.id for each in training_examples(farm.folder, labels=["bad"])] == [bad.id]
+    assert [season.id for season in load_dataset(farm.folder, labels=["bad"])] == [bad.id]
 
 
 def test_too_few_fields_are_refused_and_nothing_is_written(farm, tmp_path):
@@ -63,10 +63,10 @@ def test_three_fields_smaller_than_a_pixel_train_and_predict(name, tmp_path):
 def test_several_crops_across_new_year_share_one_model(tmp_path):
     settings = {"crops": ("soybean", "corn"), "countries": ("Argentina",), "field_ha": 1}
     farm = simulate_farm(tmp_path / "farm", fields=8, years=(2021, 2022), **settings)
-    assert all(each.seeding_date.year < each.year for each in farm.seasons())
+    assert all(season.seeding_date.year < season.year for season in farm.seasons())
     yieldsat.train(farm.folder, output=tmp_path / "model.safetensors")
     model = load_model(tmp_path / "model.safetensors")
-    assert model.scale.averages["corn"] > 1.5 * model.scale.averages["soybean"]
+    assert model.scaler.averages["corn"] > 1.5 * model.scaler.averages["soybean"]
     assert model.validation("field", 0).beats_average
 
 
@@ -74,8 +74,8 @@ def test_soil_is_used_only_where_it_helps(one_year, tmp_path):
     farm = copied(one_year, tmp_path / "farm")
 
     def used():
-        recipe, examples = Recipe(inputs=("soil",)), examples_of(farm.seasons())
-        return fit_model(examples, recipe, CPU, leads=(0,)).estimator.modalities
+        config, dataset = ModelConfig(inputs=("soil",)), build_dataset(farm.seasons())
+        return fit_model(dataset, config, CPU, leads=(0,)).estimator.modalities
 
     random = np.random.default_rng(0)
     for season in farm.seasons():
@@ -91,14 +91,23 @@ def test_soil_is_used_only_where_it_helps(one_year, tmp_path):
 
 def test_a_held_out_year_does_not_inform_its_own_prediction(farm, tmp_path):
     farm = copied(farm, tmp_path / "farm")
-    seasons = [each for each in farm.seasons() if each.has("yield")]
+    seasons = [season for season in farm.seasons() if season.has("yield")]
 
     def held_out_2021():
-        lesson = prepare_lesson(examples_of(seasons), Recipe(inputs=("sentinel2",)), CPU, (0,))
-        own = (
-            e for e in fit_head(lesson, 0)[1] if (e.novel, e.sample.example.year) == ("year", 2021)
+        train_set = build_training_set(
+            build_dataset(seasons), ModelConfig(inputs=("sentinel2",)), CPU, (0,)
         )
-        return np.mean([lesson.scale.tonnes(each.scores, "wheat").mean() for each in own])
+        of_2021 = (
+            held
+            for held in fit_lead_model(train_set, 0)[1]
+            if (held.holdout, held.sample.season.year) == ("year", 2021)
+        )
+        return np.mean(
+            [
+                train_set.scaler.inverse_transform(held.normalised, "wheat").mean()
+                for held in of_2021
+            ]
+        )
 
     before = held_out_2021()
     for season in seasons:
@@ -108,11 +117,11 @@ def test_a_held_out_year_does_not_inform_its_own_prediction(farm, tmp_path):
 
 
 def test_one_map_of_a_year_or_of_a_crop_supports_no_interval(farm):
-    seasons = [each for each in farm.seasons() if each.year == 2022]
-    early = next(each for each in farm.seasons() if each.year == 2023)
-    examples = examples_of([*seasons[1:], replace(seasons[0], crop="barley"), early])
-    experience = fit_model(examples, Recipe(), CPU, leads=(0,)).experience
-    assert experience.novel("wheat", 2023) == "year"
-    assert "3 training years" in experience.shortfall("wheat", "year")
-    assert "3 training fields of barley" in experience.shortfall("barley", "field")
-    assert not experience.shortfall("wheat", experience.novel("wheat", 2022))
+    seasons = [season for season in farm.seasons() if season.year == 2022]
+    early = next(season for season in farm.seasons() if season.year == 2023)
+    dataset = build_dataset([*seasons[1:], replace(seasons[0], crop="barley"), early])
+    metadata = fit_model(dataset, ModelConfig(), CPU, leads=(0,)).metadata
+    assert metadata.holdout_kind("wheat", 2023) == "year"
+    assert "3 training years" in metadata.why_no_interval("wheat", "year")
+    assert "3 training fields of barley" in metadata.why_no_interval("barley", "field")
+    assert not metadata.why_no_interval("wheat", metadata.holdout_kind("wheat", 2022))

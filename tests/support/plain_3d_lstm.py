@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.data import ConcatDataset, DataLoader, Dataset
 
 from yieldsat.core.learning.data.field_data import Tile
-from yieldsat.core.learning.data.horizon import Outlook
+from yieldsat.core.learning.data.horizon import Horizon
 
 STEPS, CHANNELS = 24, 13
 
@@ -49,7 +49,7 @@ class Patches(Dataset):
     def __init__(self, field, encoder, end, scores=None, augmented=False):
         height, width = field.mask.shape
         layers = field.read((slice(0, height), slice(0, width)))
-        frames = encoder(Tile(field, layers, field.mask, field.mask, None), Outlook(end, None, 0))
+        frames = encoder(Tile(field, layers, field.mask, field.mask, None), Horizon(end, None, 0))
         self.cube = torch.zeros(CHANNELS, STEPS, height + 4, width + 4)
         self.cube[:, frames.steps, 2:-2, 2:-2] = frames.series.permute(3, 2, 0, 1)
         self.last, self.augmented = int(frames.steps[-1]), augmented
@@ -72,21 +72,21 @@ class Patches(Dataset):
 @torch.no_grad()
 def predict(members, patches, device="cpu"):
     """The members' mean score for each pixel."""
-    answers = [
-        torch.stack([each(batch.to(device), last) for each in members]).mean(0).cpu()
+    predictions = [
+        torch.stack([member(batch.to(device), last) for member in members]).mean(0).cpu()
         for batch, last, _ in DataLoader(patches, 1024)
     ]
-    return torch.cat(answers).numpy()
+    return torch.cat(predictions).numpy()
 
 
-def train(taught, checked, epochs, batch, seed=0, device="cpu"):
+def train(train_data, validation_data, epochs, batch, seed=0, device="cpu"):
     """The network of the best epoch, with the product's optimiser and stopping rule."""
     torch.manual_seed(seed)
     network = Plain().to(device)
     optimiser = torch.optim.Adam(network.parameters(), 0.006)
     plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, patience=3)
-    loader = DataLoader(ConcatDataset(taught), batch, shuffle=True, drop_last=True)
-    targets = np.concatenate([each.scores[each.wanted] for each in checked])
+    loader = DataLoader(ConcatDataset(train_data), batch, shuffle=True, drop_last=True)
+    targets = np.concatenate([season.scores[season.wanted] for season in validation_data])
     best = (np.inf, 0, None)
     for epoch in range(epochs):
         network.train()
@@ -95,13 +95,15 @@ def train(taught, checked, epochs, batch, seed=0, device="cpu"):
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-        loss = np.mean((predict([network.eval()], ConcatDataset(checked), device) - targets) ** 2)
+        loss = np.mean(
+            (predict([network.eval()], ConcatDataset(validation_data), device) - targets) ** 2
+        )
         plateau.step(loss)
         if loss < best[0]:
             best = (
                 loss,
                 epoch,
-                {name: each.clone() for name, each in network.state_dict().items()},
+                {name: weight.clone() for name, weight in network.state_dict().items()},
             )
         elif epoch - best[1] >= 10:
             break

@@ -1,9 +1,9 @@
-"""Seasons of a farm, or of the dataset's 24-step files, as examples to learn from."""
+"""Building a dataset from the seasons of a farm, or of the paper's 24-step files."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -12,54 +12,78 @@ from scipy.sparse.csgraph import connected_components
 
 from ...common import progress
 from ...common.crops import find_crop
+from ...common.errors import InputError
 from ...common.files import fingerprint
-from ...common.grid import Window
-from ...common.scenes import Scenes
+from ...common.moisture import at_moisture
+from ...common.text import some
 from ...dataset.steps_reader import StepsSeason
 from ...farm.season import Product, Season
 from ...gis.rasters import read_raster
 from ..config import MODALITIES
-from .field_data import Layers, Observations, Weather
-from .labelled_season import Example
-from .loader import daily, meaning, observe, sources_of, stacked
+from .field_data import FieldData
+from .labelled_season import LabelledSeason
+from .loader import load_field, load_steps, modality_sources, source_convention
 
-# Fields that share more of the smaller one's area are never parted by a split.
+# Fields that share more than this of the smaller one's area always fall in the same fold.
 MAX_OVERLAP = 0.02
 
+StoredSeason = Season | StepsSeason
 
-def examples_of(seasons: Sequence[Season | StepsSeason]) -> list[Example]:
-    """An input that means something else than in most seasons counts as absent."""
-    grounds = _joined_grounds([each for each in seasons if isinstance(each, Season)])
-    sources = [sources_of(e) if isinstance(e, Season) else dict(e.sources) for e in seasons]
+
+def usable_seasons(seasons: Sequence[StoredSeason], farm: Path) -> list[StoredSeason]:
+    """Those with a yield map and imagery. Simulated seasons are never mixed with real ones."""
+    mapped = [season for season in seasons if _has(season, "yield")]
+    if not mapped:
+        raise InputError(f"No usable season of {farm} has a yield map. Run add_harvests.")
+    usable = [season for season in mapped if _has(season, "sentinel2")]
+    if not usable:
+        raise InputError(f"No season of {farm} has imagery. Run download_eo or import_scenes.")
+    if bare := {season.id for season in mapped} - {season.id for season in usable}:
+        progress.warn(f"Left out, as they have no imagery: {some(sorted(bare))}.")
+    real = [season for season in usable if not season.simulated]
+    if real and (simulated := len(usable) - len(real)):
+        progress.warn(f"Left out, as the others are real: {simulated} simulated seasons.")
+    return real or usable
+
+
+def build_dataset(seasons: Sequence[StoredSeason]) -> list[LabelledSeason]:
+    """A modality is dropped from seasons whose source for it does not match the majority's."""
+    field_ids = _merge_overlapping([season for season in seasons if isinstance(season, Season)])
+    all_sources = list(map(modality_sources, seasons))
     for name in MODALITIES:
-        having = [each for each in sources if name in each]
-        counts = Counter(meaning(name, each[name]) for each in having)
+        present = [sources for sources in all_sources if name in sources]
+        conventions = [source_convention(name, sources[name]) for sources in present]
+        counts = Counter(conventions)
         usual = max(sorted(counts), key=counts.__getitem__, default=None)
-        if others := [each.pop(name) for each in having if meaning(name, each[name]) != usual]:
+        pairs = zip(present, conventions, strict=True)
+        if dropped := [sources.pop(name) for sources, convention in pairs if convention != usual]:
             progress.warn(
-                f"The {name} of {len(others)} seasons is not used: it is of {others[0]}, which "
+                f"The {name} of {len(dropped)} seasons is not used: it is of {dropped[0]}, which "
                 "does not mean the same as that of the others."
             )
     return [
-        replace(_example(season, found), field_id=grounds.get(season.id, season.field_id))
-        for season, found in zip(seasons, sources, strict=True)
+        _labelled(season, field_ids.get(season.id, season.field_id), sources)
+        for season, sources in zip(seasons, all_sources, strict=True)
     ]
 
 
-def _example(season: Season | StepsSeason, sources: dict[str, str]) -> Example:
+def _has(season: StoredSeason, product: Product) -> bool:
+    return isinstance(season, StepsSeason) or season.has(product)
+
+
+def _labelled(season: StoredSeason, field_id: str, sources: dict[str, str]) -> LabelledSeason:
     if isinstance(season, Season):
         products: tuple[Product, ...] = ("yield", "sentinel2", "weather", "soil", "terrain")
         files = [season.path(name) for name in products if season.has(name)]
-        grid, boundary, load = season.grid, season.boundary, partial(_load_season, season, sources)
+        grid, boundary = season.grid, season.boundary
     else:
-        files = [season.file]
-        grid, boundary, load = None, None, partial(_load_steps, season, sources)
-    stamps = [(each.st_size, each.st_mtime_ns) for each in (file.stat() for file in files)]
+        files, grid, boundary = [season.file], None, None
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
     facts = [season.crop, season.seeding_date, season.harvest_date, boundary, sources]
-    return Example(
+    return LabelledSeason(
         id=season.id,
         field=season.field,
-        field_id=season.field_id,
+        field_id=field_id,
         crop=season.crop,
         country=season.country,
         region=season.region,
@@ -71,66 +95,36 @@ def _example(season: Season | StepsSeason, sources: dict[str, str]) -> Example:
         grid=grid,
         sources=sources,
         version=fingerprint(stamps, facts),
-        load=load,
+        load=partial(_load, season, sources),
     )
 
 
-def _load_season(
-    season: Season, available: Collection[str], modalities: Collection[str]
-) -> tuple[Observations, np.ndarray]:
-    field = observe(season, [name for name in modalities if name in available])
-    yields = read_raster(season.path("yield"), season.grid).first
-    # A map keeps the moisture that it was made at, whatever the crop table says by now.
-    standard = find_crop(season.crop).standard_moisture
-    basis = season.record("yield").get("moisture_basis")
-    return field, yields if basis is None else yields * ((100 - basis) / (100 - standard))
-
-
-def _load_steps(
-    season: StepsSeason, available: Collection[str], modalities: Collection[str]
-) -> tuple[Observations, np.ndarray]:
+def _load(
+    season: StoredSeason, available: Collection[str], modalities: Collection[str]
+) -> tuple[FieldData, np.ndarray]:
     modalities = [name for name in modalities if name in available]
-    data, mask = season.load(), np.zeros(season.shape, bool)
-    mask[*season.cells] = True
-    found: dict[Product, dict[str, np.ndarray]] = {"soil": data.soil, "terrain": data.terrain}
-    static = {n: stacked(n, own, mask.shape) for n, own in found.items() if n in modalities and own}
-
-    def read(window: Window) -> Layers:
-        cut, scenes = (..., *window), data.scenes
-        layers = {str(name): values[cut] for name, values in static.items()}
-        return Layers(Scenes(scenes.dates, scenes.reflectance[cut], scenes.scl[cut]), layers)
-
-    weather = None
-    if "weather" in modalities:
-        weather = Weather(
-            season.seeding_date,
-            daily(data.weather, season.seeding_date, season.harvest_date),
-            data.scenes.dates,
-        )
-    field = Observations(
-        crop=season.crop,
-        year=season.year,
-        seeding=season.seeding_date,
-        southern=season.southern,
-        position=None,
-        mask=mask,
-        weather=weather,
-        read=read,
-    )
-    return field, data.yields
+    if isinstance(season, StepsSeason):
+        return load_steps(season, modalities)
+    field = load_field(season, modalities)
+    yields = read_raster(season.path("yield"), season.grid).first
+    # The crop's standard moisture may have been changed since the map was made.
+    if (basis := season.record("yield").get("moisture_basis")) is not None:
+        standard = find_crop(season.crop).standard_moisture
+        yields = yields * at_moisture(1.0, measured=basis, target=standard)
+    return field, yields
 
 
-def _joined_grounds(seasons: Sequence[Season]) -> dict[str, str]:
-    """Each season's ground, with those that overlap as one: a field that was split, say."""
+def _merge_overlapping(seasons: Sequence[Season]) -> dict[str, str]:
+    """Each season's field id, with one id for fields that overlap, as after a field was split."""
     if not seasons:
         return {}
-    shapes = np.array([shapely.geometry.shape(each.boundary) for each in seasons])
-    first, second = shapely.STRtree(shapes).query(shapes, "intersects")
-    names, ground = np.unique([each.field_id for each in seasons], return_inverse=True)
-    first, second = (each[ground[first] < ground[second]] for each in (first, second))
+    shapes = np.array([shapely.geometry.shape(season.boundary) for season in seasons])
+    pairs = shapely.STRtree(shapes).query(shapes, "intersects")
+    ids, field = np.unique([season.field_id for season in seasons], return_inverse=True)
+    first, second = pairs[:, field[pairs[0]] < field[pairs[1]]]
     shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))
     joined = shared > MAX_OVERLAP * np.minimum(*shapely.area([shapes[first], shapes[second]]))
-    links = (np.ones(joined.sum()), (ground[first[joined]], ground[second[joined]]))
-    _, groups = connected_components(coo_array(links, (len(names),) * 2), directed=False)
-    leaders = names[np.unique(groups, return_index=True)[1]]
-    return {each.id: str(leaders[groups[own]]) for each, own in zip(seasons, ground, strict=True)}
+    links = (np.ones(joined.sum()), (field[first[joined]], field[second[joined]]))
+    _, groups = connected_components(coo_array(links, (len(ids),) * 2), directed=False)
+    merged = ids[np.unique(groups, return_index=True)[1]][groups[field]]
+    return dict(zip([season.id for season in seasons], merged.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""What is known of one season, read tile by tile so that memory stays bounded."""
+"""The model inputs of one field in one season, read tile by tile so that memory stays bounded."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...common.grid import Window
+from ...common.grid import Grid, Window
 from ...common.scenes import Scenes
 
 TILE, HALO = 112, 12
@@ -15,18 +15,16 @@ OVERVIEW_PIXELS = 1024
 
 
 @dataclass(frozen=True)
-class Layers:
-    """The rasters of a rectangle."""
-
+class RasterStack:
     scenes: Scenes
     static: dict[str, np.ndarray]  # "soil" and "terrain" where present, (band, y, x)
 
 
 @dataclass(frozen=True)
-class Weather:
+class DailyWeather:
     seeding: date
     daily: np.ndarray  # (day from seeding, variable), NaN where missing
-    # Where the days come from sums: the dates on which each sum became known.
+    # If the days were derived from sums over periods: the date on which each sum became known.
     summed_on: np.ndarray | None = None
 
     def until(self, day: date | None) -> np.ndarray:
@@ -40,23 +38,23 @@ class Weather:
 
 @dataclass(frozen=True)
 class Tile:
-    field: "Observations"
-    layers: Layers
+    field: "FieldData"
+    rasters: RasterStack
     mask: np.ndarray  # the field's pixels
-    core: np.ndarray  # those that this tile answers for; the rest is their neighbourhood
-    places: np.ndarray  # where the core's pixels lie in the field's flattened rectangle
+    core: np.ndarray  # the field's pixels without the halo, which only provides context
+    indices: np.ndarray  # of the core's pixels, in the field's flattened grid
 
 
 @dataclass(frozen=True)
-class Observations:
+class FieldData:
     crop: str
     year: int
     seeding: date
     southern: bool
     position: tuple[float, float] | None  # lon, lat
     mask: np.ndarray
-    weather: Weather | None
-    read: Callable[[Window], Layers]
+    weather: DailyWeather | None
+    read: Callable[[Window], RasterStack]
 
     @property
     def fits_one_tile(self) -> bool:
@@ -67,10 +65,13 @@ class Observations:
             yield Tile(self, self._whole, self.mask, self.mask, np.flatnonzero(self.mask))
             return
         height, width = self.mask.shape
-        for top in range(0, height, TILE):
-            for left in range(0, width, TILE):
-                if self.mask[top : top + TILE, left : left + TILE].any():
-                    yield self._tile(top, left)
+        grid = Grid("", 0, 0, width, height)
+        for tile in grid.tiles(TILE):
+            padded = grid.window(tile.padded(HALO))
+            core = np.zeros_like(self.mask)
+            core[grid.window(tile)] = self.mask[grid.window(tile)]
+            if len(indices := np.flatnonzero(core)):
+                yield Tile(self, self.read(padded), self.mask[padded], core[padded].copy(), indices)
 
     @cached_property
     def overview(self) -> Scenes:
@@ -79,24 +80,12 @@ class Observations:
         chosen = inside[:: -(-len(inside) // OVERVIEW_PIXELS)]
         parts = []
         for tile in self.tiles():
-            rows, columns = (axis[np.isin(tile.places, chosen)] for axis in tile.core.nonzero())
-            scenes = tile.layers.scenes
+            rows, columns = (axis[np.isin(tile.indices, chosen)] for axis in tile.core.nonzero())
+            scenes = tile.rasters.scenes
             parts.append((scenes.reflectance[..., rows, columns], scenes.scl[:, rows, columns]))
-        reflectance, scl = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        reflectance, scl = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
         return Scenes(scenes.dates, reflectance[..., None, :], scl[:, None, :])
 
     @cached_property
-    def _whole(self) -> Layers:
+    def _whole(self) -> RasterStack:
         return self.read((slice(0, self.mask.shape[0]), slice(0, self.mask.shape[1])))
-
-    def _tile(self, top: int, left: int) -> Tile:
-        rows, columns = (
-            slice(max(start - HALO, 0), min(start + TILE + HALO, limit))
-            for start, limit in zip((top, left), self.mask.shape, strict=True)
-        )
-        mask = self.mask[rows, columns]
-        row, column = np.mgrid[rows, columns]
-        core = mask & (row // TILE == top // TILE)
-        core &= column // TILE == left // TILE
-        places = (row * self.mask.shape[1] + column)[core]
-        return Tile(self, self.read((rows, columns)), mask, core, places)

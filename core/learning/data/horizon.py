@@ -1,30 +1,27 @@
-"""The point in a season from which a prediction is made."""
+"""The forecast horizon: the point in a season from which a prediction is made."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import Literal
 
 import numpy as np
 
-# Days before the expected harvest for which a model is fitted and calibrated. 0 sees everything.
+# Lead times that models are fitted and calibrated for, in days before the expected harvest.
+# At 0 a model sees the whole season.
 LEADS = (0, 20, 40, 60, 85, 115, 160)
 
-# What a prediction is new in: only its field, or its year as well.
-Novel = Literal["field", "year"]
+# What a model has not seen of a season: only its field, or its year as well.
+HoldoutKind = Literal["field", "year"]
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Horizon:
     end: date  # of the time axis: about the expected harvest
-    until: date | None  # the last day whose data count
+    until: date | None  # the last day whose data may be used
     lead: int  # of LEADS
-    novel: Novel = "field"
-    premature: bool = False  # long before the earliest lead that the model could be tested at
+    holdout: HoldoutKind = "field"
+    premature: bool = False  # long before the earliest lead that the model was validated at
 
-    @classmethod
-    def at_lead(cls, end: date, lead: int, novel: Novel = "field") -> "Outlook":
-        return cls(end, end - timedelta(days=lead) if lead else None, lead, novel)
-
-    def known(self, dates: np.ndarray) -> int:
+    def count_known(self, dates: np.ndarray) -> int:
         """How many of these sorted dates have passed."""
         return int(np.searchsorted(dates, np.datetime64(self.until or date.max), side="right"))

@@ -1,21 +1,21 @@
-"""A season with a yield map, wherever it is stored."""
+"""One item of a dataset: a season with a yield map, from a farm or from the paper's files."""
 
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import date
 from typing import Any
 
 import numpy as np
 
 from ...common.grid import Grid
-from .field_data import Observations
+from .field_data import FieldData
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class Example:
+class LabelledSeason:
     id: str
     field: str
-    field_id: str  # shared by all seasons that overlap on the ground
+    field_id: str  # shared by all seasons whose boundaries overlap
     crop: str
     country: str
     region: str
@@ -24,19 +24,23 @@ class Example:
     harvest: date | None
     southern: bool
     simulated: bool
-    grid: Grid | None  # None where the source has no georeference
-    sources: dict[str, str]  # each modality that it has, and where that came from
+    grid: Grid | None  # None if the data are not georeferenced
+    sources: dict[str, str]  # the data source of each modality that it has
     version: str  # changes whenever its data do
-    # Given the modalities wanted: the observations, and t/ha on their rectangle with NaN for none.
-    load: Callable[[Collection[str]], tuple[Observations, np.ndarray]]
-    # Samples that every fold of an evaluation can reuse.
-    memo: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    # Loads the given modalities, and the yield map in t/ha with NaN for nodata.
+    load: Callable[[Collection[str]], tuple[FieldData, np.ndarray]]
+    # Lets all folds of a cross-validation reuse one pixel sample.
+    sample_cache: dict[Any, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def place(self) -> str:
-        """Regions' names are unique only within a country."""
         return place_name(self.country, self.region)
 
 
 def place_name(country: str, region: str) -> str:
+    """A region's name is unique only within its country."""
     return ", ".join(filter(None, (region, country)))
+
+
+def count_fields(seasons: Iterable[LabelledSeason]) -> int:
+    return len({season.field_id for season in seasons})

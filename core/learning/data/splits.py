@@ -1,60 +1,67 @@
-"""Dividing seasons into folds."""
+"""Splitting a dataset into cross-validation folds by field, year or region."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...common.errors import InputError
-from .labelled_season import Example
+from .labelled_season import LabelledSeason, count_fields
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Fold:
     name: str
-    train: list[Example]
-    test: list[Example]
+    train: list[LabelledSeason]
+    test: list[LabelledSeason]
 
 
-def folds_of(examples: Sequence[Example], split: str, count: int, seed: int) -> list[Fold]:
-    if split == "field":
-        grounds = len({each.field_id for each in examples})
-        if grounds < count:
-            raise InputError(
-                f"{count} folds need as many different fields, and there are {grounds}. "
-                "Lower `folds`."
-            )
-        keys: list[Any] = (deal_grounds(examples, count, seed) + 1).tolist()
-    elif split == "year":
-        keys = [each.year for each in examples]
+def make_folds(dataset: Sequence[LabelledSeason], split: str, count: int, seed: int) -> list[Fold]:
+    if split != "field":
+        keys = np.array([season.year if split == "year" else season.place for season in dataset])
+    elif (fields := count_fields(dataset)) >= count:
+        keys = stratified_group_kfold(dataset, count, seed) + 1
     else:
-        keys = [each.place for each in examples]
+        raise InputError(
+            f"{count} folds need as many different fields, and there are {fields}. Lower `folds`."
+        )
     if len(set(keys)) < 2:
         raise InputError(
             f"Holding out a {split} needs at least two, and all seasons are of the same {split}. "
             "Choose another `split`."
         )
     folds = []
-    for key in sorted(set(keys)):
-        test = [each for each, own in zip(examples, keys, strict=True) if own == key]
-        train = [each for each, own in zip(examples, keys, strict=True) if own != key]
+    for key in np.unique(keys):
+        train, test = list(compress(dataset, keys != key)), list(compress(dataset, keys == key))
         if split != "year":
-            held = {each.field_id for each in test}
-            train = [each for each in train if each.field_id not in held]
+            test_fields = {season.field_id for season in test}
+            train = [season for season in train if season.field_id not in test_fields]
         folds.append(Fold(str(key) or "no region", train, test))
     return folds
 
 
-def deal_grounds(examples: Sequence[Example], count: int, seed: int) -> np.ndarray:
-    """Each season's fold. Fields are dealt in turn, region by region and crop by crop."""
-    strata = {each.field_id: (each.place, each.crop) for each in examples}
+def stratified_group_kfold(dataset: Sequence[LabelledSeason], count: int, seed: int) -> np.ndarray:
+    """Each season's fold number, grouped by field and stratified by region and crop."""
+    strata = {season.field_id: (season.place, season.crop) for season in dataset}
     random = np.random.default_rng(seed)
-    grounds = sorted(random.permutation(sorted(strata)).tolist(), key=strata.__getitem__)
-    fold = {ground: turn % count for turn, ground in enumerate(grounds)}
-    return np.array([fold[each.field_id] for each in examples])
+    field_ids = sorted(random.permutation(sorted(strata)).tolist(), key=strata.__getitem__)
+    fold = {field_id: rank % count for rank, field_id in enumerate(field_ids)}
+    return np.array([fold[season.field_id] for season in dataset])
 
 
-def deal_years(examples: Sequence[Example], count: int) -> np.ndarray:
-    """Each season's fold, with whole years dealt in turn."""
-    return np.unique([each.year for each in examples], return_inverse=True)[1] % count
+def group_numbers(dataset: Sequence[LabelledSeason], kind: str) -> np.ndarray:
+    """Each season's "field" or "year", numbered from 0 in sorted order."""
+    groups = [season.year if kind == "year" else season.field_id for season in dataset]
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def group_by(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups

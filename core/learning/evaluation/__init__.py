@@ -1,1 +1,1 @@
-"""Testing models on held-out fields, years or regions, and reporting on it."""
+"""Cross-validation on held-out fields, years or regions, its metrics and its report."""

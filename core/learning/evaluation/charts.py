@@ -10,40 +10,38 @@ from ...common.grid import PIXEL_SIZE, Grid
 from ...reporting.blocks import Picture
 from ...reporting.figures import MUTED, new_figure
 from ...reporting.maps import colour_limits, draw_map
-from .metrics import Tally, scores_of
-from .tables import BASELINE, SCORES, Metrics
+from .metrics import ErrorStatistics, compute_metrics
+from .tables import BASELINE, METRICS, Summary
 
 MOST_INPUTS = 14
 MOST_POINTS = 5000
 
 
-def skill_through_season(results: Sequence[Metrics]) -> Picture:
+def skill_through_season(results: Sequence[Summary]) -> Picture:
     with new_figure(8.5, 2.9) as figure:
         names = ("field_rmse", "pixel_rmse", "within_r2")
         for axes, name in zip(figure.subplots(1, 3), names, strict=True):
-            lines = [(each["model"], each, "pooled", {"marker": "."}) for each in results]
+            lines = [(result["model"], result, "pooled", {"marker": "."}) for result in results]
             lines.append((BASELINE, results[0], "baseline", {"color": MUTED, "linestyle": "--"}))
-            for label, result, kind, look in lines:
+            for label, result, kind, style in lines:
                 points = result["through_season"]
-                days = [each["days_before_harvest"] for each in points]
-                axes.plot(days, [each[kind][name] for each in points], label=label, **look)
+                days = [point["days_before_harvest"] for point in points]
+                axes.plot(days, [point[kind][name] for point in points], label=label, **style)
             unit = " (t/ha)" if "rmse" in name else ""
-            axes.set(title=SCORES[name] + unit, xlabel="Days before harvest")
+            axes.set(title=METRICS[name] + unit, xlabel="Days before harvest")
             axes.invert_xaxis()
             axes.grid(axis="y")
         figure.legend(*axes.get_legend_handles_labels(), loc="outside upper left", ncols=6)
-        meaning = (
+        skill = (
             "Forecast skill: each year was predicted by a model that never saw it."
             if results[0]["skill"] == "new-year"
             else "Same-season skill: the models had seen other harvests of the same years, which "
             "nobody has before harvest. Hold out years to measure forecast skill."
         )
-        return Picture(
-            figure, f"{meaning} Until a field's first clear scene, the average stands in."
-        )
+        return Picture(figure, f"{skill} Until a field's first clear scene, the average stands in.")
 
 
-def importance(result: Metrics) -> Picture:
+def importance(result: Summary) -> Picture:
     dates, inputs = result["importance"]["dates"], result["importance"]["inputs"]
     with new_figure(8.5, 3.0) as figure:
         by_date, by_input = figure.subplots(1, 2, width_ratios=(3, 2))
@@ -60,19 +58,19 @@ def importance(result: Metrics) -> Picture:
         return Picture(figure, "Shares of influence on the prediction at harvest, mean over folds.")
 
 
-def field_means(tallies: Sequence[Tally], crops: Sequence[str], model: str) -> Picture:
-    means = np.array([(each.observed, each.predicted) for each in tallies])
+def field_means(errors: Sequence[ErrorStatistics], crops: Sequence[str], model: str) -> Picture:
+    means = np.array([(season.observed, season.predicted) for season in errors])
     with new_figure(4.6, 4.0) as figure:
         axes = figure.subplots()
         for crop in sorted(set(crops)):
-            own = means[np.equal(crops, crop)]
-            axes.scatter(own[:, 0], own[:, 1], s=14, alpha=0.75, linewidths=0, label=crop)
+            of_crop = means[np.equal(crops, crop)]
+            axes.scatter(of_crop[:, 0], of_crop[:, 1], s=14, alpha=0.75, linewidths=0, label=crop)
         _against_truth(axes, means, f"Field means ({model})")
         axes.legend()
         return Picture(figure, "One point for each held-out season.")
 
 
-def field_panel(pixels: Mapping[str, np.ndarray], tally: Tally) -> Picture:
+def field_panel(pixels: Mapping[str, np.ndarray], errors: ErrorStatistics) -> Picture:
     """The paper's Figure 7."""
     x, y, observed, predicted = (pixels[name] for name in ("x", "y", "observed", "predicted"))
     grid = Grid.covering((x.min(), y.min(), x.max(), y.max()), "", PIXEL_SIZE)
@@ -100,11 +98,11 @@ def field_panel(pixels: Mapping[str, np.ndarray], tally: Tally) -> Picture:
         bottom[2].hist(both, 30, histtype="stepfilled", alpha=0.55, label=("measured", "predicted"))
         bottom[2].set(title="Distribution", xlabel="t/ha", ylabel="Pixels")
         bottom[2].legend()
-        scores = scores_of([tally])
+        metrics = compute_metrics([errors])
         return Picture(
             figure,
-            f"Mean {tally.observed:.2f} t/ha measured and {tally.predicted:.2f} predicted; pixel "
-            f"RMSE {scores['pixel_rmse']:.2f} t/ha, within-field R² {scores['within_r2']:.2f}.",
+            f"Mean {errors.observed:.2f} t/ha measured and {errors.predicted:.2f} predicted; pixel "
+            f"RMSE {metrics['pixel_rmse']:.2f} t/ha, within-field R² {metrics['within_r2']:.2f}.",
         )
 
 

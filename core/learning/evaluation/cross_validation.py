@@ -1,7 +1,7 @@
-"""Running trials, and keeping each outcome on disk so that a stopped evaluation can resume."""
+"""Cross-validating a model. Each fold's result is saved, so that a stopped run can resume."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -10,67 +10,56 @@ from ...common import progress
 from ...common.files import atomic, read_json, write_json
 from ..config import AUTO
 from ..devices import find_device, map_on_cores
+from ..serialisation import from_state, to_state
 from ..training import sample_size
-from .fold_job import Check, Trial
-from .metrics import Tally
+from .fold_job import FoldJob, FoldResult, SeasonResult
+from .metrics import ErrorStatistics
 
-# Sampled pixels, over all folds in the making, for each GB of `Recipe.memory`.
+# Sampled pixels, over all folds that run at once, for each GB of `ModelConfig.memory`.
 PIXELS_PER_GB = 200_000
 
 
 @dataclass(frozen=True)
-class Run:
-    """One model over all folds of one split."""
+class CrossValidation:
+    """The results of one model on all folds of one split."""
 
     model: str
     split: str
-    checks: list[Check]
-    importances: list[Mapping[str, Mapping[str, float]]]
+    folds: list[FoldResult]
     pixel_files: list[Path]
 
     @property
-    def tallies(self) -> list[Tally]:
-        return [each.own for each in self.at()]
+    def errors(self) -> list[ErrorStatistics]:
+        return [result.errors for result in self.results()]
 
-    def at(self, days_before: int | None = None) -> list[Check]:
-        return [each for each in self.checks if each.days_before == days_before]
+    def results(self, days_before: int | None = None) -> list[SeasonResult]:
+        results = (result for fold in self.folds for result in fold.seasons)
+        return [result for result in results if result.days_before == days_before]
 
 
-def run_trials(trials: Sequence[Trial], folder: Path, scheduler: str | None) -> Run:
-    """`trials` share their model and split."""
-    files = [folder / f"{trial.key}.json" for trial in trials]
-    missing = [pair for pair in zip(trials, files, strict=True) if not pair[1].exists()]
-    model, split = trials[0].recipe.model, trials[0].split
-    if done := len(trials) - len(missing):
-        progress.info(f"Resuming: {done} of {len(trials)} {split} folds of {model} are done.")
+def cross_validate(jobs: Sequence[FoldJob], folder: Path, scheduler: str | None) -> CrossValidation:
+    """Run the jobs whose results are not yet in `folder`. All have the same model and split."""
+    files = [folder / f"{job.key}.json" for job in jobs]
+    missing = [(job, file) for job, file in zip(jobs, files, strict=True) if not file.exists()]
+    model, split = jobs[0].config.model, jobs[0].split
+    if done := len(jobs) - len(missing):
+        progress.info(f"Resuming: {done} of {len(jobs)} {split} folds of {model} are done.")
     # Each worker of a cluster finds its own device. Here it is found once for all folds.
-    device = find_device("cpu" if scheduler else trials[0].device)
-    outcomes = map_on_cores(
-        Trial.run,
-        [trial if scheduler else replace(trial, device=device.type) for trial, _ in missing],
-        f"Evaluating {model} by {split}",
-        device,
-        scheduler=scheduler,
-        workers=min(map(_at_once, trials)),
-    )
-    for outcome, (_, file) in zip(outcomes, missing, strict=True):
+    device = find_device("cpu" if scheduler else jobs[0].device)
+    pending = [job if scheduler else replace(job, device=device.type) for job, _ in missing]
+    text, workers = f"Evaluating {model} by {split}", min(map(_parallel_folds, jobs))
+    outputs = map_on_cores(FoldJob.run, pending, text, device, scheduler=scheduler, workers=workers)
+    for (result, pixels), (_, file) in zip(outputs, missing, strict=True):
         with atomic(file.with_suffix(".parquet")) as temporary:
-            pq.write_table(outcome.pixels, temporary)
-        checks = list(map(asdict, outcome.checks))
-        write_json(file, {"checks": checks, "importance": outcome.importance})
-    records = list(map(read_json, files))
-    return Run(
-        model,
-        split,
-        [Check.restore(each) for record in records for each in record["checks"]],
-        [record["importance"] for record in records],
-        [file.with_suffix(".parquet") for file in files],
-    )
+            pq.write_table(pixels, temporary)
+        write_json(file, to_state(result))
+    folds = [from_state(FoldResult, read_json(file)) for file in files]
+    return CrossValidation(model, split, folds, [file.with_suffix(".parquet") for file in files])
 
 
-def _at_once(trial: Trial) -> int:
+def _parallel_folds(job: FoldJob) -> int:
     """A network uses every core by itself; `auto` is limited by memory."""
-    recipe, seasons = trial.recipe, max(len(trial.fold.train), 1)
-    if recipe.model != AUTO:
+    config, seasons = job.config, max(len(job.fold.train), 1)
+    if config.model != AUTO:
         return 1
-    return max(int(recipe.memory * PIXELS_PER_GB / (seasons * sample_size(seasons, recipe))), 1)
+    return max(int(config.memory * PIXELS_PER_GB / (seasons * sample_size(seasons, config))), 1)

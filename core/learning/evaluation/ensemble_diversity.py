@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,13 +12,19 @@ from sklearn.manifold import TSNE
 from torch.nn.utils import parameters_to_vector
 
 from ...common import progress
-from ...reporting.blocks import Picture
+from ...reporting.blocks import Block, Notice, Paragraph, Picture, Section
 from ...reporting.figures import MUTED, new_figure
-from ..data.training_set import Lesson
+from ...reporting.page import write_page
+from ..config import ModelConfig
+from ..data.labelled_season import LabelledSeason
+from ..data.splits import make_folds
+from ..data.training_set import TrainingSet
 from ..models.networks.base import Regressor
-from ..models.networks.encoding import Encoder
-from ..models.networks.estimator import feeds_of, seed_of
-from ..models.networks.training import train_network
+from ..models.networks.encoding import InputEncoder
+from ..models.networks.loader import make_loaders
+from ..models.networks.training import member_seed, train_network
+from ..training import build_training_set
+from .tables import SPLITS
 
 LAST_EPOCHS = 4  # of each member, in the t-SNE
 
@@ -32,37 +39,72 @@ class Trajectory:
         return Trajectory(self.fold, self.weights[-LAST_EPOCHS:].copy(), self.losses[-LAST_EPOCHS:])
 
 
-def trace_members(lesson: Lesson, fold: str, first_member: int) -> list[Trajectory]:
-    """Members are numbered through all folds, so that no two share their first weights."""
-    recipe = lesson.recipe
-    taught, checked = feeds_of(lesson, Encoder.fit(lesson))
+def analyse_diversity(
+    dataset: Sequence[LabelledSeason],
+    config: ModelConfig,
+    device: torch.device,
+    *,
+    split: Sequence[str],
+    folds: int,
+    output: Path,
+) -> dict[str, object]:
+    splits = {name: make_folds(dataset, name, folds, config.seed) for name in split}
+    total, done = sum(map(len, splits.values())), 0
+    sections, similarities = [], {}
+    for name in splits:
+        pictures: list[Block] = []
+        endings = []
+        for fold in splits[name]:
+            with progress.stage(done / total, done / total):
+                train_set = build_training_set(fold.train, config, device)
+            with progress.stage(done / total, (done + 1) / total):
+                members = trace_members(train_set, fold.name, done * config.members)
+            pictures = pictures or [similarity_over_epochs(members), paths_in_plane(members)]
+            endings += [member.ending() for member in members]
+            done += 1
+        means = similarities[name] = mean_similarities(endings)
+        summary = Paragraph(
+            f"Final weights have a mean cosine similarity of {means['within_folds']:.3f} "
+            f"within a fold, and of {means['between_folds']:.3f} between folds."
+        )
+        by_fold = weights_by_fold(endings, config.seed)
+        sections.append(Section(SPLITS[name], [summary, by_fold, *pictures]))
+    if any(season.simulated for season in dataset):
+        sections.insert(0, Section("Data", [Notice("These seasons are simulated.")]))
+    subtitle = f"{config.members} members of {config.model}, {len(dataset):,} seasons"
+    write_page(output, "Ensemble diversity", sections, subtitle)
+    return {**similarities[split[0]], "splits": similarities}
+
+
+def trace_members(train_set: TrainingSet, fold: str, first: int) -> list[Trajectory]:
+    """Members are numbered across all folds, so that no two share their initial weights."""
+    config = train_set.config
+    loaders = make_loaders(train_set, InputEncoder.fit(train_set))
     epochs: list[tuple[np.ndarray, float]] = []
 
-    def watch(network: Regressor, validation_loss: float) -> None:
+    def record(network: Regressor, validation_loss: float) -> None:
         with torch.no_grad():
             weights = parameters_to_vector(network.parameters()).cpu().numpy()
         epochs.append((weights, validation_loss))
 
     trajectories = []
-    for member in range(recipe.members):
-        with progress.stage(member / recipe.members, (member + 1) / recipe.members):
-            train_network(
-                taught, checked, recipe.epochs, seed_of(recipe, first_member + member), watch
-            )
+    for member in range(config.members):
+        with progress.stage(member / config.members, (member + 1) / config.members):
+            train_network(*loaders, config.epochs, member_seed(config, first + member), record)
         trajectories.append(Trajectory(fold, *map(np.array, zip(*epochs, strict=True))))
         epochs.clear()
     return trajectories
 
 
 def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in (first, second))
+    first, second = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (first, second))
     return first @ second.T
 
 
 def mean_similarities(members: Sequence[Trajectory]) -> dict[str, float]:
     """Of final weights: between members of one fold, and of different folds."""
-    final = np.array([each.weights[-1] for each in members])
-    folds = np.array([each.fold for each in members])
+    final = np.array([member.weights[-1] for member in members])
+    folds = np.array([member.fold for member in members])
     similarity, same = cosines(final, final), folds[:, None] == folds
     within = similarity[same & ~np.eye(len(folds), dtype=bool)]
     return {"within_folds": float(within.mean()), "between_folds": float(similarity[~same].mean())}
@@ -71,9 +113,9 @@ def mean_similarities(members: Sequence[Trajectory]) -> dict[str, float]:
 def similarity_over_epochs(members: Sequence[Trajectory]) -> Picture:
     with new_figure(8.5, 3.5) as figure:
         matrix, pairs = figure.subplots(1, 2)
-        both = np.vstack([each.weights for each in members[:2]])
+        both = np.vstack([member.weights for member in members[:2]])
         image = matrix.imshow(cosines(both, both), cmap="viridis", vmax=1, interpolation="none")
-        lengths = [len(each.weights) for each in members[:2]]
+        lengths = [len(member.weights) for member in members[:2]]
         middles = [(lengths[0] - 1) / 2, lengths[0] + (lengths[1] - 1) / 2]
         matrix.set_xticks(middles, ["Member 1's epochs", "Member 2's"])
         matrix.set_yticks(middles, ["1", "2"])
@@ -88,10 +130,10 @@ def similarity_over_epochs(members: Sequence[Trajectory]) -> Picture:
 
 
 def paths_in_plane(members: Sequence[Trajectory]) -> Picture:
-    """Moves from each member's first epoch: their random starts would hide them."""
-    moves = [each.weights - each.weights[0] for each in members]
+    """Each path starts at its first epoch, as the random initial weights would dominate."""
+    moves = [member.weights - member.weights[0] for member in members]
     plane = PCA(2, random_state=0).fit(np.vstack(moves))
-    losses = np.concatenate([each.losses for each in members])
+    losses = np.concatenate([member.losses for member in members])
     with new_figure(8.5, 3.5) as figure:
         paths, curves = figure.subplots(1, 2)
         for number, (member, move) in enumerate(zip(members, moves, strict=True), 1):
@@ -110,8 +152,8 @@ def paths_in_plane(members: Sequence[Trajectory]) -> Picture:
 
 
 def weights_by_fold(members: Sequence[Trajectory], seed: int) -> Picture:
-    weights = np.vstack([each.weights for each in members])
-    folds = np.repeat([each.fold for each in members], [len(each.weights) for each in members])
+    weights = np.vstack([member.weights for member in members])
+    folds = np.array([member.fold for member in members for _ in member.weights])
     products = weights @ weights.T
     lengths = products.diagonal()
     distances = np.sqrt(np.maximum(lengths[:, None] + lengths - 2 * products, 0))

@@ -1,4 +1,4 @@
-"""Held-out pixels: as one Parquet file, as a layer, and as one season's maps."""
+"""Writing held-out pixels as a Parquet file and as a layer, and reading back one season."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,37 +11,38 @@ import shapely
 
 from ...common.grid import PIXEL_SIZE
 from ...gis.layer_writer import write_layer
-from .cross_validation import Run
-from .fold_job import PIXELS
+from .cross_validation import CrossValidation
+from .fold_job import PIXEL_SCHEMA
 
 MAX_LAYER_PIXELS = 200_000
 
 
-def write_pixels(path: Path, runs: Sequence[Run]) -> None:
-    with pq.ParquetWriter(path, PIXELS, store_schema=False) as writer:
-        for file in (each for run in runs for each in run.pixel_files):
+def write_pixels(path: Path, cvs: Sequence[CrossValidation]) -> None:
+    with pq.ParquetWriter(path, PIXEL_SCHEMA, store_schema=False) as writer:
+        for file in (file for cv in cvs for file in cv.pixel_files):
             writer.write_table(pq.read_table(file))
 
 
-def write_held_out_layer(path: Path, run: Run) -> bool:
-    """One square per pixel, evenly thinned if there are too many. False if none has a place."""
-    step = int(sum(each.pixels for each in run.tallies) // MAX_LAYER_PIXELS) + 1
-    frame = pd.concat(pq.read_table(file)[::step].to_pandas() for file in run.pixel_files)
+def write_held_out_layer(path: Path, cv: CrossValidation) -> bool:
+    """One square per pixel, thinned evenly if there are many. False if none is georeferenced."""
+    step = int(sum(errors.pixels for errors in cv.errors) // MAX_LAYER_PIXELS) + 1
+    frame = pd.concat(pq.read_table(file)[::step].to_pandas() for file in cv.pixel_files)
     frame = frame.astype(dict.fromkeys(("model", "split", "season", "fold", "crs"), str))
     parts = []
-    for crs, own in frame[frame["crs"] != ""].groupby("crs"):
-        x, y, half = own["x"].to_numpy(), own["y"].to_numpy(), PIXEL_SIZE / 2
-        squares = shapely.box(x - half, y - half, x + half, y + half)
-        own = own.drop(columns=["crs", "x", "y"]).assign(error=own["predicted"] - own["observed"])
-        parts.append(gpd.GeoDataFrame(own, geometry=squares, crs=crs))
-    if parts:
-        write_layer(
-            path, pd.concat([each.to_crs(parts[0].crs) for each in parts], ignore_index=True)
+    for crs, pixels in frame[frame["crs"] != ""].groupby("crs"):
+        x, y, half = pixels["x"].to_numpy(), pixels["y"].to_numpy(), PIXEL_SIZE / 2
+        boxes = shapely.box(x - half, y - half, x + half, y + half)
+        pixels = pixels.assign(error=pixels["predicted"] - pixels["observed"])
+        parts.append(
+            gpd.GeoDataFrame(pixels.drop(columns=["crs", "x", "y"]), geometry=boxes, crs=crs)
         )
+    if parts:
+        reprojected = [part.to_crs(parts[0].crs) for part in parts]
+        write_layer(path, pd.concat(reprojected, ignore_index=True))
     return bool(parts)
 
 
-def season_pixels(run: Run, season: str) -> dict[str, np.ndarray]:
+def season_pixels(cv: CrossValidation, season: str) -> dict[str, np.ndarray]:
     columns = ["x", "y", "observed", "predicted"]
-    table = pq.read_table(run.pixel_files, columns=columns, filters=[("season", "=", season)])
+    table = pq.read_table(cv.pixel_files, columns=columns, filters=[("season", "=", season)])
     return {name: table[name].to_numpy() for name in columns}

@@ -1,16 +1,17 @@
-"""Scores of predictions, from a few sums per season so that millions of pixels need no memory."""
+"""R² and RMSE, computed from a few statistics per season so that pixels need not stay in memory."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 BOOTSTRAP_DRAWS = 2000
-MIN_GAIN = 0.02  # a smaller drop in error is luck
+MIN_GAIN = 0.02  # a smaller relative drop in error is taken for chance
 
 
 @dataclass(frozen=True)
-class Tally:
+class ErrorStatistics:
     """One season's predictions against its yield map, in t/ha."""
 
     season: str
@@ -23,53 +24,48 @@ class Tally:
 
     @classmethod
     def of(
-        cls,
-        season: str,
-        ground: str,
-        observed: np.ndarray,
-        predicted: np.ndarray,
-        stands_for: int | None = None,
-    ) -> "Tally":
+        cls, season: str, field_id: str, observed: np.ndarray, predicted: np.ndarray, size: int = 0
+    ) -> "ErrorStatistics":
+        """If the values are only a sample, `size` is the number of pixels in the whole map."""
         observed, predicted = observed.astype(float), predicted.astype(float)
-        sums = observed.mean(), predicted.mean(), observed.var(), (observed - predicted).var()
-        return cls(season, ground, stands_for or len(observed), *map(float, sums))
+        moments = observed.mean(), predicted.mean(), observed.var(), (observed - predicted).var()
+        return cls(season, field_id, size or len(observed), *map(float, moments))
 
 
-def scores_of(tallies: Sequence[Tally]) -> dict[str, float]:
+def compute_metrics(errors: Sequence[ErrorStatistics]) -> dict[str, float]:
     """R² and RMSE, pooled. An R² of values that do not vary is NaN."""
-    scores = _weighted_scores(tallies, np.ones(len(tallies)))
-    return {name: float(value) for name, value in scores.items()}
+    metrics = _weighted_metrics(errors, np.ones(len(errors)))
+    return {name: float(value) for name, value in metrics.items()}
 
 
-def beats(own: Mapping[str, float], other: Mapping[str, float], level: str = "pixel") -> bool:
-    return own[f"{level}_rmse"] < (1 - MIN_GAIN) * other[f"{level}_rmse"]
+def beats(model: Mapping[str, float], baseline: Mapping[str, float], level: str = "pixel") -> bool:
+    return model[f"{level}_rmse"] < (1 - MIN_GAIN) * baseline[f"{level}_rmse"]
 
 
 def paired_difference(
-    first: Sequence[Tally], second: Sequence[Tally], seed: int = 0
+    first: Sequence[ErrorStatistics], second: Sequence[ErrorStatistics], seed: int = 0
 ) -> dict[str, list[float]]:
-    """Each score of `first` less that of `second`, with a 95% bootstrap interval by field."""
-    others = {each.season: each for each in second}
-    first = [each for each in first if each.season in others]
-    second = [others[each.season] for each in first]
-    grounds, index = np.unique([each.field_id for each in first], return_inverse=True)
-    chances = np.full(len(grounds), 1 / len(grounds))
-    draws = np.random.default_rng(seed).multinomial(len(grounds), chances, BOOTSTRAP_DRAWS)
+    """Each metric of `first` less that of `second`, with a 95% bootstrap interval by field."""
+    by_season = {errors.season: errors for errors in second}
+    first = [errors for errors in first if errors.season in by_season]
+    second = [by_season[errors.season] for errors in first]
+    fields, index = np.unique([errors.field_id for errors in first], return_inverse=True)
+    chances = np.full(len(fields), 1 / len(fields))
+    draws = np.random.default_rng(seed).multinomial(len(fields), chances, BOOTSTRAP_DRAWS)
     counts = np.vstack([np.ones(len(first)), draws[:, index]])
-    ours, theirs = _weighted_scores(first, counts), _weighted_scores(second, counts)
+    of_first, of_second = _weighted_metrics(first, counts), _weighted_metrics(second, counts)
     result = {}
-    for name in ours:
-        whole, *drawn = ours[name] - theirs[name]
-        finite = [each for each in drawn if np.isfinite(each)] or [np.nan]
+    for name in of_first:
+        whole, *resampled = of_first[name] - of_second[name]
+        finite = list(filter(np.isfinite, resampled)) or [np.nan]
         result[name] = [float(whole), *np.percentile(finite, [2.5, 97.5]).tolist()]
     return result
 
 
-def _weighted_scores(tallies: Sequence[Tally], counts: np.ndarray) -> dict[str, np.ndarray]:
-    """`counts` says how often each season is taken, in one row for each set of scores."""
-    pixels, observed, predicted, variance, pattern_error = np.array(
-        [(t.pixels, t.observed, t.predicted, t.variance, t.pattern_error) for t in tallies]
-    ).T
+def _weighted_metrics(errors: Sequence[ErrorStatistics], counts: np.ndarray) -> dict:
+    """`counts` says how often each season is taken, in one row for each set of metrics."""
+    columns = attrgetter("pixels", "observed", "predicted", "variance", "pattern_error")
+    pixels, observed, predicted, variance, pattern_error = np.array(list(map(columns, errors))).T
     by_field = counts / counts.sum(-1, keepdims=True)
     by_pixel = counts * pixels / (counts * pixels).sum(-1, keepdims=True)
 

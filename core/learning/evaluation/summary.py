@@ -1,110 +1,99 @@
-"""An evaluation's figures, as they stand in `metrics.json`."""
+"""Summarising cross-validations in the form of `metrics.json`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from ..data.labelled_season import Example
-from .cross_validation import Run
-from .fold_job import Check
-from .metrics import paired_difference, scores_of
-
-ALL = "all"
-
-
-def pair_of(example: Example) -> str:
-    return " ".join(filter(None, (example.country, example.crop)))
+from ..data.horizon import LEADS
+from ..data.labelled_season import LabelledSeason
+from ..data.splits import group_by
+from .cross_validation import CrossValidation
+from .fold_job import SeasonResult
+from .metrics import compute_metrics, paired_difference
 
 
-def metrics_of(run: Run, examples: Mapping[str, Example], level: float) -> dict[str, Any]:
-    checks = run.at()
-    pairs = _grouped(checks, lambda check: pair_of(examples[check.own.season]))
-    leads = sorted({each.days_before for each in run.checks if each.days_before is not None})
+def country_and_crop(season: LabelledSeason) -> str:
+    return " ".join(filter(None, (season.country, season.crop)))
+
+
+def summarise(cv: CrossValidation, seasons: Mapping[str, LabelledSeason], level: float) -> dict:
+    results = cv.results()
+    pairs = group_by(results, lambda result: country_and_crop(seasons[result.errors.season]))
     return {
-        "model": run.model,
-        "split": run.split,
-        **_scores(checks),
-        "intervals": _intervals(checks) | {"baseline_width": _baseline_width(run, level)},
-        "pairs": {name: _scores(own) for name, own in sorted(pairs.items())},
-        "skill": "new-year" if run.split == "year" else "same-season",
-        "through_season": [_forecast(lead, run.at(lead)) for lead in leads],
-        "importance": {kind: _mean_shares(run, kind) for kind in ("dates", "inputs")},
+        "model": cv.model,
+        "split": cv.split,
+        **_metrics(results),
+        "intervals": _intervals(results) | {"baseline_width": _baseline_width(cv, level)},
+        "pairs": {name: _metrics(group) for name, group in sorted(pairs.items())},
+        "skill": "new-year" if cv.split == "year" else "same-season",
+        "through_season": [_forecast(lead, cv.results(lead)) for lead in LEADS if cv.results(lead)],
+        "importance": {kind: _mean_importance(cv, kind) for kind in ("dates", "inputs")},
     }
 
 
-def differences_of(runs: Sequence[Run], seed: int) -> list[dict[str, Any]]:
+def compare_models(cvs: Sequence[CrossValidation], seed: int) -> list[dict[str, Any]]:
     """The first model of each split less each of the others, on the seasons that both scored."""
-    firsts: dict[str, Run] = {}
+    firsts: dict[str, CrossValidation] = {}
     return [
-        {
-            "split": run.split,
-            "first": first.model,
-            "second": run.model,
-            **paired_difference(first.tallies, run.tallies, seed),
-        }
-        for run in runs
-        if (first := firsts.setdefault(run.split, run)) is not run
+        {"split": cv.split, "first": first.model, "second": cv.model}
+        | paired_difference(first.errors, cv.errors, seed)
+        for cv in cvs
+        if (first := firsts.setdefault(cv.split, cv)) is not cv
     ]
 
 
-def _scores(checks: Sequence[Check]) -> dict[str, Any]:
-    folds = _grouped(checks, lambda check: check.fold)
-    by_fold = pd.DataFrame([scores_of([each.own for each in own]) for own in folds.values()])
+def _metrics(results: Sequence[SeasonResult]) -> dict[str, Any]:
+    by_fold = pd.DataFrame(map(_pooled, group_by(results, lambda result: result.fold).values()))
     return {
-        "seasons": len(checks),
-        "pixels": int(sum(each.own.pixels for each in checks)),
-        "folds": len(folds),
-        "pooled": scores_of([each.own for each in checks]),
+        "seasons": len(results),
+        "pixels": int(sum(result.errors.pixels for result in results)),
+        "folds": len(by_fold),
+        "pooled": _pooled(results),
         "fold_mean": by_fold.mean().to_dict(),
         "fold_deviation": by_fold.std().to_dict(),
-        "baseline": scores_of([each.average for each in checks]),
+        "baseline": compute_metrics([result.baseline for result in results]),
     }
 
 
-def _forecast(lead: int, checks: Sequence[Check]) -> dict[str, Any]:
+def _pooled(results: Sequence[SeasonResult]) -> dict[str, float]:
+    return compute_metrics([result.errors for result in results])
+
+
+def _forecast(lead: int, results: Sequence[SeasonResult]) -> dict[str, Any]:
     return {
         "days_before_harvest": lead,
-        "seasons_seen": sum(each.seen for each in checks),
-        "pooled": scores_of([each.own for each in checks]),
-        "baseline": scores_of([each.average for each in checks]),
-        "intervals": _intervals(checks),
+        "seasons_seen": sum(result.seen for result in results),
+        "pooled": _pooled(results),
+        "baseline": compute_metrics([result.baseline for result in results]),
+        "intervals": _intervals(results),
     }
 
 
-def _intervals(checks: Sequence[Check]) -> dict[str, float]:
-    """Of the seasons that have one."""
-    rows = [
-        (c.own.pixels, c.covered, c.width, c.margin, abs(c.own.observed - c.own.predicted))
-        for c in checks
-        if c.margin is not None
-    ]
-    pixels, covered, width, margin, error = np.transpose(rows) if rows else np.full((5, 1), np.nan)
+def _intervals(results: Sequence[SeasonResult]) -> dict[str, float]:
+    """Coverage and width, over the seasons that have an interval."""
+    names = ("errors.pixels", "errors.observed", "errors.predicted", "covered", "width", "margin")
+    rows = [attrgetter(*names)(result) for result in results if result.margin is not None]
+    columns = np.transpose(rows) if rows else np.full((len(names), 1), np.nan)
+    pixels, observed, predicted, covered, width, margin = columns
     return {
         "seasons": len(rows),
         "pixel_coverage": pixels @ covered / pixels.sum(),
         "pixel_width": pixels @ width / pixels.sum(),
-        "field_coverage": np.mean(error <= margin) if rows else np.nan,
+        "field_coverage": np.mean(abs(observed - predicted) <= margin) if rows else np.nan,
         "field_width": 2 * margin.mean(),
     }
 
 
-def _baseline_width(run: Run, level: float) -> float:
+def _baseline_width(cv: CrossValidation, level: float) -> float:
     """The width that the crop average would need to cover exactly that share of the pixels."""
-    tables = (pq.read_table(file, columns=["observed", "average"]) for file in run.pixel_files)
+    tables = (pq.read_table(file, columns=["observed", "average"]) for file in cv.pixel_files)
     errors = np.concatenate([np.subtract(*map(np.asarray, table.columns)) for table in tables])
     return float(np.ptp(np.quantile(errors, [(1 - level) / 2, (1 + level) / 2])))
 
 
-def _mean_shares(run: Run, kind: str) -> dict[str, float]:
-    return pd.DataFrame([each[kind] for each in run.importances]).fillna(0).mean().to_dict()
-
-
-def _grouped(checks: Sequence[Check], key: Callable[[Check], str]) -> dict[str, list[Check]]:
-    groups = defaultdict(list)
-    for each in checks:
-        groups[key(each)].append(each)
-    return groups
+def _mean_importance(cv: CrossValidation, kind: str) -> dict[str, float]:
+    return pd.DataFrame([fold.importance[kind] for fold in cv.folds]).fillna(0).mean().to_dict()

@@ -1,4 +1,4 @@
-"""Signals on a regular time axis that ends at the expected harvest."""
+"""Spectral features resampled to regular time steps that end at the expected harvest."""
 
 from dataclasses import dataclass
 
@@ -6,33 +6,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.horizon import Outlook
-from .spectral import CHANNELS, Signals
+from ..data.horizon import Horizon
+from .pixels import PixelFeatures
+from .spectral import CHANNELS
 
 # Days from the expected harvest: two long steps for a winter crop's autumn, then 10-day steps.
 STEP_EDGES = np.array([-300, -225, *range(-155, 6, 10)])
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TemporalFeatures:
+    pixels: PixelFeatures  # what was resampled
     means: Tensor  # (step, channel)
-    departures: Tensor  # (step, channel then neighbourhood channel, pixel)
+    anomalies: Tensor  # (step, channel then neighbourhood channel, pixel)
     seen: Tensor  # (pixel,): clear at least once
 
     @classmethod
-    def of(cls, signals: Signals, outlook: Outlook) -> "Timeline":
-        """There must be a scene by `outlook.until`."""
-        known = outlook.known(signals.curve.dates)
-        days = (signals.curve.dates[:known] - np.datetime64(outlook.end)).astype(int)
-        weights = _weights(days, step_count(outlook.lead)).to(signals.clear.device)
-        clear = signals.clear[:known]
-        totals = torch.tensordot(weights, signals.departures[:known], 1)
-        departures = totals.div_((weights @ clear).clamp_(min=1e-12)[:, None])
-        return cls(weights @ signals.curve.means[:known], departures, clear.any(0))
+    def of(cls, pixels: PixelFeatures, horizon: Horizon) -> "TemporalFeatures":
+        """There must be a scene by `horizon.until`."""
+        known = horizon.count_known(pixels.curve.dates)
+        days = (pixels.curve.dates[:known] - np.datetime64(horizon.end)).astype(int)
+        weights = _weights(days, step_count(horizon.lead)).to(pixels.clear.device)
+        clear = pixels.clear[:known]
+        totals = torch.tensordot(weights, pixels.anomalies[:known], 1)
+        anomalies = totals.div_((weights @ clear).clamp_(min=1e-12)[:, None])
+        return cls(pixels, weights @ pixels.curve.means[:known], anomalies, clear.any(0))
 
     def values(self, channels: int = len(CHANNELS)) -> Tensor:
-        """(step, channel, pixel)"""
-        return self.departures[:, :channels] + self.means[:, :channels, None]
+        """Mean plus anomaly, as (step and channel, pixel)."""
+        return (self.anomalies[:, :channels] + self.means[:, :channels, None]).flatten(0, 1)
 
 
 def step_count(lead: int) -> int:
@@ -45,7 +47,7 @@ def _weights(days: np.ndarray, steps: int) -> Tensor:
     position = np.interp(np.arange(edges[0], edges[-1]), days, np.arange(len(days)))
     daily = np.maximum(1 - np.abs(position[:, None] - np.arange(len(days))), 0)
     shares = np.add.reduceat(daily, edges[:-1] - edges[0]) / np.diff(edges)[:, None]
-    # A pixel that is hidden in all of a step's own scenes falls back on the nearest ones.
+    # A pixel that is under cloud in all scenes of a step falls back on the nearest other scenes.
     distance = (edges[:-1] + edges[1:])[:, None] / 2 - days
     shares += 1e-3 / (1 + (distance / 10) ** 2) ** 2
     return torch.from_numpy(shares / shares.sum(1, keepdims=True)).float()

@@ -1,1 +1,1 @@
-"""The default model: boosted trees and ridge regressions, blended by inner validation."""
+"""The default model: boosted trees and ridge regressions, stacked on inner folds."""

@@ -1,87 +1,74 @@
-"""The table that one of `auto`'s heads learns from, and its inner folds."""
+"""The features, target and inner folds that `auto` is fitted on at one lead time."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...data.horizon import Novel
-from ...data.splits import deal_grounds, deal_years
-from ...data.training_set import MIN_YEARS, HeldOut, Lesson
-from ...features.covariates import split_rows, static_rows, weather_features
-from ...features.temporal import Timeline
-from .feature_table import table_of
-from .stacking import Groups
+from ...data.horizon import HoldoutKind
+from ...data.splits import group_numbers, stratified_group_kfold
+from ...data.training_set import MIN_YEARS, TrainingSet
+from ...features.covariates import split_by_modality, static_features, weather_features
+from ...features.temporal import TemporalFeatures
+from .feature_table import feature_table
+from .stacking import PixelGroups
 
 INNER_FOLDS = 5
 FORECAST_PIXELS = 256  # of each season, or a quarter of a smaller sample on a large farm
 
 
-class Rows:
-    """The training pixels of one lead, in random order."""
+class DesignMatrix:
+    """The pixels of all seasons are shuffled together."""
 
-    def __init__(self, lesson: Lesson, lead: int) -> None:
-        visible, device = lesson.visible(lead), lesson.device
-        self.lead, self.samples = lead, [sample for sample, _ in visible]
-        largest = max(len(each.yields) for each in self.samples)
+    def __init__(self, train_set: TrainingSet, lead: int) -> None:
+        available, device = train_set.at_lead(lead), train_set.device
+        self.samples = [sample for sample, _ in available]
+        largest = max(len(sample.yields) for sample in self.samples)
         limit = min(FORECAST_PIXELS, max(largest // 4, 64)) if lead else largest
-        self.sizes = [min(len(each.yields), limit) for each in self.samples]
-        random = torch.Generator().manual_seed(lesson.recipe.seed)
-        self.places = torch.randperm(sum(self.sizes), generator=random).to(device)
-        order = self.places.argsort()
+        self.sizes = [min(len(sample.yields), limit) for sample in self.samples]
+        random = torch.Generator().manual_seed(train_set.config.seed)
+        self.unshuffle = torch.randperm(sum(self.sizes), generator=random).to(device)
+        order = self.unshuffle.argsort()
 
-        crops = list(lesson.scale.averages)
+        crops, modalities = list(train_set.scaler.averages), train_set.modalities
         tables, targets, static, weather = [], [], [], []
-        for (sample, outlook), size in zip(visible, self.sizes, strict=True):
-            pixels, crop = sample.pixels.select(slice(size)), sample.example.crop
-            timeline = Timeline.of(pixels.signals, outlook)
-            tables.append(table_of(timeline, pixels.layout, crops.index(crop), len(crops)))
-            targets.append(lesson.scale.score(sample.yields[:size], crop))
-            static.append(static_rows(pixels.static, lesson.modalities, pixels.layout))
-            weather.append(weather_features(sample.weather, outlook))
+        for (sample, horizon), size in zip(available, self.sizes, strict=True):
+            pixels, crop = sample.pixels.select(slice(size)), sample.season.crop
+            tables.append(feature_table(TemporalFeatures.of(pixels, horizon), crop, crops))
+            targets.append(train_set.scaler.transform(sample.yields[:size], crop))
+            static.append(static_features(pixels, modalities))
+            weather.append(weather_features(sample.weather, horizon))
         self.table = torch.cat(tables, 1)
         del tables
         for part in self.table.split(64):
             part.copy_(part.gather(1, order.expand_as(part)))
         self.target = torch.cat(targets)[order]
-        self.static = split_rows(torch.cat(static, 1)[:, order], lesson.modalities)
-        self.weather = (
-            torch.stack(weather, 1).to(device) if "weather" in lesson.modalities else None
-        )
+        self.static = split_by_modality(torch.cat(static, 1)[:, order], modalities)
+        self.weather = torch.stack(weather, 1).to(device) if "weather" in modalities else None
         index = torch.repeat_interleave(torch.tensor(self.sizes)).to(device)
-        self.seasons = Groups(index[order], len(self.sizes))
-        crop_of = torch.tensor([crops.index(each.example.crop) for each in self.samples])
-        self.crops = Groups(crop_of.to(device)[self.seasons.index], len(crops))
-        self.splits = self._splits(lesson)
+        self.seasons = PixelGroups(index[order], len(self.sizes))
+        crop_index = torch.tensor([crops.index(sample.season.crop) for sample in self.samples])
+        self.crops = PixelGroups(crop_index.to(device)[self.seasons.index], len(crops))
+        self.splits = self._inner_folds(train_set)
 
-    def averages(self, taught: Tensor) -> Tensor:
-        """(model, row): how the crop's average moves when only the marked rows count.
+    def crop_offsets(self, masks: Tensor) -> Tensor:
+        """(model, pixel): how the crop's average moves when only the masked pixels count.
 
-        Scores are relative to the average of all seasons, which a held-out one must not inform.
+        The target is relative to the average of all seasons, so without this offset a held-out
+        season would leak into its own prediction.
         """
-        means = self.crops.means(torch.where(taught, self.target, torch.nan))
+        means = self.crops.means(torch.where(masks, self.target, torch.nan))
         return (means - means[:1]).nan_to_num()[:, self.crops.index]
 
-    def _splits(self, lesson: Lesson) -> dict[Novel, tuple[Tensor, Tensor]]:
-        """Each season's fold, and the number of its field or year."""
-        examples = [each.example for each in self.samples]
-        grounds = np.unique([each.field_id for each in examples], return_inverse=True)[1]
-        years = np.array([each.year for each in examples])
-        splits: dict[Novel, tuple[np.ndarray, np.ndarray]] = {
-            "field": (deal_grounds(examples, INNER_FOLDS, lesson.recipe.seed), grounds)
-        }
-        if lesson.for_new_years and len(set(years)) >= MIN_YEARS:
-            splits["year"] = (deal_years(examples, INNER_FOLDS), years)
-        return {
-            novel: (
-                torch.from_numpy(folds).to(lesson.device),
-                torch.from_numpy(units).to(lesson.device),
-            )
-            for novel, (folds, units) in splits.items()
-        }
+    def split_by_sample(self, values: Tensor) -> list[np.ndarray]:
+        return [part.numpy() for part in values[self.unshuffle].cpu().split(self.sizes)]
 
-    def held_out(self, scores: Tensor, novel: Novel) -> list[HeldOut]:
-        parts = scores[self.places].cpu().split(self.sizes)
-        return [
-            HeldOut(sample, self.lead, novel, part.numpy())
-            for sample, part in zip(self.samples, parts, strict=True)
-        ]
+    def _inner_folds(self, train_set: TrainingSet) -> dict[HoldoutKind, Tensor]:
+        """Two rows for each hold-out kind: every season's fold, and its field or year."""
+        dataset = [sample.season for sample in self.samples]
+        folds = stratified_group_kfold(dataset, INNER_FOLDS, train_set.config.seed)
+        splits: dict[HoldoutKind, np.ndarray] = {}
+        splits["field"] = np.stack([folds, group_numbers(dataset, "field")])
+        years = group_numbers(dataset, "year")
+        if train_set.hold_out_years and len(set(years)) >= MIN_YEARS:
+            splits["year"] = np.stack([years % INNER_FOLDS, years])
+        return {kind: torch.from_numpy(rows).to(train_set.device) for kind, rows in splits.items()}

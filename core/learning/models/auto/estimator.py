@@ -1,89 +1,76 @@
-"""`auto`: for each lead, boosted trees and ridge regressions, blended on held-out fields."""
+"""The estimator `auto`, which holds one stacked model for each lead time."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from itertools import chain
 
 import torch
 from torch import Tensor
 
-from ...config import Recipe
-from ...data.field_data import Observations, Tile
-from ...data.horizon import Outlook
-from ...data.sampling import Pixels
-from ...data.training_set import HeldOut, Lesson
+from ...data.field_data import FieldData, Tile
+from ...data.horizon import Horizon
+from ...data.training_set import TrainingSet
 from ...devices import map_on_cores
-from ...features.covariates import split_rows, static_rows, weather_features
-from ...features.temporal import STEP_EDGES, Timeline
-from .feature_table import Feature, table_of
-from .lead_model import LEARNERS, Head, fit_head
-from .stacking import Evidence, Finish, Groups
+from ...features.covariates import split_by_modality, static_features, weather_features
+from ...features.temporal import STEP_EDGES, TemporalFeatures
+from ..estimator import HeldOutPrediction, Importance
+from .feature_table import Feature, feature_table
+from .lead_model import LEARNERS, LeadModel, fit_lead_model
+from .stacking import PixelGroups, Stacker, StackerInputs
 
-HEADS_AT_ONCE = 4
+LEADS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
-class Auto:
+class AutoEstimator:
     crops: list[str]
-    heads: dict[str, Head]  # by lead
-    importance: Mapping[str, Mapping[str, float]]
+    lead_models: dict[str, LeadModel] = field(metadata={"key": "heads"})
+    importance: Importance
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> tuple["Auto", list[HeldOut]]:
-        fit = partial(fit_head, lesson)
-        fits = map_on_cores(fit, lesson.leads, "Training", lesson.device, workers=HEADS_AT_ONCE)
-        heads, held_out, influences = zip(*fits, strict=True)
-        by_lead = dict(zip(map(str, lesson.leads), heads, strict=True))
-        auto = cls(list(lesson.scale.averages), by_lead, _importance(influences[0]))
-        return auto, [each for part in held_out for each in part]
+    def fit(cls, train_set: TrainingSet) -> tuple["AutoEstimator", list[HeldOutPrediction]]:
+        fit, leads = partial(fit_lead_model, train_set), train_set.leads
+        fits = map_on_cores(fit, leads, "Training", train_set.device, workers=LEADS_AT_ONCE)
+        models, held_out, gains = zip(*fits, strict=True)
+        by_lead = dict(zip(map(str, leads), models, strict=True))
+        estimator = cls(list(train_set.scaler.averages), by_lead, _importance(gains[0]))
+        return estimator, list(chain(*held_out))
 
-    @classmethod
-    def restore(cls, state: dict[str, Any], recipe: Recipe, device: torch.device) -> "Auto":
-        heads = {lead: Head.restore(each) for lead, each in state["heads"].items()}
-        return cls(state["crops"], heads, state["importance"])
-
-    def state(self) -> dict[str, Any]:
-        return asdict(self)
+    def state(self) -> "AutoEstimator":
+        return self
 
     @property
     def modalities(self) -> tuple[str, ...]:
-        finishes = (each for head in self.heads.values() for each in head.finishes.values())
-        return tuple(sorted({name for each in finishes for name in each.modalities}))
+        stackers = chain(*(model.stackers.values() for model in self.lead_models.values()))
+        return tuple(sorted({name for stacker in stackers for name in stacker.modalities}))
 
-    def needs(self, outlook: Outlook) -> set[str]:
-        return self._finish(outlook).modalities
+    def required_modalities(self, horizon: Horizon) -> set[str]:
+        return self._stacker(horizon).modalities
 
-    def respond(self, tile: Tile, pixels: Pixels, timeline: Timeline, outlook: Outlook) -> Tensor:
-        crop = self.crops.index(tile.field.crop)
-        table = table_of(timeline, pixels.layout, crop, len(self.crops))
-        static = static_rows(pixels.static, self.modalities, pixels.layout)
-        return torch.cat([self.heads[str(outlook.lead)].answers(table), static])
+    def forward(self, tile: Tile, temporal: TemporalFeatures, horizon: Horizon) -> Tensor:
+        table = feature_table(temporal, tile.field.crop, self.crops)
+        predictions = self.lead_models[str(horizon.lead)].base_predictions(table)
+        return torch.cat([predictions, static_features(temporal.pixels, self.modalities)])
 
-    def conclude(
-        self, responses: Tensor, field: Observations, outlook: Outlook
-    ) -> dict[str, Tensor]:
-        evidence = Evidence(
-            Groups(responses.new_zeros(responses.shape[1], dtype=torch.long), 1),
-            responses[:LEARNERS],
-            split_rows(responses[LEARNERS:], self.modalities),
-            weather_features(field.weather, outlook)[:, None].to(responses.device),
-        )
-        return {"score": self._finish(outlook)(evidence)}
+    def aggregate(self, outputs: Tensor, field: FieldData, horizon: Horizon) -> dict[str, Tensor]:
+        season = PixelGroups(outputs.new_zeros(outputs.shape[1], dtype=torch.long), 1)
+        static = split_by_modality(outputs[LEARNERS:], self.modalities)
+        weather = weather_features(field.weather, horizon)[:, None].to(outputs.device)
+        inputs = StackerInputs(season, outputs[:LEARNERS], static, weather)
+        return {"yield": self._stacker(horizon)(inputs)}
 
-    def _finish(self, outlook: Outlook) -> Finish:
-        finishes = self.heads[str(outlook.lead)].finishes
-        return finishes.get(outlook.novel, finishes["field"])
+    def _stacker(self, horizon: Horizon) -> Stacker:
+        stackers = self.lead_models[str(horizon.lead)].stackers
+        return stackers.get(horizon.holdout, stackers["field"])
 
 
-def _importance(influence: Counter[Feature]) -> dict[str, dict[str, float]]:
-    dates: dict[str, float] = {}
-    inputs: dict[str, float] = {}
-    total = sum(influence.values()) or 1
-    for feature, gain in influence.items():
-        inputs[feature.name] = inputs.get(feature.name, 0) + gain / total
+def _importance(gains: Counter[Feature]) -> Importance:
+    dates: dict[str, float] = defaultdict(float)
+    inputs: dict[str, float] = defaultdict(float)
+    total = sum(gains.values()) or 1
+    for feature, gain in gains.items():
+        inputs[feature.name] += gain / total
         if feature.step is not None:
-            days = str(-int(STEP_EDGES[feature.step : feature.step + 2].mean()))
-            dates[days] = dates.get(days, 0) + gain / total
-    return {"dates": dates, "inputs": inputs}
+            dates[str(-int(STEP_EDGES[feature.step : feature.step + 2].mean()))] += gain / total
+    return {"dates": dict(dates), "inputs": dict(inputs)}

@@ -1,33 +1,33 @@
-"""From the learners' answers to one score: a field's level plus the pattern within it.
+"""Stacking the base learners' predictions into a field's level plus the pattern within it.
 
-Both are blends that are fitted on held-out answers. Weather, soil and terrain then correct what
-is left, each only if it clearly helps on groups that its correction has not seen either.
+Level and pattern are each a linear blend, fitted on out-of-fold predictions. Weather, soil and
+terrain then correct the residuals, each only if cross-validation shows that it clearly helps.
 """
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from .ridge import Ridge, fit_ridge
 
-LEVEL_LEARNERS = 2  # the first answers are of yield itself; the rest are of its pattern alone
-WEIGHT_SPREAD = 0.25  # the prior's, around equal weights
-PATCHES_PER_FIELD = 10  # about so many parts of a field err independently
-MIN_EVIDENCE = 2.0  # standard errors
+LEVEL_LEARNERS = 2  # the first learners predict yield itself, the others only its pattern
+WEIGHT_SPREAD = 0.25  # the prior's standard deviation around equal weights
+PATCHES_PER_FIELD = 10  # about so many parts of a field have independent errors
+MIN_T_STATISTIC = 2.0
 CORRECTION_PENALTIES = (0.1, 1.0, 10.0)
 
 
 @dataclass(frozen=True)
-class Groups:
+class PixelGroups:
     """Which season, or other group, each pixel belongs to."""
 
     index: Tensor
     count: int
 
     def means(self, rows: Tensor) -> Tensor:
-        """(row, pixel) to (row, group), passing over missing values."""
+        """(row, pixel) to (row, group), ignoring missing values."""
         # On the processor, because a GPU adds in another order each time.
         values, index = rows.cpu(), self.index.cpu()
         empty = values.new_zeros(len(rows), self.count)
@@ -39,22 +39,20 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a finish reads, for the pixels of some seasons."""
-
-    seasons: Groups
-    answers: Tensor  # (learner, pixel)
+class StackerInputs:
+    seasons: PixelGroups
+    predictions: Tensor  # (learner, pixel)
     static: dict[str, Tensor]  # (feature, pixel)
     weather: Tensor | None  # (feature, season)
 
     def levels(self) -> tuple[Tensor, dict[str, Tensor]]:
-        inputs = {name: self.seasons.means(rows) for name, rows in self.static.items()}
+        static = {name: self.seasons.means(rows) for name, rows in self.static.items()}
         weather = {} if self.weather is None else {"weather": self.weather}
-        return self.seasons.means(self.answers[:LEVEL_LEARNERS]), inputs | weather
+        return self.seasons.means(self.predictions[:LEVEL_LEARNERS]), static | weather
 
     def patterns(self) -> tuple[Tensor, dict[str, Tensor]]:
-        inputs = {name: self.seasons.centred(rows) for name, rows in self.static.items()}
-        return self.seasons.centred(self.answers), inputs
+        static = {name: self.seasons.centred(rows) for name, rows in self.static.items()}
+        return self.seasons.centred(self.predictions), static
 
 
 @dataclass(frozen=True)
@@ -62,20 +60,15 @@ class Blend:
     weights: Tensor
     corrections: dict[str, Ridge]
 
-    def __call__(self, answers: Tensor, inputs: dict[str, Tensor]) -> Tensor:
-        result = self.weights @ answers
-        for name in sorted(self.corrections.keys() & inputs.keys()):
-            result = result + self.corrections[name](inputs[name])
+    def __call__(self, predictions: Tensor, covariates: dict[str, Tensor]) -> Tensor:
+        result = self.weights @ predictions
+        for name in sorted(self.corrections.keys() & covariates.keys()):
+            result = result + self.corrections[name](covariates[name])
         return result
-
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> "Blend":
-        corrections = {name: Ridge(**each) for name, each in state["corrections"].items()}
-        return cls(state["weights"], corrections)
 
 
 @dataclass(frozen=True)
-class Finish:
+class Stacker:
     level: Blend
     pattern: Blend
 
@@ -83,73 +76,66 @@ class Finish:
     def modalities(self) -> set[str]:
         return {*self.level.corrections, *self.pattern.corrections}
 
-    def __call__(self, evidence: Evidence) -> Tensor:
-        levels = self.level(*evidence.levels())
-        return levels[evidence.seasons.index] + self.pattern(*evidence.patterns())
+    def __call__(self, inputs: StackerInputs) -> Tensor:
+        return self.level(*inputs.levels())[inputs.seasons.index] + self.pattern(*inputs.patterns())
 
     @classmethod
     def fit(
-        cls, evidence: Evidence, target: Tensor, folds: Tensor, units: Tensor
-    ) -> tuple["Finish", Tensor, dict[str, float]]:
-        """Also the held-out scores, and the squared error that each modality removed.
+        cls, inputs: StackerInputs, target: Tensor, folds: Tensor, groups: Tensor
+    ) -> tuple["Stacker", Tensor, Counter[str]]:
+        """The stacker, its out-of-fold predictions, and the squared error each modality removed.
 
-        `folds` and `units` number each season's fold, and its field or year.
+        `folds` numbers each season's fold, and `groups` its field or year.
         """
-        seasons, index = evidence.seasons, evidence.seasons.index
-        means = seasons.means(target[None])[0]
-        independent = min(seasons.count, 5 * len(units.unique()))
-        level, levels, level_gains = _fit_blend(
-            *evidence.levels(), means, folds, units, independent
+        index, means = inputs.seasons.index, inputs.seasons.means(target[None])[0]
+        cases = min(inputs.seasons.count, 5 * len(groups.unique()))
+        level, levels, level_gains = _fit_blend(*inputs.levels(), means, folds, groups, cases)
+        centred, patches = target - means[index], cases * PATCHES_PER_FIELD
+        pattern, patterns, pattern_gains = _fit_blend(
+            *inputs.patterns(), centred, folds[index], groups[index], patches
         )
-        pattern, patterns, gains = _fit_blend(
-            *evidence.patterns(),
-            target - means[index],
-            folds[index],
-            units[index],
-            independent * PATCHES_PER_FIELD,
-        )
-        for name, gain in level_gains.items():
-            gains[name] = gains.get(name, 0) + gain
+        gains = Counter(pattern_gains)
+        gains.update(level_gains)
         return cls(level, pattern), levels[index] + patterns, gains
 
 
 def _fit_blend(
-    answers: Tensor,
-    inputs: dict[str, Tensor],
+    predictions: Tensor,
+    covariates: dict[str, Tensor],
     target: Tensor,
     folds: Tensor,
-    units: Tensor,
-    independent: int,
+    groups: Tensor,
+    independent_cases: int,
 ) -> tuple[Blend, Tensor, dict[str, float]]:
-    equal = answers.new_full((len(answers),), 1 / len(answers))
-    error = target - equal @ answers
-    prior = error.square().mean() / (independent * WEIGHT_SPREAD**2) + 1e-9
-    gram = answers @ answers.T / len(target) + prior * torch.diag(torch.ones_like(equal))
-    weights = (equal + torch.linalg.solve(gram, answers @ error / len(target))).clamp(min=0)
-    held_out = weights @ answers
+    equal = predictions.new_full((len(predictions),), 1 / len(predictions))
+    error = target - equal @ predictions
+    prior = error.square().mean() / (independent_cases * WEIGHT_SPREAD**2) + 1e-9
+    gram = predictions @ predictions.T / len(target) + prior * torch.diag(torch.ones_like(equal))
+    weights = (equal + torch.linalg.solve(gram, predictions @ error / len(target))).clamp(min=0)
+    held_out = weights @ predictions
     corrections, gains = {}, {}
-    for name, table in inputs.items():
+    for name, table in covariates.items():
         error = target - held_out
-        ridge, predictions = fit_ridge(table, error, taught_by(folds), CORRECTION_PENALTIES)
-        correction = own_fold(predictions[1:], folds)
+        ridge, by_model = fit_ridge(table, error, training_masks(folds), CORRECTION_PENALTIES)
+        correction = out_of_fold(by_model[1:], folds)
         gain = error.square() - (error - correction).square()
-        if _is_evident(gain, units):
+        if _is_significant(gain, groups):
             corrections[name], gains[name] = ridge, float(gain.mean())
             held_out = held_out + correction
     return Blend(weights, corrections), held_out, gains
 
 
-def _is_evident(gain: Tensor, units: Tensor) -> bool:
-    names, index = units.unique(return_inverse=True)
-    gains = Groups(index, len(names)).means(gain[None])[0]
-    return len(gains) > 2 and bool(gains.mean() > MIN_EVIDENCE * gains.std() / len(gains) ** 0.5)
+def _is_significant(gain: Tensor, groups: Tensor) -> bool:
+    names, index = groups.unique(return_inverse=True)
+    gains, count = PixelGroups(index, len(names)).means(gain[None])[0], len(names)
+    return count > 2 and bool(gains.mean() > MIN_T_STATISTIC * gains.std() / count**0.5)
 
 
-def taught_by(folds: Tensor) -> Tensor:
-    """What each model learns from: first everything, then all but each fold."""
+def training_masks(folds: Tensor) -> Tensor:
+    """(model, column): the first model trains on everything, each later one on all but one fold."""
     return folds != torch.arange(-1, int(folds.max()) + 1, device=folds.device)[:, None]
 
 
-def own_fold(predictions: Tensor, folds: Tensor) -> Tensor:
+def out_of_fold(predictions: Tensor, folds: Tensor) -> Tensor:
     """From (fold, column), each column's prediction by the model that left it out."""
     return predictions.gather(0, folds[None])[0]

@@ -1,4 +1,4 @@
-"""What a network is given, and what it must declare."""
+"""The base class of the networks, the batches that they read, and their training schedules."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ....common.covariates import SOIL, TERRAIN, WEATHER
 from ....common.scenes import BANDS
-from ...config import Recipe
+from ...config import ModelConfig
 
 # Channels are z-scores, then a flag: 1 where observed. Whatever is missing is 0 throughout.
 CHANNELS = {
@@ -22,7 +22,7 @@ STATIC = ("soil", "terrain", "coordinates")
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Batch:
     """Blocks of pixels. `series` and `static` have the network's halo around each block.
 
     Step 0 is empty, and stands for the `skipped` steps before any block's first scene. Steps after
@@ -36,11 +36,11 @@ class Inputs:
     static: dict[str, Tensor]  # (block, y, x, channel)
     weather: Tensor | None  # (season, step or day, channel)
     season: Tensor  # (block,): its row of `weather`
-    wanted: Tensor  # (block, y, x): the pixels to answer for
+    wanted: Tensor  # (block, y, x): the pixels to predict
 
     @property
     def block_of(self) -> Tensor:
-        """For each wanted pixel."""
+        """The block of each wanted pixel."""
         return self.wanted.nonzero()[:, 0]
 
     def pick(self, blocks: Tensor) -> Tensor:
@@ -51,16 +51,16 @@ class Inputs:
 
 
 def last_true(flags: Tensor) -> Tensor:
-    """The last marked place of each row, or 0."""
+    """The index of the last true value in each row, or 0."""
     return (flags * torch.arange(flags.shape[1], device=flags.device)).amax(1)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    rate: float
-    batch: int  # pixels
+    learning_rate: float
+    batch_size: int  # pixels
     patience: int
-    augmented: bool  # turns blocks, drops scenes, and lowers the rate on a plateau
+    augmented: bool  # rotates blocks, drops scenes, and lowers the rate on a plateau
 
 
 PLAIN = Schedule(0.001, 1024, 8, augmented=False)
@@ -68,14 +68,19 @@ AUGMENTED = Schedule(0.006, 2048, 10, augmented=True)
 
 
 class Regressor(nn.Module):
-    """`forward` gives (output, wanted pixel): the score, then any weights of the modalities."""
+    """`forward` returns (output, wanted pixel): normalised yield, then any modality weights."""
 
     schedule: ClassVar[Schedule] = PLAIN
     halo: ClassVar[int] = 0
     # The side of a training block. Above 1, pixels exchange state, so a tile is predicted whole.
     block: ClassVar[int] = 1
 
-    def __init__(self, recipe: Recipe, modalities: tuple[str, ...]) -> None:
+    def __init__(self, config: ModelConfig, modalities: tuple[str, ...]) -> None:
         super().__init__()
         self.modalities = modalities
         self.static = [name for name in STATIC if name in modalities]
+        self.build(config, modalities)
+
+    def build(self, config: ModelConfig, modalities: tuple[str, ...]) -> None:
+        """Create the layers. Model files store their weights under the attributes' names."""
+        raise NotImplementedError

@@ -1,9 +1,9 @@
-"""One or more networks as a model, with held-out fields for early stopping and calibration."""
+"""An ensemble of one or more networks, with validation fields for early stopping and intervals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -11,65 +11,66 @@ import torch
 from torch import Tensor
 
 from ....common import progress
-from ...config import Recipe
-from ...data.field_data import Observations, Tile
-from ...data.horizon import Novel, Outlook
-from ...data.sampling import Pixels, Sample
-from ...data.splits import deal_grounds, deal_years
-from ...data.training_set import MIN_FIELDS, MIN_YEARS, HeldOut, Lesson
+from ...config import ModelConfig
+from ...data.field_data import FieldData, Tile
+from ...data.horizon import HoldoutKind, Horizon
+from ...data.sampling import PixelSample
+from ...data.splits import group_numbers
+from ...data.training_set import MIN_YEARS, TrainingSet
 from ...devices import map_on_cores
-from ...features.temporal import Timeline
-from .base import Inputs, Regressor
-from .encoding import Encoder
-from .loader import Feed
-from .occlusion import importance_of
-from .training import new_network, seeded, train_network
+from ...features.temporal import TemporalFeatures
+from ..estimator import HeldOutPrediction, Importance
+from .base import Batch, Regressor
+from .encoding import InputEncoder
+from .loader import ShardLoader, make_loaders
+from .occlusion import occlusion_importance
+from .training import member_seed, new_network, seeded, train_network
 
-VALIDATION_SHARE = 0.2
 PIXELS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    encoder: Encoder
+class NetworkEnsemble:
+    encoder: InputEncoder
     members: list[Regressor]
-    importance: Mapping[str, Mapping[str, float]]
+    importance: Importance
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> tuple["Ensemble", list[HeldOut]]:
-        recipe, encoder = lesson.recipe, Encoder.fit(lesson)
-        examples = [each.example for each in lesson.samples]
-        by_year = lesson.for_new_years and len({each.year for each in examples}) >= MIN_YEARS
-        share = 1 / (recipe.ensemble_size + by_year)
-        taught, checked = feeds_of(lesson, encoder)
-        members, epochs = [], []
-        for number in range(recipe.ensemble_size):
+    def fit(cls, train_set: TrainingSet) -> tuple["NetworkEnsemble", list[HeldOutPrediction]]:
+        config, encoder = train_set.config, InputEncoder.fit(train_set)
+        years = group_numbers(train_set.seasons, "year")
+        by_year = train_set.hold_out_years and len(set(years)) >= MIN_YEARS
+        share = 1 / (config.ensemble_size + by_year)
+        train, validation = make_loaders(train_set, encoder)
+        members, best_epochs = [], []
+        for number in range(config.ensemble_size):
             with progress.stage(number * share, (number + 1) * share):
-                network, best = train_network(
-                    taught, checked, recipe.epochs, seed_of(recipe, number)
-                )
+                seed = member_seed(config, number)
+                network, best_epoch = train_network(train, validation, config.epochs, seed)
             members.append(network)
-            epochs.append(best)
-        with seeded(0, lesson.device):
-            batch, _ = next(next(checked.in_order()).batches(512, network.block, network.halo))
-        ensemble = cls(encoder, members, importance_of(members[0], batch))
-        held_out = ensemble._held_out(lesson, checked.samples, "field")
-        del taught, checked
+            best_epochs.append(best_epoch)
+        with seeded(0, train_set.device):
+            batch, _ = next(next(validation.in_order()).batches(512, network.block, network.halo))
+        ensemble = cls(encoder, members, occlusion_importance(members[0], batch))
+        held_out = ensemble._held_out(train_set, validation.samples, "field")
+        del train, validation
 
-        folds = deal_years(examples, MIN_YEARS)
+        # Further networks, each without a third of the years, calibrate intervals for new years.
         for fold in range(MIN_YEARS) if by_year else ():
-            others, own = _parted(lesson.samples, folds == fold)
+            is_test, epochs = years % MIN_YEARS == fold, round(np.median(best_epochs))
             with progress.stage(1 - share + fold * share / 3, 1 - share + (fold + 1) * share / 3):
-                feed, length = Feed(others, lesson, encoder), round(np.median(epochs))
-                network, _ = train_network(feed, None, length, seed_of(recipe, 0))
-                del feed
-                held_out += cls(encoder, [network], {})._held_out(lesson, own, "year")
+                train = ShardLoader(list(compress(train_set.samples, ~is_test)), train_set, encoder)
+                network, _ = train_network(train, None, epochs, member_seed(config, 0))
+                del train
+                test = list(compress(train_set.samples, is_test))
+                held_out += cls(encoder, [network], {})._held_out(train_set, test, "year")
         return ensemble, held_out
 
     @classmethod
-    def restore(cls, state: dict[str, Any], recipe: Recipe, device: torch.device) -> "Ensemble":
-        encoder = Encoder(tuple(state["modalities"]), recipe.fusion == "feature", state["moments"])
-        members = [new_network(recipe, encoder.modalities) for _ in state["members"]]
+    def restore(cls, state: dict, config: ModelConfig, device: torch.device) -> "NetworkEnsemble":
+        modalities = tuple(state["modalities"])
+        encoder = InputEncoder(modalities, config.fusion == "feature", state["moments"])
+        members = [new_network(config, modalities) for _ in state["members"]]
         for network, weights in zip(members, state["members"], strict=True):
             network.to(device).eval().load_state_dict(weights)
         return cls(encoder, members, state["importance"])
@@ -78,7 +79,7 @@ class Ensemble:
         return {
             "modalities": self.modalities,
             "moments": self.encoder.moments,
-            "members": [each.state_dict() for each in self.members],
+            "members": [member.state_dict() for member in self.members],
             "importance": self.importance,
         }
 
@@ -86,88 +87,62 @@ class Ensemble:
     def modalities(self) -> tuple[str, ...]:
         return self.encoder.modalities
 
-    def needs(self, outlook: Outlook) -> tuple[str, ...]:
+    def required_modalities(self, horizon: Horizon) -> tuple[str, ...]:
         return self.modalities
 
-    def respond(self, tile: Tile, pixels: Pixels, timeline: Timeline, outlook: Outlook) -> Tensor:
-        return self.answer(tile, tile.core, outlook)
+    def forward(self, tile: Tile, temporal: TemporalFeatures, horizon: Horizon) -> Tensor:
+        return self.predict(tile, tile.core, horizon)
 
-    def conclude(
-        self, responses: Tensor, field: Observations, outlook: Outlook
-    ) -> dict[str, Tensor]:
+    def aggregate(self, outputs: Tensor, field: FieldData, horizon: Horizon) -> dict[str, Tensor]:
         weights = [f"weight_{name}" for name in ("sentinel2", *self.modalities)]
-        return dict(zip(["score", *weights], responses, strict=False))
+        return dict(zip(["yield", *weights], outputs, strict=False))
 
     @torch.inference_mode()
-    def answer(self, tile: Tile, wanted: np.ndarray, outlook: Outlook) -> Tensor:
-        """The members' mean (output, wanted pixel). Each convolves the tile once."""
+    def predict(self, tile: Tile, wanted: np.ndarray, horizon: Horizon) -> Tensor:
+        """The members' mean (output, wanted pixel). Each member convolves the tile once."""
         first = self.members[0]
         device = next(first.parameters()).device
-        inputs = self.encoder(tile, outlook).inputs(wanted, first.halo, device)
-        whole = first.block > 1 or device.type != "cpu"
-        strips = [inputs] if whole else _strips(inputs, first.halo)
-        answers = [torch.stack([each(part) for each in self.members]).mean(0) for part in strips]
-        return torch.cat(answers, 1)
+        batch = self.encoder(tile, horizon).as_batch(wanted, first.halo, device)
+        strips = [batch] if first.block > 1 or device.type != "cpu" else _strips(batch, first.halo)
+        means = [torch.stack([member(part) for member in self.members]).mean(0) for part in strips]
+        return torch.cat(means, 1)
 
-    def _held_out(self, lesson: Lesson, samples: Sequence[Sample], novel: Novel) -> list[HeldOut]:
-        check = partial(self._check, lesson, novel)
+    def _held_out(
+        self, train_set: TrainingSet, samples: Sequence[PixelSample], holdout: HoldoutKind
+    ) -> list[HeldOutPrediction]:
+        predict = partial(self._predict_sample, train_set, holdout)
         with progress.stage(1, 1):
-            return [
-                each
-                for own in map_on_cores(check, samples, "Validating", lesson.device)
-                for each in own
-            ]
+            return list(chain(*map_on_cores(predict, samples, "Validating", train_set.device)))
 
-    def _check(self, lesson: Lesson, novel: Novel, sample: Sample) -> list[HeldOut]:
-        field, _ = sample.example.load(self.modalities)
-        outlooks = [Outlook.at_lead(lesson.end(sample), lead) for lead in lesson.leads]
-        outlooks = [each for each in outlooks if each.known(sample.pixels.signals.curve.dates)]
-        scores = np.empty((len(outlooks), field.mask.size), np.float32)
+    def _predict_sample(
+        self, train_set: TrainingSet, holdout: HoldoutKind, sample: PixelSample
+    ) -> list[HeldOutPrediction]:
+        field, _ = sample.season.load(self.modalities)
+        maps = {
+            horizon: np.empty(field.mask.size, np.float32)
+            for horizon in (train_set.horizon(sample, lead) for lead in train_set.leads)
+            if horizon.count_known(sample.pixels.curve.dates)
+        }
         for tile in field.tiles():
-            chosen = np.isin(tile.places, sample.places)
+            chosen = np.isin(tile.indices, sample.indices)
             wanted = tile.core.copy()
             wanted[tile.core] = chosen
-            for row, outlook in zip(scores, outlooks, strict=True) if chosen.any() else ():
-                row[tile.places[chosen]] = self.answer(tile, wanted, outlook)[0].cpu().numpy()
+            for horizon, values in maps.items() if chosen.any() else ():
+                values[tile.indices[chosen]] = self.predict(tile, wanted, horizon)[0].cpu().numpy()
         return [
-            HeldOut(sample, outlook.lead, novel, row[sample.places])
-            for row, outlook in zip(scores, outlooks, strict=True)
+            HeldOutPrediction(sample, horizon.lead, holdout, values[sample.indices])
+            for horizon, values in maps.items()
         ]
 
 
-def feeds_of(lesson: Lesson, encoder: Encoder) -> tuple[Feed, Feed]:
-    taught, checked = parted_by_field(lesson)
-    return Feed(taught, lesson, encoder), Feed(checked, lesson, encoder)
-
-
-def parted_by_field(lesson: Lesson) -> tuple[list[Sample], list[Sample]]:
-    """Fields to learn from, and others to stop by: enough to calibrate on, if half remain."""
-    examples = [each.example for each in lesson.samples]
-    fields = len({each.field_id for each in examples})
-    folds = int(np.clip(fields // MIN_FIELDS, 2, 1 / VALIDATION_SHARE))
-    held = deal_grounds(examples, folds, lesson.recipe.seed) == folds - 1
-    return _parted(lesson.samples, held)
-
-
-def seed_of(recipe: Recipe, member: int) -> int:
-    return int(np.random.SeedSequence([recipe.seed, member]).generate_state(1)[0])
-
-
-def _parted(samples: Sequence[Sample], held: np.ndarray) -> tuple[list[Sample], list[Sample]]:
-    return list(compress(samples, ~held)), list(compress(samples, held))
-
-
-def _strips(inputs: Inputs, halo: int) -> list[Inputs]:
+def _strips(batch: Batch, halo: int) -> list[Batch]:
     """Bands of rows that are small enough to stay in the processor's cache."""
-    _, height, width = inputs.wanted.shape
-    rows = max(PIXELS_AT_ONCE // width, 1)
-    return [
-        replace(
-            inputs,
-            series=inputs.series[:, :, top : top + rows + 2 * halo],
-            static={n: each[:, top : top + rows + 2 * halo] for n, each in inputs.static.items()},
-            wanted=inputs.wanted[:, top : top + rows],
-        )
-        for top in range(0, height, rows)
-        if inputs.wanted[:, top : top + rows].any()
-    ]
+    _, height, width = batch.wanted.shape
+    rows, strips = max(PIXELS_AT_ONCE // width, 1), []
+    for top in range(0, height, rows):
+        padded, wanted = slice(top, top + rows + 2 * halo), batch.wanted[:, top : top + rows]
+        if wanted.any():
+            series = batch.series[:, :, padded]
+            static = {name: values[:, padded] for name, values in batch.static.items()}
+            strips.append(replace(batch, series=series, static=static, wanted=wanted))
+    return strips

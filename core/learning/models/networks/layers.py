@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
-from .base import CHANNELS, STATIC, Inputs, last_true
+from .base import CHANNELS, STATIC, Batch, last_true
 
 
-class Window(nn.Conv2d):
+class Conv(nn.Conv2d):
     """An unpadded convolution over (..., y, x, channel)."""
 
     def forward(self, blocks: Tensor) -> Tensor:
@@ -18,7 +18,7 @@ class Window(nn.Conv2d):
         return planes.permute(0, 2, 3, 1).unflatten(0, blocks.shape[:-3])
 
 
-class Norm(nn.BatchNorm1d):
+class BatchNorm(nn.BatchNorm1d):
     def forward(self, values: Tensor) -> Tensor:
         return super().forward(values.flatten(0, -2)).view_as(values)
 
@@ -31,22 +31,22 @@ class Embedding(nn.Module):
 
     def __init__(self, modalities: tuple[str, ...], width: int, kernel: int) -> None:
         super().__init__()
-        self.series = Window(CHANNELS["sentinel2"], width, kernel)
+        self.series = Conv(CHANNELS["sentinel2"], width, kernel)
         self.static = nn.ModuleDict(
-            {n: Window(CHANNELS[n], width, kernel, bias=False) for n in STATIC if n in modalities}
+            {n: Conv(CHANNELS[n], width, kernel, bias=False) for n in STATIC if n in modalities}
         )
         self.weather = None
         if "weather" in modalities:
             self.weather = nn.Linear(CHANNELS["weather"], width, bias=False)
 
-    def forward(self, inputs: Inputs) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         """(block, y, x, step, width)"""
-        result = self.series(inputs.series).permute(0, 2, 3, 1, 4)
+        result = self.series(batch.series).permute(0, 2, 3, 1, 4)
         if self.static:
-            static = torch.stack([own(inputs.static[n]) for n, own in self.static.items()]).sum(0)
-            result = result + static[..., None, :] * inputs.dated[:, None, None, :, None]
+            static = torch.stack([conv(batch.static[name]) for name, conv in self.static.items()])
+            result = result + static.sum(0)[..., None, :] * batch.dated[:, None, None, :, None]
         if self.weather is not None:
-            result = result + self.weather(inputs.weather)[inputs.season][:, None, None]
+            result = result + self.weather(batch.weather)[batch.season][:, None, None]
         return result
 
 
@@ -62,44 +62,45 @@ class Recurrent(nn.Module):
         outputs, _ = self.lstm(sequences.transpose(0, 1), state)
         return outputs[last, torch.arange(len(last), device=last.device)]
 
-    def over(self, sequences: Tensor, inputs: Inputs) -> Tensor:
-        """For the wanted pixels' steps. The skipped ones are alike for all, and are run once."""
+    def encode_steps(self, sequences: Tensor, batch: Batch) -> Tensor:
+        """Encode each wanted pixel. The skipped steps are equal for all, so they are run once."""
         state = None
-        if inputs.skipped:
-            _, shared = self.lstm(sequences[:1, :1].expand(inputs.skipped, 1, -1))
-            state = [each.expand(-1, len(sequences), -1).contiguous() for each in shared]
-        return self(sequences[:, 1:], last_true(inputs.dated)[inputs.block_of] - 1, state)
+        if batch.skipped:
+            _, shared = self.lstm(sequences[:1, :1].expand(batch.skipped, 1, -1))
+            state = [part.expand(-1, len(sequences), -1).contiguous() for part in shared]
+        return self(sequences[:, 1:], last_true(batch.dated)[batch.block_of] - 1, state)
 
-    def daily(self, inputs: Inputs) -> Tensor:
-        """For the wanted pixels' weather, which is run once for each season."""
-        assert inputs.weather is not None
-        by_season = self(inputs.weather, last_true(inputs.weather[..., -1] > 0))
-        return by_season[inputs.season[inputs.block_of]]
+    def encode_weather(self, batch: Batch) -> Tensor:
+        """Encode each wanted pixel's daily weather, running the LSTM once for each season."""
+        assert batch.weather is not None
+        by_season = self(batch.weather, last_true(batch.weather[..., -1] > 0))
+        return by_season[batch.season[batch.block_of]]
 
 
 class SpaceTime(nn.Module):
     """The 3D-LSTM's body: a 5 × 5 convolution of each step, then an LSTM."""
 
-    def __init__(self, modalities: tuple[str, ...], width: int = 64) -> None:
+    def __init__(self, modalities: tuple[str, ...], width: int) -> None:
         super().__init__()
         self.embedding = Embedding(modalities, width, 5)
-        self.activation = nn.Sequential(Norm(width), nn.LeakyReLU(inplace=True))
+        self.activation = nn.Sequential(BatchNorm(width), nn.LeakyReLU(inplace=True))
         self.recurrent = Recurrent(width, width)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        return self.recurrent.over(self.activation(inputs.pick(self.embedding(inputs))), inputs)
+    def forward(self, batch: Batch) -> Tensor:
+        steps = self.activation(batch.pick(self.embedding(batch)))
+        return self.recurrent.encode_steps(steps, batch)
 
 
-def head(width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, 128), Norm(128), nn.ReLU(), nn.Linear(128, 1))
+def regression_head(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, 128), BatchNorm(128), nn.ReLU(), nn.Linear(128, 1))
 
 
-def presence(inputs: Inputs, modalities: tuple[str, ...]) -> Tensor:
+def has_modality(batch: Batch, modalities: tuple[str, ...]) -> Tensor:
     """(wanted pixel, modality), Sentinel-2 first: whether its block has that modality."""
-    flags = [torch.ones_like(inputs.dated[:, 0])]
+    flags = [torch.ones_like(batch.dated[:, 0])]
     for name in modalities:
-        if name in inputs.static:
-            flags.append(inputs.static[name][..., -1].flatten(1).amax(1) > 0)
-        elif inputs.weather is not None:
-            flags.append((inputs.weather[..., -1].amax(1) > 0)[inputs.season])
-    return torch.stack(flags, 1)[inputs.block_of]
+        if name in batch.static:
+            flags.append(batch.static[name][..., -1].flatten(1).amax(1) > 0)
+        elif batch.weather is not None:
+            flags.append((batch.weather[..., -1].amax(1) > 0)[batch.season])
+    return torch.stack(flags, 1)[batch.block_of]

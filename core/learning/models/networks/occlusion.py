@@ -1,38 +1,40 @@
-"""What a network relies on: how much its answers change when one date or input is blanked."""
+"""Feature importance by occlusion: how predictions change when a date or an input is blanked."""
 
 from dataclasses import replace
 
 import torch
 
 from ....common.scenes import BANDS
-from .base import Inputs, Regressor
-from .training import scores_of
+from ..estimator import Importance
+from .base import Batch, Regressor
+from .training import predict_batch
 
 PERIOD = 30  # days
 
 
 @torch.no_grad()
-def importance_of(network: Regressor, inputs: Inputs) -> dict[str, dict[str, float]]:
-    answers = scores_of(network, inputs)
+def occlusion_importance(network: Regressor, batch: Batch) -> Importance:
+    predictions = predict_batch(network, batch)
 
     def change(**blanked: object) -> float:
-        changed = scores_of(network, replace(inputs, **blanked))  # type: ignore[arg-type]
-        return float((changed - answers).square().mean())
+        changed = predict_batch(network, replace(batch, **blanked))  # type: ignore[arg-type]
+        return float((changed - predictions).square().mean())
 
-    periods = -inputs.days // PERIOD
+    periods = -batch.days // PERIOD
     dates = {
         str(period * PERIOD + PERIOD // 2): change(
-            series=inputs.series * (periods != period)[..., None, None, None]
+            series=batch.series * (periods != period)[..., None, None, None]
         )
-        for period in periods[inputs.dated].unique().tolist()
+        for period in periods[batch.dated].unique().tolist()
     }
-    channels = torch.arange(inputs.series.shape[-1], device=answers.device)
-    named = {band: change(series=inputs.series * (channels != n)) for n, band in enumerate(BANDS)}
-    for name, values in inputs.static.items():
-        named[name] = change(static=inputs.static | {name: _averaged(values)})
-    if inputs.weather is not None:
-        named["weather"] = change(weather=_averaged(inputs.weather))
-    return {"dates": _shares(dates), "inputs": _shares(named)}
+    channels = torch.arange(batch.series.shape[-1], device=predictions.device)
+    masks = zip(BANDS, channels != channels[:, None], strict=False)
+    by_input = {band: change(series=batch.series * mask) for band, mask in masks}
+    for name, values in batch.static.items():
+        by_input[name] = change(static=batch.static | {name: _averaged(values)})
+    if batch.weather is not None:
+        by_input["weather"] = change(weather=_averaged(batch.weather))
+    return {"dates": _shares(dates), "inputs": _shares(by_input)}
 
 
 def _averaged(values: torch.Tensor) -> torch.Tensor:
@@ -42,4 +44,4 @@ def _averaged(values: torch.Tensor) -> torch.Tensor:
 
 def _shares(changes: dict[str, float]) -> dict[str, float]:
     total = sum(changes.values()) or 1
-    return {name: each / total for name, each in changes.items()}
+    return {name: change / total for name, change in changes.items()}

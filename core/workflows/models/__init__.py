@@ -1,1 +1,0 @@
-"""Training, evaluating and applying models on a farm."""
