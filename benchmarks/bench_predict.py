@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import yieldsat
-from yieldsat.core.farm.shard import Farm
+from yieldsat.core.farm.store import Farm
 from yieldsat.core.learning.model_file import load_model
 
 from . import plain

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from support.plain_3d_lstm import Patches, Plain, predict, train
 
-from yieldsat.core.farm.shard import Farm
+from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.mosaic import write_mosaic
 from yieldsat.core.gis.rasters import Raster
 from yieldsat.core.learning.config import ModelConfig

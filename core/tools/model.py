@@ -83,7 +83,7 @@ CONFIG = (
         )
         for name, label, text, least, most in (
             ("members", "Ensemble members", "Networks in a deep ensemble.", 2, 50),
-            ("epochs", "Most epochs", "A network stops sooner once it stops improving.", 1, 1000),
+            ("epochs", "Most epochs", "Fewer are run once a network no longer improves.", 1, 1000),
             ("kernel", "ConvLSTM kernel", "An odd width; the paper's is 9.", 1, 9),
             ("channels", "ConvLSTM channels", "The paper's has 64.", 4, 256),
         )

@@ -67,11 +67,13 @@ class FieldData:
         height, width = self.mask.shape
         grid = Grid("", 0, 0, width, height)
         for tile in grid.tiles(TILE):
-            padded = grid.window(tile.padded(HALO))
-            core = np.zeros_like(self.mask)
-            core[grid.window(tile)] = self.mask[grid.window(tile)]
-            if len(indices := np.flatnonzero(core)):
-                yield Tile(self, self.read(padded), self.mask[padded], core[padded].copy(), indices)
+            rows, columns = grid.window(tile)
+            if self.mask[rows, columns].any():
+                padded = grid.window(tile.padded(HALO))
+                row, column = np.mgrid[padded]
+                mask = self.mask[padded]
+                core = mask & np.isin(row, np.r_[rows]) & np.isin(column, np.r_[columns])
+                yield Tile(self, self.read(padded), mask, core, (row * width + column)[core])
 
     @cached_property
     def overview(self) -> Scenes:
