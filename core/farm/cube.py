@@ -1,7 +1,7 @@
 """A season's Sentinel-2 scenes as NetCDF-4: one georeferenced variable per band.
 
-h5py reads the file. On writing, chunks are compressed here and not by HDF5, whose zlib is several
-times slower than libdeflate and lets only one thread work.
+Our own chunks pass through h5py's direct chunk calls and libdeflate. HDF5's zlib takes twice as
+long and lets only one thread work, which makes a forecast of large fields a quarter slower.
 """
 
 import math
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import h5py
 import imagecodecs
 import numpy as np
 import pyproj
+from h5py import h5d, h5s, h5z
 
 from ..common.errors import InputError
 from ..common.grid import Grid
@@ -69,16 +71,14 @@ def read_scenes(
         period = slice(*np.searchsorted(dates, limits).tolist())
         scenes = Scenes.blank(dates[period], grid.shape)
         # From the coordinates, which stay true if another program crops the cube.
-        x, y, half = cube["x"][:], cube["y"][:], grid.size / 2
+        x, y, half = _read_axis(cube, b"x"), _read_axis(cube, b"y"), grid.size / 2
         stored = Grid(grid.crs, x[0] - half, y[0] + half, len(x), len(y))
         if max(abs(x - stored.x).max(), abs(y - stored.y).max()) > 1:
             raise ValueError("the pixels have been resampled or flipped")
         source, window = (period, *stored.window(grid)), grid.window(stored)
         for name, layer in _layers(scenes).items():
             if (target := layer[:, *window]).size:
-                values = cube[name][source]
-                # xarray may save the bands as floats, with NaN for nodata.
-                target[:] = np.nan_to_num(values) if values.dtype.kind == "f" else values
+                _read_band(h5d.open(cube.id, name.encode()), source, target)
         return scenes
 
 
@@ -102,10 +102,42 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"{path} is damaged. Delete it and fetch the imagery again.") from error
 
 
+def _read_axis(cube: h5py.File, name: bytes) -> np.ndarray:
+    """By h5py's low-level API: on a small field, Dataset objects cost more than the pixels."""
+    axis = h5d.open(cube.id, name)
+    values = np.empty(axis.shape)
+    axis.read(h5s.ALL, h5s.ALL, values)
+    return values
+
+
+def _read_band(variable: h5d.DatasetID, box: tuple[slice, ...], target: np.ndarray) -> None:
+    layout = variable.get_create_plist()
+    filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
+    if variable.dtype != target.dtype or filters != [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE]:
+        # Another program has saved it again, perhaps as floats with NaN for nodata.
+        target[:] = np.nan_to_num(h5py.Dataset(variable)[box])
+        return
+    chunks = layout.get_chunk()
+    for overlaps in product(*map(_chunk_overlaps, box, chunks)):
+        origin, in_chunk, in_box = zip(*overlaps, strict=True)
+        packed = variable.read_direct_chunk(origin)[1]
+        content = imagecodecs.deflate_decode(packed, out=math.prod(chunks) * target.itemsize)
+        planes = np.frombuffer(content, np.uint8).reshape(target.itemsize, *chunks)
+        values = planes[0] if len(planes) == 1 else planes[1].astype(np.uint16) << 8 | planes[0]
+        target[in_box] = values[in_chunk]
+
+
+def _chunk_overlaps(span: slice, size: int) -> Iterator[tuple[int, slice, slice]]:
+    """Along one axis: each chunk's start, and the overlap as a slice of chunk and of span."""
+    for origin in range(span.start - span.start % size, span.stop, size):
+        first, last = max(origin, span.start), min(origin + size, span.stop)
+        in_span = slice(first - span.start, last - span.start)
+        yield origin, slice(first - origin, last - origin), in_span
+
+
 def _dates(cube: h5py.File) -> np.ndarray:
-    time = cube["time"]
-    epoch = np.asarray(time.attrs["units"], str).item().removeprefix("days since ")
-    return np.datetime64(epoch).astype("datetime64[D]") + time[:].astype(np.int64)
+    epoch = np.asarray(cube["time"].attrs["units"], str).item().removeprefix("days since ")
+    return np.datetime64(epoch).astype("datetime64[D]") + _read_axis(cube, b"time").astype(int)
 
 
 def _layers(scenes: Scenes) -> dict[str, np.ndarray]:

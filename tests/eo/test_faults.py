@@ -112,8 +112,8 @@ def test_a_killed_run_is_resumed(services, farm):
 
     services.fault = fault
     code = (
-        "import sys, yieldsat; from yieldsat.core.eo.sentinel2.scene_buffer import Collector\n"
-        "Collector.is_due = True\n"
+        "import sys, yieldsat; from yieldsat.core.eo.sentinel2.scene_buffer import SceneBuffer\n"
+        "SceneBuffer.is_due = True\n"
         "yieldsat.download_eo(sys.argv[1], products='sentinel2')"
     )
     with subprocess.Popen([sys.executable, "-c", code, farm]) as process:

@@ -87,10 +87,16 @@ def test_a_damaged_cube_is_named(tmp_path, fault):
         read_scenes(path, GRID)
 
 
+def without_shuffle(cube):
+    cube["B04"].encoding["shuffle"] = False
+    return cube
+
+
 @pytest.mark.parametrize(
     "change",
     [
         lambda cube: cube,
+        without_shuffle,
         lambda cube: cube.drop_encoding(),  # floats, no compression and another epoch
         lambda cube: cube.isel(x=slice(5, None), y=slice(2, None)),
     ],
