@@ -1,7 +1,7 @@
 """R² and RMSE, computed from a few statistics per season so that pixels need not stay in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 
 import numpy as np
@@ -15,7 +15,7 @@ class ErrorStatistics:
     """One season's predictions against its yield map, in t/ha."""
 
     season: str
-    field_id: str
+    field_id: str = field(metadata={"key": "ground"})
     pixels: float
     observed: float  # means
     predicted: float
