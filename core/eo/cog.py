@@ -52,7 +52,7 @@ class Cog:
 
     @classmethod
     async def open(cls, client: Client, address: str, signer: Signer | None = None) -> "Cog":
-        header = _Header()
+        header = _RemoteHeader()
 
         def parse(start: int, content: bytes) -> "Cog | None":
             header.parts[start], header.missing = content, None
@@ -114,7 +114,7 @@ class _MissingBytes(BaseException):
     """Not an `Exception`, which tifffile would take for a damaged tag and pass over."""
 
 
-class _Header(io.BytesIO):
+class _RemoteHeader(io.BytesIO):
     """The parts of a remote file that have been fetched, as a stream."""
 
     def __init__(self) -> None:

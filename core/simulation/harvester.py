@@ -32,7 +32,7 @@ class Combine:
 
 
 @dataclass(frozen=True)
-class _Segment:
+class _RouteLeg:
     line: np.ndarray  # (vertex, xy)
     cut: float  # m of standing crop
     header_on: bool = True
@@ -58,13 +58,13 @@ def harvest_log(plan: SeasonPlan) -> pd.DataFrame:
         route = [passes[index] for index in np.flatnonzero(drivers == number)]
         if number == 0:
             lap = shapely.get_coordinates(outline.buffer(-SWATH / 2).exterior)
-            route.insert(0, _Segment(lap, SWATH))
+            route.insert(0, _RouteLeg(lap, SWATH))
         if route:
             logs.append(_drive(plan, growth, combine, _with_turns(route, random), random))
     return pd.concat(logs, ignore_index=True)
 
 
-def _passes(outline: shapely.Polygon) -> list[_Segment]:
+def _passes(outline: shapely.Polygon) -> list[_RouteLeg]:
     """Back and forth along the long side, within the headland. The last one cuts a sliver."""
     inner = outline.buffer(-SWATH)
     if inner.is_empty:
@@ -77,18 +77,18 @@ def _passes(outline: shapely.Polygon) -> list[_Segment]:
         start = corners[0] + across * (offset + cut / 2) / width
         line = shapely.get_coordinates(inner & shapely.LineString([start, start + along]))
         if len(line) > 1:
-            passes.append(_Segment(line[:: -1 if index % 2 else 1], cut))
+            passes.append(_RouteLeg(line[:: -1 if index % 2 else 1], cut))
     return passes
 
 
-def _with_turns(passes: list[_Segment], random: np.random.Generator) -> list[_Segment]:
+def _with_turns(passes: list[_RouteLeg], random: np.random.Generator) -> list[_RouteLeg]:
     route = passes[:1]
     angle = np.linspace(0, np.pi, 9)[:, None]
     for following in passes[1:]:
         before, end, start = *route[-1].line[-2:], following.line[0]
         ahead = (end - before) / np.linalg.norm(end - before)
         arc = end + (start - end) * (1 - np.cos(angle)) / 2 + 5 * ahead * np.sin(angle)
-        route += [_Segment(arc, 0, random.random() < HEADER_LEFT_DOWN), following]
+        route += [_RouteLeg(arc, 0, random.random() < HEADER_LEFT_DOWN), following]
     return route
 
 
@@ -96,7 +96,7 @@ def _drive(
     plan: SeasonPlan,
     growth: CropGrowth,
     combine: Combine,
-    route: list[_Segment],
+    route: list[_RouteLeg],
     random: np.random.Generator,
 ) -> pd.DataFrame:
     lines = shapely.linestrings(
