@@ -99,8 +99,13 @@ def recognise_crop(text: str) -> Crop | None:
     return named[0] if len(named) == 1 and not _OTHER_PRODUCT.search(words) else None
 
 
+def known_crop(name: str | None) -> Crop | None:
+    """The crop of this name, or None where the table has none."""
+    return (crops().get(name) or recognise_crop(name)) if name else None
+
+
 def find_crop(name: str) -> Crop:
-    if crop := crops().get(name) or recognise_crop(name):
+    if crop := known_crop(name):
         return crop
     raise InputError(
         f"Unknown crop '{name}'. Known: {', '.join(crops())}. To add one, name a CSV file in the "
