@@ -17,6 +17,11 @@ LAYER_SUFFIXES = (".gpkg", ".shp", ".parquet", *ONE_FILE_DRIVERS, *SPREADSHEET_S
 # The columns that hold the positions of points in a spreadsheet, in WGS 84.
 LONGITUDE, LATITUDE = "longitude", "latitude"
 
+# What a cell may hold, in lower case, if it has no value.
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "–", "—", "?", ".")
+SUM_LABEL = re.compile(
+    r"(?i)(grand |sub)?(totals?|totaux|sum|suma|soma|somme|summe|gesamt|gesamtsumme)\W*$"
+)
 # A spreadsheet would run a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+@\t\r-]"
 

@@ -4,7 +4,6 @@ A step sums the days from the previous dated step to its own, both included. The
 starts at seeding.
 """
 
-import tempfile
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,8 @@ import pandas as pd
 
 from ..common.covariates import WEATHER
 from ..common.errors import InputError
-from ..common.files import safe_name
 from ..farm.weather import daily_table
-from ..tables.reading import read_table
+from ..farm.weather_csv import parse_weather
 from . import layout
 
 # For each variable of WEATHER: kelvin at 0 °C, and millimetres in a metre.
@@ -29,11 +27,11 @@ MAX_FIRST_JUMP = 15
 
 
 def read_daily(content: bytes, path: str) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, f"{safe_name(Path(path).stem)}.csv")
-        copy.write_bytes(content)
-        table = read_table(copy)
-    weather = _in_farm_units(daily_table(table, list(layout.WEATHER_COLUMNS.values()), Path(path)))
+    try:
+        columns = parse_weather(content, layout.WEATHER_COLUMNS.values())
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read: {error}.") from error
+    weather = _in_farm_units(daily_table(columns))
     if not weather["temp_mean"].dropna().between(COLDEST, HOTTEST).all():
         raise InputError(f"{path} has temperatures that are not in kelvin.")
     return weather[~weather.index.duplicated()]

@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..common.errors import InputError
+from ..common.formats import NO_VALUE
 
 # A key of `DataFrame.attrs`: the marks that the table is known to use before decimals.
 DECIMAL_MARKS = "decimal_marks"
 
 NUMBER = r"^[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?$"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_MISSING = ["na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "–", "—", "?", "."]
 _OTHER_MARK = {".": ",", ",": "."}
+_NEITHER_MARK = "neither"
 
 
 def as_text(column: pd.Series) -> pa.Array:
@@ -29,7 +30,7 @@ def as_text(column: pd.Series) -> pa.Array:
 
 def without_missing(text: pa.Array) -> pa.Array:
     """The text, with null for each way of writing "no value"."""
-    missing = pc.is_in(pc.utf8_lower(text), pa.array(["", *_MISSING], text.type))
+    missing = pc.is_in(pc.utf8_lower(text), pa.array(NO_VALUE, text.type))
     return pc.if_else(missing, None, text)
 
 
@@ -46,12 +47,17 @@ def cell_text(value: object) -> str | None:
     return str(value).strip() or None
 
 
-def numbers(table: pd.DataFrame, column: str, *, junk_share: float = 0.0) -> np.ndarray:
-    """The column as floats, NaN where empty. Up to `junk_share` of it may be other text."""
+def numbers(
+    table: pd.DataFrame, column: str, *, junk_share: float = 0.0, large: bool = False
+) -> np.ndarray:
+    """The column as floats, NaN where empty. Up to `junk_share` of it may be other text.
+
+    Among `large` numbers, 19.000 and 19,000 are thousands unless the column itself shows otherwise.
+    """
     values = table[column]
     if pd.api.types.is_numeric_dtype(values):
         return _finite(values.to_numpy(float, na_value=np.nan))
-    written, marks = as_text(values), _table_marks(table)
+    written, marks = as_text(values), _NEITHER_MARK if large else _table_marks(table)
     text = _with_decimal_points(written, column, marks)
     try:
         return _finite(text.cast(pa.float64()).to_numpy(zero_copy_only=False))

@@ -6,8 +6,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from ...common.dates import SPREADSHEET_DAYS, SPREADSHEET_EPOCH
 from ...common.errors import InputError
-from ...tables.timestamps import SPREADSHEET_DAYS, SPREADSHEET_EPOCH, AmbiguousDates, timestamps
+from ...tables.timestamps import AmbiguousDates, timestamps
 from ..points import harvest_days
 from .georeferencing import Positions
 from .raw_log import JUNK_SHARE, RawLog, positive, positive_median, sample
