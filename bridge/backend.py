@@ -79,10 +79,12 @@ def find_python() -> Path:
     installation = live_installation()
     if installation is None:
         if any(storage.root().glob("live/*.json")) or (home() / "backend.json").exists():
-            raise BackendError(f"This release of YieldSAT needs a new backend. {HOW_TO_INSTALL}")
-        raise BackendError(f"YieldSAT's backend is not installed. {HOW_TO_INSTALL}")
+            raise BackendError(
+                "This release of YieldSAT needs a new backend.", remedy=HOW_TO_INSTALL
+            )
+        raise BackendError("YieldSAT's backend is not installed.", remedy=HOW_TO_INSTALL)
     if not Path(installation.python).is_file():
-        raise BackendError(f"The backend's {installation.python} has gone. {HOW_TO_INSTALL}")
+        raise BackendError(f"The backend's {installation.python} has gone.", remedy=HOW_TO_INSTALL)
     return Path(installation.python)
 
 

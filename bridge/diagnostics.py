@@ -19,7 +19,7 @@ def backend_status() -> str:
     try:
         python = backend.find_python()
     except BackendError as error:
-        return str(error).removesuffix(backend.HOW_TO_INSTALL).strip()
+        return error.message
     installation = backend.live_installation()
     if installation is None or Path(installation.python) != python:
         return f"The backend is {python}, as {backend.PYTHON_VARIABLE} says."

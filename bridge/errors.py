@@ -6,9 +6,9 @@ from ..core.common.errors import YieldSatError
 class BackendError(YieldSatError):
     """The backend is missing, has died or has refused a call."""
 
-    def __init__(self, message: str, details: str = "") -> None:
-        super().__init__(message)
-        self.details = details
+    def __init__(self, message: str, details: str = "", *, remedy: str = "") -> None:
+        super().__init__(f"{message} {remedy}".strip())
+        self.message, self.details = message, details
 
 
 class CancelledError(YieldSatError):

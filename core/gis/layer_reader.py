@@ -99,7 +99,8 @@ def decoded(path: Path, read: Callable[[str | None], T]) -> T:
     except InputError:
         raise
     except UnboundLocalError as error:  # how pyogrio fails on such a CRS
-        raise InputError("Its .prj file is not UTF-8. Remove that, and set `crs`.") from error
+        message = "Its .prj file is not UTF-8. Remove that, and set `crs`."
+        raise InputError(message, needs=("crs",)) from error
     except LAYER_ERRORS:
         return read("ISO-8859-1")
 
