@@ -1,6 +1,6 @@
 """Writing files so that a kill or a full disk leaves the old file or the new one.
 
-A failed write is reported in one place, `unfinished`, from Python's OSError. Libraries that hide
+A failed write is reported in one place, `write_error`, from Python's OSError. Libraries that hide
 such failures encode in memory for `write_bytes`, or else write inside `checked_write`.
 """
 
@@ -21,6 +21,8 @@ from .publishing import SCRATCH_PREFIX, STAGED, publish, settle, settle_abandone
 
 # Names a file that lists each unfinished path, so that whoever kills us can remove them.
 JOURNAL_VARIABLE = "YIELDSAT_JOURNAL"
+# Where one call both reads and writes, these tell a full disk from a damaged input.
+NO_SPACE = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 @contextmanager
@@ -86,10 +88,14 @@ def unfinished(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno is None:
             raise
-        raise OutputError(f"Cannot write {path}: {error.strerror}.") from error
+        raise write_error(path, error) from error
     finally:
         if os.path.isdir(folder):  # noqa: PTH112
             settle(folder)
+
+
+def write_error(path: Path, error: OSError) -> OutputError:
+    return OutputError(f"Cannot write {path}: {error.strerror}.")
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """Unpacking ZIP archives, within limits and within one folder."""
 
-import errno
 import lzma
 import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...common.errors import InputError, OutputError
+from ...common.errors import InputError
+from ...common.files import NO_SPACE, write_error
 
 MAX_MEMBERS = 20_000
 MAX_BYTES = 8_000_000_000
@@ -47,8 +47,8 @@ def unpack(path: Path, folder: Path, allowance: Allowance, depth: int) -> None:
         *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
         *(EOFError, IndexError, NotImplementedError, ValueError, OSError),
     ) as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EFBIG):
-            raise OutputError(f"There is no room in {folder} to unpack {path.name}.") from error
+        if isinstance(error, OSError) and error.errno in NO_SPACE:
+            raise write_error(folder / path.name, error) from error
         raise InputError(f"It is not a readable ZIP archive: {error}.") from error
 
 
