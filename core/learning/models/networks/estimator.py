@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ....common import progress
+from ....common.grid import Grid
 from ...config import ModelConfig
 from ...data.field_data import FieldData, Tile
 from ...data.horizon import HoldoutKind, Horizon
@@ -138,9 +139,10 @@ class NetworkEnsemble:
 def _strips(batch: Batch, halo: int) -> list[Batch]:
     """Bands of rows that are small enough to stay in the processor's cache."""
     _, height, width = batch.wanted.shape
-    rows, strips = max(PIXELS_AT_ONCE // width, 1), []
-    for top in range(0, height, rows):
-        padded, wanted = slice(top, top + rows + 2 * halo), batch.wanted[:, top : top + rows]
+    grid, strips = Grid("", 0, 0, width, height), []
+    for strip in grid.tiles(max(PIXELS_AT_ONCE // width, 1), width):
+        rows, _ = grid.window(strip)
+        padded, wanted = slice(rows.start, rows.stop + 2 * halo), batch.wanted[:, rows]
         if wanted.any():
             series = batch.series[:, :, padded]
             static = {name: values[:, padded] for name, values in batch.static.items()}
