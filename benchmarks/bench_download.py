@@ -84,7 +84,9 @@ def _compare(name, plots, scenes, per_field_target, box_target):
         seconds, requests, size = min(ours)
         seasons = [replace(season, folder=farm / season.id) for season in seasons]
         sample = seasons if len(seasons) < 50 else seasons[:PER_FIELD_SAMPLE]
-        by_field = np.multiply(timed(_odc, [[each] for each in sample]), len(seasons) / len(sample))
+        by_field = np.multiply(
+            timed(_odc, [[season] for season in sample]), len(seasons) / len(sample)
+        )
         by_box = min(timed(_odc, [seasons]) for _ in range(3 if len(seasons) < 50 else 1))
 
     yield Figure(f"{name}, ours", seconds, "s")
@@ -127,7 +129,7 @@ def _odc(groups):
     }
     address = os.environ["YIELDSAT_EARTH_SEARCH_URL"] + "/search"
     with urllib.request.urlopen(address, json.dumps(query).encode()) as answer:
-        items = [pystac.Item.from_dict(each) for each in json.load(answer)["features"]]
+        items = [pystac.Item.from_dict(feature) for feature in json.load(answer)["features"]]
     loads = []
     for group in groups:
         bounds = shapely.total_bounds([shapely.box(*season.grid.bounds) for season in group])
@@ -187,5 +189,5 @@ def _minimum(seasons, scenes):
                     for y in season.grid.y[[0, -1]]
                 }
                 requests += 1 + len(blocks)
-                size += page.dataoffsets[0] + sum(page.databytecounts[each] for each in blocks)
+                size += page.dataoffsets[0] + sum(page.databytecounts[block] for block in blocks)
     return requests, size

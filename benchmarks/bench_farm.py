@@ -65,9 +65,9 @@ def run(tool: str, **parameters: object) -> tuple[float, float]:
         while not wait([running], 0.2).done:
             with suppress(psutil.Error):
                 children = psutil.Process().children(recursive=True)
-                peak = max(peak, sum(each.memory_info().rss for each in children))
-    elapsed, own_peak = running.result()
-    return elapsed, max(own_peak, peak / 1e9)
+                peak = max(peak, sum(child.memory_info().rss for child in children))
+    elapsed, parent_peak = running.result()
+    return elapsed, max(parent_peak, peak / 1e9)
 
 
 def measure(seasons: int = 217) -> Iterator[Figure]:
@@ -78,7 +78,7 @@ def measure(seasons: int = 217) -> Iterator[Figure]:
         adding, peak = run("add_harvests", **paths)
         again, _ = run("add_harvests", **paths)
         listing, _ = run("list_seasons", farm=paths["farm"], output=folder / "seasons.gpkg")
-        pixels = [each.record("yield")["pixels"] for each in Farm.open(paths["farm"]).seasons()]
+        pixels = [season.record("yield")["pixels"] for season in Farm.open(paths["farm"]).seasons()]
     yield Figure("seasons mapped", len(pixels), "", at_least=seasons, at_most=seasons)
     yield Figure("pixels mapped", sum(pixels) / 1e6, "million")
     yield Figure("add_harvests", adding / seasons, "s a season")

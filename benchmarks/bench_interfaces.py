@@ -74,22 +74,22 @@ def _row(tool: str, small: Parameters, large: Parameters, in_qgis: Callable[...,
         return seconds(lambda: peaks.append(with_peak_memory("yieldsat", tool, *words)[1]))
 
     def warm(run: Callable[[Parameters], float]) -> list[float]:
-        return [_afresh(run, each) for each in (small, small, large)][1:]
+        return [_afresh(run, workload) for workload in (small, small, large)][1:]
 
     return Row(
         python=warm(lambda parameters: seconds(lambda: TOOLS[tool].run(parameters))),
         processing=warm(partial(in_qgis, tool)),
-        command=[_afresh(command, each) for each in (small, large)],
+        command=[_afresh(command, workload) for workload in (small, large)],
         peaks=peaks,
     )
 
 
 def _afresh(run: Callable[[Parameters], float], parameters: Parameters) -> float:
     with tempfile.TemporaryDirectory() as name:
-        own = {
+        paths = {
             key: Path(name, Path(parameters[key]).name)
             for key in {"farm", "output"} & {*parameters}
         }
-        if "farm" in own and parameters["farm"].exists():
-            shutil.copytree(parameters["farm"], own["farm"])
-        return run({**parameters, **own})
+        if "farm" in paths and parameters["farm"].exists():
+            shutil.copytree(parameters["farm"], paths["farm"])
+        return run({**parameters, **paths})

@@ -24,7 +24,7 @@ def imagery_farm(folder: Path, **scenario: object) -> Farm:
 def repeated(farm: Farm, folder: Path, seasons: int) -> Farm:
     """So many seasons, as copies of a farm side by side. They are good for timing, not scoring."""
     result, originals = Farm.open_or_create(folder), farm.seasons()
-    west, south, east, north = shapely.total_bounds([outline(each) for each in originals])
+    west, south, east, north = shapely.total_bounds([outline(season) for season in originals])
     for number in range(seasons):
         copy, index = divmod(number, len(originals))
         season, (row, column) = originals[index], divmod(copy, COPIES_ACROSS)

@@ -88,7 +88,7 @@ def _learning(folder: Path, scale: int) -> dict[str, dict[str, Any]]:
 
 def _scene_files(farm: Path, folder: Path) -> Path:
     """The harvested seasons' last eight scenes, as one GeoTIFF for each field and date."""
-    for season in (each for each in Farm.open(farm).seasons() if each.harvest_date):
+    for season in (season for season in Farm.open(farm).seasons() if season.harvest_date):
         scenes = growing_scenes(season)
         profile = profile_of(season.grid, len(BANDS) + 1) | {"dtype": "uint16", "nodata": 0}
         (folder / season.id).mkdir(parents=True)

@@ -52,9 +52,9 @@ def test_a_sample_model_is_in_the_toolbox_and_fits_the_tools(path, provider):
     assert saved.fromFile(str(path))
     model = provider.algorithm(saved.name())
     assert model.validate() == (True, [])
-    assert all(each.help() for each in model.parameterDefinitions())
+    assert all(definition.help() for definition in model.parameterDefinitions())
     for step in model.childAlgorithms().values():
-        names = {each.name() for each in step.algorithm().parameterDefinitions()}
+        names = {definition.name() for definition in step.algorithm().parameterDefinitions()}
         assert set(step.parameterSources()) <= names
 
 

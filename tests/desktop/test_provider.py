@@ -30,13 +30,15 @@ def test_every_tool_has_an_icon_and_help_throughout(provider):
     for name in [*TOOLS, "install_backend"]:
         algorithm = provider.algorithm(name)
         assert not algorithm.icon().pixmap(16).isNull()
-        helps = [each.help() for each in algorithm.parameterDefinitions()]
+        helps = [definition.help() for definition in algorithm.parameterDefinitions()]
         assert all([algorithm.shortHelpString(), *helps]), name
 
 
 def test_no_result_is_hidden_by_a_parameter_of_its_name(provider):
     for tool in TOOLS.values():
-        outputs = {each.name(): each for each in provider.algorithm(tool.id).outputDefinitions()}
+        outputs = {
+            output.name(): output for output in provider.algorithm(tool.id).outputDefinitions()
+        }
         for result in tool.results:
             assert outputs[result.name.upper()].description() == result.label, tool.id
 
@@ -148,8 +150,8 @@ def test_the_display_unit_is_the_default_unit(probes, run):
 
 def test_only_formats_that_the_backend_writes_are_offered(provider):
     for tool in TOOLS.values():
-        for each in (x for x in tool.parameters if x.kind is Kind.NEW_LAYER):
-            definition = provider.algorithm(tool.id).parameterDefinition(each.name.upper())
+        for output in (x for x in tool.parameters if x.kind is Kind.NEW_LAYER):
+            definition = provider.algorithm(tool.id).parameterDefinition(output.name.upper())
             offered = {f".{name}" for name in definition.supportedOutputVectorLayerExtensions()}
             assert {".gpkg", ".shp", ".csv"} <= offered <= set(LAYER_SUFFIXES), tool.id
 

@@ -11,6 +11,6 @@ def freising_farm(shared_data, folder, fields=None, rules="paper", scenes=True):
     logs = [points / f"{name}.csv" for name in fields] if fields else points
     yieldsat.add_harvests(logs, farm=folder, fields=source / "fields.geojson", rules=rules)
     if scenes:
-        for each in [imagery / name for name in fields] if fields else [imagery]:
-            yieldsat.import_scenes(each, farm=folder)
+        for source in [imagery / name for name in fields] if fields else [imagery]:
+            yieldsat.import_scenes(source, farm=folder)
     return Farm.open(folder)

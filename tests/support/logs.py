@@ -87,7 +87,7 @@ def task_set(folder: Path, truth, logged, device='<DET A="DET1" C="1" E="0"/>'):
     )
     entries = "".join(f'<DLV A="{ddi:04X}" B="" C="{element}"/>' for ddi, element, _ in logged)
     (folder / "TLG00001.xml").write_text(f'<TIM A="" D="4"><PTN A="" B="" D=""/>{entries}</TIM>')
-    values = np.column_stack([np.broadcast_to(each, len(truth)) for *_, each in logged]).round()
+    values = np.column_stack([np.broadcast_to(column, len(truth)) for *_, column in logged]).round()
     records = []
     for row, point in enumerate(truth.itertuples()):
         since = point.time - pd.Timestamp("1980-01-01")
