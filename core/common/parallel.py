@@ -33,7 +33,15 @@ def map_tasks(
 
     A cluster may run a task twice, so `function` must be safe to repeat. It must be picklable for a
     cluster and for `processes`, which suit pure Python work that gains nothing from threads.
+    With `workers=1` the tasks run in this thread, and also report their own progress.
     """
+    if workers == 1 and not scheduler:
+        for index, item in enumerate(items):
+            with progress.stage(index / len(items), (index + 1) / len(items)):
+                progress.advance(0, text)
+                result = function(item)
+            yield result
+        return
     workers = workers or min(os.cpu_count() or 1, MOST_WORKERS)
     pool: AbstractContextManager[Executor]
     if scheduler:

@@ -57,15 +57,8 @@ def download_missing(
     chosen = [fetchers[name] for name in PRODUCTS if name in products and name in fetchers]
     task = partial(_download_cluster, chosen, settings)
     clusters = clusters_of(seasons, CLUSTER_DEGREES)
-    if scheduler:
-        results = list(map_tasks(task, clusters, "Downloading", scheduler=scheduler))
-    else:
-        # One at a time, because a single task already saturates the connection and the cores.
-        results = []
-        for index, cluster in enumerate(clusters):
-            with progress.stage(index / len(clusters), (index + 1) / len(clusters)):
-                progress.advance(0, "Downloading")
-                results.append(task(cluster))
+    # Here one at a time, because a single task already saturates the connection and the cores.
+    results = map_tasks(task, clusters, "Downloading", scheduler=scheduler, workers=1)
     total = sum(results, DownloadResult())
     is_free_era5 = source == weather.ERA5.id and not settings[services.OPEN_METEO_KEY]
     if "weather" in products and is_free_era5 and total.updated:

@@ -67,14 +67,7 @@ def map_on_cores(
     """As `map_tasks`, with torch's threads shared out among the tasks that run at once."""
     threads = torch.get_num_threads()
     # A GPU is one queue anyway, and Apple's aborts the process when two threads use it.
-    workers = min(workers or MOST_WORKERS, threads, len(items)) if device.type == "cpu" else 1
-    if scheduler is None and workers <= 1:
-        for index, item in enumerate(items):
-            with progress.stage(index / len(items), (index + 1) / len(items)):
-                progress.advance(0, text)
-                result = function(item)
-            yield result
-        return
+    workers = min(workers or MOST_WORKERS, threads, len(items) or 1) if device.type == "cpu" else 1
     task = function if scheduler else partial(_with_threads, threads // workers, function)
     try:
         yield from map_tasks(task, items, text, scheduler=scheduler, workers=workers)
