@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..common.errors import InputError
-from ..common.files import atomic, to_json
+from ..common.files import to_json, write_bytes
 from .config import AUTO, ModelConfig
 from .data.crop_calendar import CropCalendar, SeasonType
 from .data.training_set import TargetScaler
@@ -50,8 +50,7 @@ def save_model(path: Path, model: Model) -> None:
     }
     description = to_json(to_state(parts, extract_tensor))
     header = {"format": FORMAT, "digest": _digest(description, tensors), "model": description}
-    with atomic(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, {"yieldsat": json.dumps(header)}))
+    write_bytes(path, safetensors.torch.save(tensors, {"yieldsat": json.dumps(header)}))
 
 
 def load_model(path: Path, device: str = "auto") -> Model:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
+from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 from torch.nn.utils import parameters_to_vector
 
 from ...common import progress
@@ -96,16 +97,11 @@ def trace_members(train_set: TrainingSet, fold: str, first: int) -> list[Traject
     return trajectories
 
 
-def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (first, second))
-    return first @ second.T
-
-
 def mean_similarities(members: Sequence[Trajectory]) -> dict[str, float]:
     """Of final weights: between members of one fold, and of different folds."""
     final = np.array([member.weights[-1] for member in members])
     folds = np.array([member.fold for member in members])
-    similarity, same = cosines(final, final), folds[:, None] == folds
+    similarity, same = cosine_similarity(final), folds[:, None] == folds
     within = similarity[same & ~np.eye(len(folds), dtype=bool)]
     return {"within_folds": float(within.mean()), "between_folds": float(similarity[~same].mean())}
 
@@ -114,7 +110,7 @@ def similarity_over_epochs(members: Sequence[Trajectory]) -> Picture:
     with new_figure(8.5, 3.5) as figure:
         matrix, pairs = figure.subplots(1, 2)
         both = np.vstack([member.weights for member in members[:2]])
-        image = matrix.imshow(cosines(both, both), cmap="viridis", vmax=1, interpolation="none")
+        image = matrix.imshow(cosine_similarity(both), cmap="viridis", vmax=1, interpolation="none")
         lengths = [len(member.weights) for member in members[:2]]
         middles = [(lengths[0] - 1) / 2, lengths[0] + (lengths[1] - 1) / 2]
         matrix.set_xticks(middles, ["Member 1's epochs", "Member 2's"])
@@ -122,7 +118,7 @@ def similarity_over_epochs(members: Sequence[Trajectory]) -> Picture:
         matrix.set_title("Every checkpoint of two members")
         figure.colorbar(image, ax=matrix, label="Cosine similarity")
         for first, second in combinations(members, 2):
-            shared = cosines(first.weights, second.weights).diagonal()
+            shared = cosine_similarity(first.weights, second.weights).diagonal()
             pairs.plot(np.arange(len(shared)) + 1, shared, color=MUTED, linewidth=0.9, marker=".")
         pairs.set(title="Each pair of members", xlabel="Epoch", ylabel="Cosine similarity")
         pairs.locator_params(axis="x", integer=True)
@@ -154,13 +150,10 @@ def paths_in_plane(members: Sequence[Trajectory]) -> Picture:
 def weights_by_fold(members: Sequence[Trajectory], seed: int) -> Picture:
     weights = np.vstack([member.weights for member in members])
     folds = np.array([member.fold for member in members for _ in member.weights])
-    products = weights @ weights.T
-    lengths = products.diagonal()
-    distances = np.sqrt(np.maximum(lengths[:, None] + lengths - 2 * products, 0))
     embedding = TSNE(
         perplexity=min(30, len(weights) / 3), metric="precomputed", init="random", random_state=seed
     )
-    points = embedding.fit_transform(distances)
+    points = embedding.fit_transform(euclidean_distances(weights))
     with new_figure(5.6, 4.0) as figure:
         axes = figure.subplots()
         for number, fold in enumerate(dict.fromkeys(folds)):
