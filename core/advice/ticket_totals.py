@@ -9,13 +9,13 @@ from ..common.errors import InputError
 from ..common.moisture import at_moisture
 from ..farm.season import Season
 from ..farm.ticket_matching import match_tickets
-from ..gis.layer_reader import read_attributes
-from ..tables.tickets import Ticket, parse_tickets, total_weight
+from ..gis.ticket_reader import read_tickets
+from ..tables.tickets import Ticket, total_weight
 
 
 def read_totals(path: Path, chosen: Sequence[Season], known: Sequence[Season]) -> dict[str, float]:
     """Tonnes at standard moisture by season id. Tickets of other `known` seasons are ignored."""
-    tickets = parse_tickets(read_attributes(path), path)
+    tickets = read_tickets(path)
     chosen_ids = {season.id for season in chosen}
     matches, misfits = match_tickets(tickets, known, preferred=chosen_ids)
     for ticket, fitting in misfits:

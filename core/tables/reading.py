@@ -16,7 +16,7 @@ import pyarrow.csv
 import python_calamine
 
 from ..common.errors import InputError
-from ..common.formats import FORMULA
+from ..common.formats import FORMULA, SUM_LABEL
 from .values import DECIMAL_MARKS, NUMBER, cell_text, decimal_marks
 
 # Takes the names of all columns, and returns those that are to be read.
@@ -25,10 +25,8 @@ ColumnFilter = Callable[[list[str]], Sequence[str]]
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 MAX_CELLS = 40_000_000
-SUM_LABEL = re.compile(
-    r"(?i)(grand |sub)?(totals?|totaux|sum|suma|soma|somme|summe|gesamt|gesamtsumme)\W*$"
-)
-
+# A key of `DataFrame.attrs`: the lines above the header, with tabs between their cells.
+TITLE = "title"
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _DELIMITERS = "\t;|, "  # comma and space come last: they also occur within cells
 _HEAD_LINES = 200
@@ -69,7 +67,7 @@ def read_delimited(path: Path, choose: ColumnFilter = list) -> pd.DataFrame:
         raise InputError(f"It is not a table: {cause}", file=path.name) from error
     marks = decimal_marks(cell for row in head[header.first_row :] for cell in row)
     # Semicolons hint at a locale where a point groups thousands.
-    return _tidy(cells, marks or ("" if delimiter == ";" else None))
+    return _tidy(cells, marks or ("" if delimiter == ";" else None), head[: header.first_row][:-1])
 
 
 def read_workbook(path: Path) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -94,7 +92,10 @@ def read_workbook(path: Path) -> Iterator[tuple[str, pd.DataFrame]]:
             for index, name in enumerate(header.names)
         }
         typed = (cell for row in body[:_HEAD_LINES] for cell in row if isinstance(cell, str))
-        yield title, _tidy(pa.table(cells), decimal_marks(typed) or None)
+        yield (
+            title,
+            _tidy(pa.table(cells), decimal_marks(typed) or None, head[: header.first_row][:-1]),
+        )
 
 
 def _workbook_text(cell: object) -> str:
@@ -211,7 +212,7 @@ def _parse_uneven(
     return pa.Table.from_batches(batches, schema)
 
 
-def _tidy(cells: pa.Table, marks: str | None) -> pd.DataFrame:
+def _tidy(cells: pa.Table, marks: str | None, title: list[list[str]]) -> pd.DataFrame:
     """Trim the cells, and drop empty rows, repeated headers and a closing total or note."""
     if not cells.num_columns:
         return pd.DataFrame()
@@ -234,6 +235,7 @@ def _tidy(cells: pa.Table, marks: str | None) -> pd.DataFrame:
         cells = cells[:-1]
     table = cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
     table.attrs[DECIMAL_MARKS] = marks
+    table.attrs[TITLE] = "\n".join("\t".join(filter(None, row)) for row in title).strip()
     return table
 
 

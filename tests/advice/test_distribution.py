@@ -118,7 +118,7 @@ def test_polygons_use_the_imagery_that_the_farm_holds(tmp_path):
         ("field,year,tonnes\nField 01,2022,40000", "more than wheat yields"),
         ("field,year,tonnes\nField 01,2022,-4", "negative"),
         ("field,year,tonnes (t/ha)\nField 01,2022,8", "t/ha"),
-        ("field,year,tonnes,moisture\nField 01,2022,40,0.15", "per cent"),
+        ("field,year,tonnes,moisture\nField 01,2022,40,150", "per cent"),
         ("field,year,weight\nField 01,2022,40", "column named 'tonnes'"),
         ("field,year,tonnes\nField 01,2022,40\nField 01,2023,41", "ground of another season"),
     ],

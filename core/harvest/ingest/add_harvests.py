@@ -19,8 +19,8 @@ from ...farm.registry import Registry, registry_of
 from ...farm.season import Season, with_corrections
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
-from ...gis.layer_reader import read_attributes
-from ...tables.tickets import Ticket, parse_tickets
+from ...gis.ticket_reader import read_tickets
+from ...tables.tickets import Ticket
 from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
 from .boundary_index import serialise_index
@@ -58,7 +58,7 @@ def add_harvests(
         check_replaceable(table, is_summary=table == summary)
     settings = {"rules": CleaningSettings.pick(values).rules} | _given(values, _MAP_SETTINGS)
     polygons = read_polygons(fields, field_columns) if fields else []
-    loads = parse_tickets(read_attributes(tickets), tickets) if tickets else []
+    loads = read_tickets(tickets) if tickets else []
     files = find_files(input, [path for path in (fields, tickets, plan, preview, summary) if path])
     seasons = target.seasons()
     stored = [part for season in seasons for part in load_manifest(season).parts]
