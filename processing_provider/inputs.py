@@ -19,7 +19,7 @@ from qgis.core import (
 )
 
 from ..core.common.errors import InputError
-from ..core.common.files import safe_name
+from ..core.common.files import ORIGIN_SUFFIX, safe_name
 from ..core.tools.declaration import Kind, Parameter
 from .features import save_source
 from .open_layers import file_of
@@ -42,6 +42,10 @@ class LayerCopy:
         path = folder / f"{safe_name(self.name)}.gpkg"
         if not isinstance(self.source, str):
             save_source(self.source, path, cancelled)
+            # By this a farm knows a corrected layer again. A GeoPackage may hold several.
+            is_whole_file = self.origin and self.origin.suffix.lower() != ".gpkg"
+            origin = f"{self.origin and self.origin.resolve()}{'' if is_whole_file else self.name}"
+            path.with_suffix(ORIGIN_SUFFIX).write_text(origin, "utf-8")
             return path
         from osgeo import gdal
 

@@ -13,7 +13,7 @@ from ..common.errors import InputError
 from ..common.text import some
 from ..farm.cube import growing_scenes
 from ..farm.geometry import field_mask
-from ..farm.registry import expected_end
+from ..farm.new_seasons import expected_end
 from ..farm.season import Season, credits_of
 from ..gis.mosaic import write_mosaic
 from ..gis.rasters import Raster

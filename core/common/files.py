@@ -23,6 +23,7 @@ from .publishing import SCRATCH_PREFIX, STAGED, publish, settle, settle_abandone
 JOURNAL_VARIABLE = "YIELDSAT_JOURNAL"
 # Where one call both reads and writes, these tell a full disk from a damaged input.
 NO_SPACE = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+ORIGIN_SUFFIX = ".yieldsat-origin"
 
 
 @contextmanager
@@ -152,6 +153,15 @@ def fingerprint(*parts: Any) -> str:
         else:
             digest.update(to_json(part).encode())
     return digest.hexdigest()
+
+
+def origin_of(path: Path) -> str:
+    """What tells a user's file from others of its name, without giving its path away.
+
+    Beside its temporary copy of a layer, QGIS leaves a note of where that layer comes from.
+    """
+    note = path.with_suffix(ORIGIN_SUFFIX)
+    return fingerprint(note.read_text("utf-8") if note.is_file() else str(path.resolve()))
 
 
 def safe_name(text: str) -> str:

@@ -88,6 +88,11 @@ def wait_until_free(path: Path) -> None:
     _move(path, path, shown=path)
 
 
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder, waiting a moment for programs that have it open."""
+    _move(source, target, shown=source)
+
+
 def _move(source: Path, target: Path, *, shown: Path) -> None:
     refusal = (
         f"Cannot replace {shown}: it is open in another program, or protected. "

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
-from ..farm.registry import SAME_FIELD_OVERLAP
+from ..farm.overlap import SAME_GROUND
 
 SAME_PIXEL = 1.5e-4  # about 17 m
 COMPARED_PIXELS = 200
@@ -52,7 +52,7 @@ def first_on_same_field(cells: Sequence[np.ndarray], probes: Sequence[np.ndarray
         for other in smaller:
             sample = coordinates(other, max(1, cells[other].shape[1] // COMPARED_PIXELS))
             distances, _ = pixels.query(sample, distance_upper_bound=SAME_PIXEL)
-            if np.isfinite(distances).mean() >= SAME_FIELD_OVERLAP:
+            if np.isfinite(distances).mean() >= SAME_GROUND:
                 groups.merge(index, other)
     return [min(groups.subset(index)) for index in range(len(cells))]
 

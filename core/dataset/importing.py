@@ -1,7 +1,6 @@
 """`import_yieldsat`: the dataset's files into a farm."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,8 +10,10 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.files import safe_name
 from ..common.parallel import map_tasks
-from ..farm.registry import SAME_FIELD_OVERLAP, Registry, registry_of
-from ..farm.season import METADATA_FILE, Season, load_season
+from ..farm.locking import locked
+from ..farm.new_seasons import with_field_ids
+from ..farm.overlap import SpatialIndex, is_same_ground, is_same_season
+from ..farm.season import METADATA_FILE, Season, end_of, load_season
 from ..farm.store import Farm
 from . import layout
 from .archive import SeasonFiles, open_dataset
@@ -44,9 +45,11 @@ def import_yieldsat(*, input: Path, farm: Path) -> dict[str, Any]:
             link_files(target, list(linked))
         target.sweep()
         # Held to the end, since other tools cannot see the seasons that are still to come.
-        with registry_of(target) as registry, progress.stage(0.1, 1):
-            changed = [pair for pair in found if _needs_import(registry, *pair)]
-            imported = _store_all(registry, changed, failed)
+        with locked(target.folder), progress.stage(0.1, 1):
+            stored = target.seasons()
+            index = SpatialIndex(stored, lambda season: shape(season.boundary))
+            changed = [pair for pair in found if _needs_import(index, *pair)]
+            imported = _store_all(stored, changed, failed)
     if not (linked or imported or len(found) > len(changed)):
         raise InputError(_all_failed(failed))
     for name, cause in sorted(failed.items()):
@@ -85,33 +88,34 @@ def _describe_all(
 def _is_earlier_import(files: SeasonFiles, season: Season) -> bool:
     """Exports number their fields from 1, so one name can mean two fields."""
     stored, new = shape(load_season(season.folder).boundary), shape(season.boundary)
-    same_land = stored.intersection(new).area > SAME_FIELD_OVERLAP * min(stored.area, new.area)
+    same_land = is_same_ground(stored, new)
     return same_land and season.record(layout.RECORD).get("name") == files.name
 
 
-def _needs_import(registry: Registry, files: SeasonFiles, season: Season) -> bool:
+def _needs_import(stored: SpatialIndex[Season], files: SeasonFiles, season: Season) -> bool:
     """False if the files are unchanged, or are the export of a harvest that the farm mapped."""
     if season.record(layout.RECORD).get("files") == files_stamp(files):
         return False
     assert season.harvest_date
-    for other in registry.overlapping(shape(season.boundary)):
+    for other in stored.on_ground(shape(season.boundary)):
         is_mapped_here = other.has("yield") and not other.record(layout.RECORD)
-        if is_mapped_here and registry.is_harvest(other, season.crop, season.harvest_date):
+        if (
+            is_mapped_here
+            and other.crop == season.crop
+            and is_same_season(end_of(other), season.harvest_date)
+        ):
             progress.info(f"Left out {files.name}: the farm has this harvest as {other.id}.")
             return False
     return True
 
 
 def _store_all(
-    registry: Registry, seasons: Sequence[tuple[SeasonFiles, Season]], failed: dict[str, str]
+    stored: Sequence[Season], seasons: Sequence[tuple[SeasonFiles, Season]], failed: dict[str, str]
 ) -> int:
     # Overlapping seasons of one crop and year stay apart, as the dataset counts them, but they
     # share their field id.
-    placed = []
-    for files, season in seasons:
-        neighbours = registry.overlapping(shape(season.boundary))
-        placed.append((files, replace(season, field_id=(neighbours or [season])[0].field_id)))
-        registry.remember(placed[-1][1])
+    linked = with_field_ids([season for _, season in seasons], stored)
+    placed = [(files, season) for (files, _), season in zip(seasons, linked, strict=True)]
     before = len(failed)
 
     def store_season(pair: tuple[SeasonFiles, Season]) -> None:

@@ -27,7 +27,7 @@ def locked(folder: Path) -> Iterator[None]:
             progress.info(f"Waiting for another tool that is writing to {folder}.")
             lock.acquire()
     except OSError as error:
-        raise OutputError(f"Cannot write to {folder}: {error.strerror}.") from error
+        raise OutputError(f"Cannot write {folder}: {error.strerror}.") from error
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""The source manifest: the logs that a season holds, from which its map can be rebuilt."""
+"""A season's manifest: which stored points, settings and tickets its map is made from."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -8,29 +8,23 @@ from typing import Any
 
 from ..common.errors import InputError
 from .season import Season, with_dates
+from .store import SOURCES_FOLDER
 
 RECORD = "harvest"
-LOGS_FOLDER = "logs"
+LOGS_FOLDER = "logs"  # in a season that the ledger has yet to adopt
 FIRST_SENTINEL_YEAR = 2016  # of harvests whose season Sentinel-2 can have seen
 NOTABLE_SURPLUS = 0.1  # of mapped over logged tonnes
 
 
 @dataclass(frozen=True, kw_only=True)
-class SourceFile:
-    """A user's file, and how it was read."""
-
-    name: str
-    digest: str  # of its contents
-    choices: dict[str, Any]  # what the user said about it
-    parts: int  # how many it was split into; it is read again while the farm holds fewer
-
-
-@dataclass(frozen=True, kw_only=True)
 class LogPart:
-    """The points of one file on one field, as imported."""
+    """The points of one file on one field."""
 
-    id: str  # a digest of its points
-    source: SourceFile
+    id: str  # a digest of its points, as they enter the map
+    file: str
+    digest: str  # of the file's contents
+    stored_as: str  # the name of the stored points that it is among
+    rows: list[list[int]] | None  # ranges of those points; None for all
     point: int  # the row in the file of one of its points, which identifies it in a plan
     points: int
     crop: str
@@ -38,7 +32,7 @@ class LogPart:
     by_bushel: bool  # its yields rest on the bushel weight of `crop`
     first_day: date
     last_day: date
-    outline: dict[str, Any] | None  # GeoJSON of the harvested area, where no polygon was drawn
+    moisture: dict[str, Any] = field(default_factory=dict)  # stands in for missing readings
     notes: list[str]
 
 
@@ -47,37 +41,35 @@ class SourceManifest:
     parts: list[LogPart] = field(default_factory=list)  # oldest first
     settings: dict[str, Any] = field(default_factory=dict)  # of cleaning and rasterising
     weighed: dict[str, Any] | None = None  # from weigh tickets: tonnes, moisture and field
-
-    @property
-    def first_day(self) -> date | None:
-        return min((part.first_day for part in self.parts), default=None)
+    clipped: bool = False  # Its sources reach beyond its boundary, into another season.
+    notes: list[str] = field(default_factory=list)
 
 
-def part_path(folder: Path, part_id: str) -> Path:
-    return folder / LOGS_FOLDER / f"{part_id}.parquet"
+def points_path(farm: Path, name: str) -> Path:
+    return farm / SOURCES_FOLDER / f"{name}.parquet"
+
+
+def part_path(season: Season, part: LogPart) -> Path:
+    unadopted = season.folder / LOGS_FOLDER / f"{part.stored_as}.parquet"
+    return unadopted if unadopted.exists() else points_path(season.folder.parent, part.stored_as)
 
 
 def load_manifest(season: Season) -> SourceManifest:
     stored = season.record(RECORD)
     try:
-        parts = [_part(**part) for part in stored.pop("parts", [])]
+        parts = [_part(with_dates(part)) for part in stored.pop("parts", [])]
         return SourceManifest(parts, **stored)
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{season.folder / RECORD}.json is damaged: {error}.") from error
 
 
 def save_manifest(season: Season, manifest: SourceManifest) -> None:
-    """Call with the season locked and its parts' files in place. Unlisted files are deleted."""
     season.write_record(RECORD, asdict(manifest))
-    listed = {part.id for part in manifest.parts}
-    for path in (season.folder / LOGS_FOLDER).glob("*.parquet"):
-        if path.stem not in listed:
-            path.unlink()
 
 
-def season_notes(season: Season, parts: Sequence[LogPart], record: dict[str, Any]) -> list[str]:
-    """What a user should know about a season, given its logs and the record of its map."""
-    notes = [note for part in parts for note in part.notes] + record.get("notes", [])
+def season_notes(season: Season, manifest: SourceManifest, record: dict[str, Any]) -> list[str]:
+    """What a user should know about a season, given its manifest and the record of its map."""
+    notes = [*manifest.notes, *notes_of(manifest.parts), *record.get("notes", [])]
     logged = None if record.get("scale_factor") else record.get("logged_tonnes")
     if logged and (surplus := record["mapped_tonnes"] / logged - 1) > NOTABLE_SURPLUS:
         notes.append(
@@ -89,5 +81,13 @@ def season_notes(season: Season, parts: Sequence[LogPart], record: dict[str, Any
     return list(dict.fromkeys(notes))
 
 
-def _part(*, source: dict[str, Any], **rest: Any) -> LogPart:
-    return LogPart(source=SourceFile(**source), **with_dates(rest))
+def notes_of(parts: Sequence[LogPart]) -> list[str]:
+    return [note for part in parts for note in part.notes]
+
+
+def _part(stored: dict[str, Any]) -> LogPart:
+    if source := stored.pop("source", None):  # format 1
+        del stored["outline"]
+        stored |= {"file": source["name"], "digest": source["digest"]}
+        stored |= {"stored_as": stored["id"], "rows": None}
+    return LogPart(**stored)

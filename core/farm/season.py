@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from ..common.crops import find_crop
+from ..common.crops import find_crop, known_crop
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
 from ..common.grid import Grid
@@ -32,7 +32,7 @@ REVIEW_FILE = "review.json"
 
 @dataclass(frozen=True)
 class Review:
-    """What a person entered about a season. No tool rewrites it."""
+    """What a person entered about a season. It follows the ground if the field changes."""
 
     label: str | None = None
     notes: str = ""
@@ -50,7 +50,7 @@ class Season:
     field: str
     field_id: str  # the same for every season of one piece of land, whatever its name
     crop: str
-    year: int  # of the harvest
+    year: int  # the crop year: that of the harvest, but without a break at New Year
     country: str
     region: str
     seeding_date: date
@@ -98,45 +98,72 @@ def credits_of(seasons: Iterable[Season], products: Collection[str]) -> str:
 
 
 def load_season(folder: Path, *, corrected: bool = True) -> Season:
+    season = load_description(folder, load_review(folder))
+    try:
+        return with_corrections(season) if corrected else season
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"The review in {folder} is damaged: {error}.") from error
+
+
+def load_description(folder: Path, review: Review) -> Season:
+    """A season as it is stored, with a review whose corrections have yet to be applied."""
     try:
         stored = with_dates(read_json(folder / METADATA_FILE))
         stored["field_id"] = stored.pop("ground")
-        stored |= {"grid": Grid(**stored["grid"]), "review": load_review(folder)}
-        season = Season(**stored, folder=folder)
-        return with_corrections(season) if corrected else season
+        stored["grid"] = Grid(**stored["grid"])
+        return Season(**stored, review=review, folder=folder)
     except InputError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"The season in {folder} is damaged: {error}.") from error
 
 
+def crop_year(crop: str, harvest: date, *, lat: float) -> int:
+    """The year of a harvest. Around New Year, that of the crop's nearest usual harvest."""
+    if not (known := known_crop(crop)) or 3 <= harvest.month <= 10:
+        return harvest.year
+    years = (harvest.year, harvest.year + (1 if harvest.month > 10 else -1))
+    return min(years, key=lambda year: abs(known.usual_season(year, lat=lat)[1] - harvest))
+
+
+def end_of(season: Season) -> date:
+    """Its harvest date, or the calendar's while it stands."""
+    lat = -1 if season.southern else 1
+    return season.harvest_date or find_crop(season.crop).harvest_after(season.seeding_date, lat=lat)
+
+
 def with_corrections(season: Season) -> Season:
     """A stored season with its review's corrections applied."""
     if not (corrections := season.review.corrections):
         return season
-    season = replace(season, **with_dates(corrections))
+    season, lat = replace(season, **with_dates(corrections)), -1 if season.southern else 1
     if "seeding_date" in corrections:
         season = replace(season, seeding_assumed=False)
     if "harvest_date" in corrections and season.harvest_date:
-        season = replace(season, year=season.harvest_date.year)
+        season = replace(season, year=crop_year(season.crop, season.harvest_date, lat=lat))
     if season.seeding_assumed and season.harvest_date and corrections.keys() & _CALENDAR_INPUTS:
-        lat = -1 if season.southern else 1
         seeding = find_crop(season.crop).seeding_before(season.harvest_date, lat=lat)
         season = replace(season, seeding_date=seeding)
     return season
 
 
+def describe_season(season: Season) -> dict[str, Any]:
+    """What season.json holds."""
+    stored = vars(season) | {"grid": asdict(season.grid), "ground": season.field_id}
+    return {name: stored[name] for name in stored if name not in ("folder", "review", "field_id")}
+
+
 def save_season(season: Season) -> None:
     """Store a new season, or one that was loaded without its corrections."""
-    stored = asdict(season)
-    del stored["folder"], stored["review"]
-    stored["ground"] = stored.pop("field_id")
-    write_json(season.folder / METADATA_FILE, stored)
+    write_json(season.folder / METADATA_FILE, describe_season(season))
 
 
 def load_review(folder: Path) -> Review:
     path = folder / REVIEW_FILE
-    return Review(**read_json(path)) if path.exists() else Review()
+    try:
+        return Review(**read_json(path)) if path.exists() else Review()
+    except TypeError as error:
+        raise InputError(f"{path} is damaged: it is not a review.") from error
 
 
 def save_review(folder: Path, review: Review) -> None:

@@ -13,9 +13,12 @@ from ..common.paths import sorted_paths
 from ..common.publishing import SCRATCH_PREFIX, settle, settle_abandoned
 from .season import METADATA_FILE, Season, load_season
 
-FORMAT = 1
+FORMAT = 2
 FARM_FILE = "farm.json"
 LINKS_FILE = "releases.json"
+LEDGER_FILE = "ledger.json"
+SOURCES_FOLDER, RETIRED_FOLDER = "sources", "retired"
+_RECORDS = (FARM_FILE, LINKS_FILE, LEDGER_FILE, SOURCES_FOLDER, RETIRED_FOLDER)
 ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -31,9 +34,9 @@ class Farm:
         found = description.get("format") if isinstance(description, dict) else None
         if not isinstance(found, int):
             raise InputError(f"{folder} is not a farm: its {FARM_FILE} states no format.")
-        if found != FORMAT:
+        if not 1 <= found <= FORMAT:
             raise InputError(
-                f"The farm {folder} has format {found}, and this release reads format {FORMAT}. "
+                f"The farm {folder} has format {found}, and this release reads up to {FORMAT}. "
                 "Update YieldSAT."
             )
         return cls(folder.absolute())
@@ -55,6 +58,15 @@ class Farm:
         if not (folder / FARM_FILE).exists():
             write_json(folder / FARM_FILE, {"format": FORMAT})
         return farm
+
+    def mark_current_format(self) -> None:
+        """Earlier releases know nothing of the ledger, and must not write to the farm again."""
+        if read_json(self.folder / FARM_FILE)["format"] != FORMAT:
+            write_json(self.folder / FARM_FILE, {"format": FORMAT})
+
+    def retired_folders(self) -> list[Path]:
+        """Seasons that were removed or replaced. They keep their imagery and forecasts."""
+        return Farm(self.folder / RETIRED_FOLDER).season_folders()
 
     def season_folders(self) -> list[Path]:
         settle_abandoned(self.folder, below="*/")
@@ -83,7 +95,7 @@ def belongs_to_a_farm(path: Path, planned: Collection[Path] = ()) -> bool:
         for farm in spelling.parents:
             if farm in planned or exists(farm / FARM_FILE):
                 top = spelling.relative_to(farm).parts[0]
-                is_record = top.casefold() in (FARM_FILE, LINKS_FILE)
+                is_record = top.casefold() in _RECORDS
                 if is_record or exists(farm / top / METADATA_FILE):
                     return True
     return False

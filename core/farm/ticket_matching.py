@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from ..common.crops import find_crop
 from ..common.text import is_year, name_key
 from ..tables.tickets import Ticket
-from .registry import SAME_SEASON
+from .overlap import SAME_SEASON
 from .season import Season
 
 # A ticket, and the ids of the seasons that it fits: none, or more than one.

@@ -13,7 +13,7 @@ from ..common.files import safe_name
 from ..common.parallel import map_tasks
 from ..farm.cube import write_scenes
 from ..farm.finished_map import store_finished_map
-from ..farm.registry import registry_of
+from ..farm.new_seasons import add_ready_made
 from ..farm.season import Season
 from ..farm.store import Farm
 from ..farm.weather import write_weather
@@ -44,20 +44,20 @@ def true_yield(season: Season) -> np.ndarray:
 
 
 def write_seasons(farm: Farm, plans: Sequence[SeasonPlan], products: Collection[str]) -> None:
-    with registry_of(farm) as registry:
-        seasons = [
-            registry.add(
-                field=plan.field.name,
-                crop=plan.crop,
-                boundary=plan.field.boundary,
-                seeding_date=plan.seeding,
-                harvest_date=None if plan.standing else plan.harvest,
-                country=plan.field.region.country,
-                region=plan.field.region.name,
-                simulated=True,
-            )
-            for plan in plans
-        ]
+    descriptions = (
+        {
+            "field": plan.field.name,
+            "crop": plan.crop,
+            "boundary": plan.field.boundary,
+            "seeding_date": plan.seeding,
+            "harvest_date": None if plan.standing else plan.harvest,
+            "country": plan.field.region.country,
+            "region": plan.field.region.name,
+            "simulated": True,
+        }
+        for plan in plans
+    )
+    seasons = add_ready_made(farm, descriptions)
     pairs = list(zip(plans, seasons, strict=True))
     list(map_tasks(lambda pair: _write_products(*pair, products), pairs, "Simulating seasons"))
 

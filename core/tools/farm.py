@@ -70,6 +70,32 @@ _LOG_CROP = replace(
     advanced=False,
 )
 
+# A season keeps its settings, so none has a default that would replace them.
+_RULES, *_THRESHOLDS = CLEANING_PARAMETERS
+_MAP_PARAMETERS = (
+    replace(
+        _RULES,
+        help=f"{_RULES.help} Empty keeps a season's rules; a new one gets expert.",
+        default=None,
+        optional=True,
+    ),
+    *_THRESHOLDS,
+    *RASTER_PARAMETERS,
+)
+# Here the filters are the point, so the dialog shows them at once.
+_CHOSEN_SEASONS = (
+    *(replace(parameter, advanced=False) for parameter in SEASON_FILTERS),
+    Parameter(
+        "seasons",
+        Kind.TEXT,
+        "Season ids",
+        "Only the seasons with these ids, as list_seasons gives them.",
+        optional=True,
+        multiple=True,
+        advanced=True,
+    ),
+)
+
 
 def _table(name: str, label: str, help: str) -> Parameter:
     return Parameter(name, Kind.NEW_FILE, label, help, optional=True, suffix=".csv")
@@ -114,8 +140,7 @@ ADD_HARVESTS = Tool(
             "crop and region. The map of a fully logged field is scaled to the sum of its rows.",
             optional=True,
         ),
-        *CLEANING_PARAMETERS,
-        *RASTER_PARAMETERS,
+        *_MAP_PARAMETERS,
         *_ABOUT_LOGS.values(),
         replace(_ATTRIBUTES, name="field_columns", label="Attribute names of the boundaries"),
         Parameter(
@@ -151,7 +176,8 @@ ADD_FIELDS = Tool(
     title="Add fields to a farm",
     help="Makes a season of each polygon, for fields that have no yield map and are to be "
     "predicted. Each needs a crop and at least one date, from its attributes or from the "
-    "parameters. A polygon that repeats a season updates it. If one is faulty, none is added.",
+    "parameters. A polygon that repeats a season updates it. A polygon of an unknown crop is "
+    "left out and named; with any other fault, none is added.",
     parameters=(
         Parameter(
             "input",
@@ -214,4 +240,140 @@ ASSESS_QUALITY = Tool(
     runs="workflows.farm:assess_quality",
 )
 
-TOOLS = (ADD_HARVESTS, ADD_FIELDS, LIST_SEASONS, ASSESS_QUALITY)
+ADD_TOTALS = Tool(
+    id="add_totals",
+    group="Farm",
+    title="Add weighed totals to a farm",
+    help="Stores what the weighbridge said. A fully logged yield map is scaled to its total. A "
+    "total for a year that a known field lacks makes a season without a map. It replaces an "
+    "earlier total of the same harvest, and is shared out if the field is split later.",
+    parameters=(
+        Parameter(
+            "input",
+            Kind.TABLE,
+            "Weigh tickets",
+            "A table with the columns field, tonnes (or kg), and year or date, and perhaps "
+            "moisture, crop and region. The rows of one harvest are added up.",
+        ),
+        FARM,
+        Parameter(
+            "crop",
+            Kind.TEXT,
+            "Crop",
+            "For rows that make a new season and name no crop.",
+            optional=True,
+        ),
+    ),
+    results=(
+        Result("count", Kind.INTEGER, "Seasons with a total from this table"),
+        Result("failed_count", Kind.INTEGER, "Fields whose tickets were not used"),
+    ),
+    runs="harvest.ingest.add_totals:add_totals",
+)
+
+EDIT_SEASONS = Tool(
+    id="edit_seasons",
+    group="Farm",
+    title="Edit seasons",
+    help="Renames the chosen seasons, moves them to a client, or sets their crop, dates, boundary "
+    "or cleaning. What is left empty stays. An edit holds until someone says otherwise, also when "
+    "the same files are added again, and the maps are rebuilt.",
+    parameters=(
+        FARM,
+        *_CHOSEN_SEASONS,
+        Parameter("field", Kind.TEXT, "New field name", "What to call the field.", optional=True),
+        replace(REGION, label="New client"),
+        replace(COUNTRY, label="New country"),
+        Parameter("crop", Kind.TEXT, "New crop", "What really grew there.", optional=True),
+        Parameter(
+            "seeding_date", Kind.DATE, "New seeding date", "When it was sown.", optional=True
+        ),
+        Parameter(
+            "harvest_date",
+            Kind.DATE,
+            "New first day of harvest",
+            "When the harvest began.",
+            optional=True,
+        ),
+        Parameter(
+            "boundary",
+            Kind.LAYER,
+            "New boundary",
+            "One polygon on a season redraws it, several split it, and one over several seasons "
+            "of a crop and year merges them.",
+            geometry="polygon",
+            optional=True,
+        ),
+        *(replace(parameter, advanced=True) for parameter in _MAP_PARAMETERS),
+        Parameter(
+            "reset_cleaning",
+            Kind.FLAG,
+            "Reset cleaning",
+            "Drops the seasons' earlier cleaning settings.",
+            default=False,
+            advanced=True,
+        ),
+    ),
+    results=(Result("count", Kind.INTEGER, "Seasons that changed"),),
+    runs="harvest.ingest.edit_seasons:edit_seasons",
+)
+
+REMOVE_SEASONS = Tool(
+    id="remove_seasons",
+    group="Farm",
+    title="Remove seasons",
+    help="Takes the chosen seasons out of the farm, or all that came from some files. Nothing is "
+    "deleted: `undo` brings back what was last removed, with its labels and imagery. Adding the "
+    "same files again does not.",
+    parameters=(
+        FARM,
+        *_CHOSEN_SEASONS,
+        Parameter(
+            "files",
+            Kind.TEXT,
+            "Source files",
+            "Instead of seasons: the names of logs, boundary layers or ticket tables that were "
+            "added. What they had replaced comes back.",
+            optional=True,
+            multiple=True,
+        ),
+        Parameter(
+            "undo",
+            Kind.FLAG,
+            "Undo the last removal",
+            "Run it again to go further back.",
+            default=False,
+        ),
+    ),
+    results=(
+        Result("count", Kind.INTEGER, "Seasons removed"),
+        Result("restored_count", Kind.INTEGER, "Seasons that came back"),
+    ),
+    runs="harvest.ingest.edit_seasons:remove_seasons",
+)
+
+EXPORT_FARM = Tool(
+    id="export_farm",
+    group="Farm",
+    title="Export seasons as a farm",
+    help="Copies the chosen seasons, such as one client's, into a farm of their own: logs, maps, "
+    "labels, totals, imagery and forecasts. It holds no point and no name of any other season.",
+    parameters=(
+        FARM,
+        *_CHOSEN_SEASONS[:-1],
+        Parameter("output", Kind.NEW_FOLDER, "Exported farm", "A new or empty folder."),
+    ),
+    results=(Result("count", Kind.INTEGER, "Seasons exported"),),
+    runs="harvest.ingest.export_farm:export_farm",
+)
+
+TOOLS = (
+    ADD_HARVESTS,
+    ADD_FIELDS,
+    ADD_TOTALS,
+    LIST_SEASONS,
+    ASSESS_QUALITY,
+    EDIT_SEASONS,
+    REMOVE_SEASONS,
+    EXPORT_FARM,
+)

@@ -90,7 +90,7 @@ def _row(season: Season) -> dict[str, Any]:
         "suggestion": quality.get("suggestion"),
         **{name: quality.get("measures", {}).get(name) for name in LIMITS},
         "reasons": " ".join(quality.get("reasons", ())),
-        "flags": " ".join(season_notes(season, manifest.parts, record)),
+        "flags": " ".join(season_notes(season, manifest, record)),
         **{product: season.has(product) for product in _PRODUCTS},
         "traced": season.traced,
         "simulated": season.simulated,

@@ -9,7 +9,7 @@ from support.services_imagery import Tile
 import yieldsat
 from yieldsat.core.common.scenes import BANDS
 from yieldsat.core.farm.cube import read_scenes
-from yieldsat.core.farm.registry import registry_of
+from yieldsat.core.farm.new_seasons import add_ready_made
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.crs import LON_LAT, reproject, transformer
 
@@ -23,17 +23,12 @@ def plot(east=300, south=300, metres=150, tile=TILE):
 
 
 def add_seasons(folder, *boundaries, seeding=date(2023, 4, 1), harvest=date(2023, 7, 20)):
-    with registry_of(Farm.open_or_create(folder)) as registry:
-        return [
-            registry.add(
-                field=f"field {number}",
-                crop="wheat",
-                boundary=boundary,
-                seeding_date=seeding,
-                harvest_date=harvest,
-            )
-            for number, boundary in enumerate(boundaries or [plot()])
-        ]
+    common = {"crop": "wheat", "seeding_date": seeding, "harvest_date": harvest}
+    descriptions = (
+        common | {"field": f"field {number}", "boundary": boundary}
+        for number, boundary in enumerate(boundaries or [plot()])
+    )
+    return add_ready_made(Farm.open_or_create(folder), descriptions)
 
 
 def download(season, products="sentinel2", **options):

@@ -1,42 +1,44 @@
-"""`add_harvests`: read files in parallel, match them to seasons under a lock, then map."""
+"""`add_harvests`: read files in parallel, enter them in the farm's ledger, then make the maps."""
 
 import json
-import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from ...common import progress
-from ...common.crops import find_crop
 from ...common.errors import OutputError
-from ...common.files import fingerprint, to_json, unfinished
+from ...common.files import origin_of, to_json
 from ...common.parallel import map_tasks
-from ...common.text import some
-from ...farm.manifest import load_manifest
-from ...farm.registry import Registry, registry_of
-from ...farm.season import Season, with_corrections
+from ...farm.season import Season
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
 from ...gis.ticket_reader import read_tickets
-from ...tables.tickets import Ticket
 from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
-from .boundary_index import serialise_index
+from .boundary_sources import add_boundaries
+from .decisions import decide_as_planned, decide_cleaning
 from .file_reader import ReadJob, describe_error, read_file
-from .harvest_dates import check_clocks_against_names
+from .log_sources import add_logs
 from .map_refresh import is_stale, rebuild
 from .plan import check_replaceable, read_plan, write_plan
-from .season_matching import match_seasons
-from .source_files import Triage, find_files, triage, unpacked
-from .staging import ReadResult
-from .storing import store
+from .source_files import (
+    READER_SETTINGS,
+    InputFile,
+    RunOptions,
+    Triage,
+    find_files,
+    triage,
+    unpacked,
+)
 from .summary import IngestSummary
-from .tickets import weighed_totals
-from .user_choices import FALLBACKS, Choices
+from .total_sources import add_tickets
+from .updating import FarmUpdate, updating
 
-_MAP_SETTINGS = (*(spec.name for spec in fields(CleaningSettings)), "method")
+MAP_SETTINGS = (*(spec.name for spec in fields(CleaningSettings)), "method")
+_ABOUT_FIELDS = ("region", "country", "moisture", "already_standard")
+# In a run over several files, these serve only the files that cannot be read without them.
+_FALLBACKS = {*READER_SETTINGS, "date", "moisture", "already_standard"} - {"columns", "mapping"}
 
 
 def add_harvests(
@@ -56,105 +58,104 @@ def add_harvests(
     target, tables = Farm.open_or_plan(farm), list(filter(None, (preview, summary)))
     for table in tables:
         check_replaceable(table, is_summary=table == summary)
-    settings = {"rules": CleaningSettings.pick(values).rules} | _given(values, _MAP_SETTINGS)
+    CleaningSettings.pick(cleaning := given_values(values, MAP_SETTINGS))
     polygons = read_polygons(fields, field_columns) if fields else []
     loads = read_tickets(tickets) if tickets else []
-    files = find_files(input, [path for path in (fields, tickets, plan, preview, summary) if path])
-    seasons = target.seasons()
-    stored = [part for season in seasons for part in load_manifest(season).parts]
+    paths = find_files(input, [path for path in (fields, tickets, plan, preview, summary) if path])
 
-    with ExitStack() as stack:
-        if preview:
-            staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        else:
-            Farm.open_or_create(farm).sweep()
-            staging = stack.enter_context(unfinished(farm))
-        files = unpacked(files, staging)
-        general = _choices(values, polygons, several=len(files) > 1)
-        planned = read_plan(plan, files) if plan else dict.fromkeys(files, Choices())
-        choices = {name: choice.after(general) for name, choice in planned.items()}
+    with updating(target, preview=bool(preview), scheduler=scheduler) as update:
+        members = unpacked(paths, update.staging)
+        options = _options(values, several=len(members) > 1)
+        planned = read_plan(plan, members) if plan else None
         with progress.stage(0, 0.03):
-            found = triage(files, choices, stored)
-        with progress.stage(0.03, 0.95 if preview else 0.4):
-            result = _read(found, polygons, seasons, staging, None if preview else scheduler)
-        check_clocks_against_names(result.staged_parts, stored)
-        registry = Registry(target) if preview else stack.enter_context(registry_of(target))
-        reread = {staged.part.source.digest for staged in result.staged_parts}
-        drafts = match_seasons(registry, result.staged_parts, reread)
-        run = IngestSummary(drafts, found, reread, result.refusals)
-        _assign(run, settings, loads)
+            found = triage(members, paths, options, planned, update.ledger.harvests)
+        with progress.stage(0.03, 0.7 if preview else 0.3):
+            _read(update, found, None if preview else scheduler)
+        files = {file.digest: file for file in (*found.unchanged, *found.to_read)}
+        _attach(update, files, polygons, fields)
+        with progress.stage(0.7 if preview else 0.3, 0.95 if preview else 0.4):
+            placed = update.seasons()
+        if decide_as_planned(update, placed, files):
+            placed = update.seasons()
+        if decide_cleaning(update, placed, files, cleaning):
+            placed = update.seasons()
+        if tickets:
+            add_tickets(update, placed, loads, tickets)
+            placed = update.seasons()
         if not preview:
             with progress.stage(0.4, 0.45):
-                store(registry, run.drafts)
+                update.commit(placed)
 
+    run = IngestSummary(placed, update.resolution, found)
     if not preview:
         with progress.stage(0.45, 1):
-            run.mapped(_make_maps([draft.season for draft in run.concerned], scheduler))
+            run.mapped(_make_maps([season.season for season in run.concerned], scheduler))
     for table in tables:
-        write_plan(table, run.rows(), result.needs, tonnes=not preview)
-    return run.report(unused=general.fallbacks.keys(), strict=not preview)
+        write_plan(table, run.rows(), run.needs(), tonnes=not preview)
+    return run.report(offered=options.fallbacks.keys(), strict=not preview)
 
 
-def _given(values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def given_values(values: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
     """The values that were set, as JSON holds them."""
     given = json.loads(to_json({name: values.get(name) for name in names}))
     empty: tuple[object, ...] = (None, "", [], {})
     return {key: value for key, value in given.items() if value is not False and value not in empty}
 
 
-def _choices(values: dict[str, Any], polygons: Sequence[FieldPolygon], *, several: bool) -> Choices:
-    names = ("region", "country", "moisture", "already_standard")
-    others = {name: value for name, value in values.items() if name not in (*names, *_MAP_SETTINGS)}
-    overrides = asdict(Overrides.from_parameters(**others))
-    given = _given(values, names) | _given(overrides, list(overrides))
-    if "crop" in given:
-        given["crop"] = find_crop(given["crop"]).name
-    fallbacks = {name: given.pop(name) for name in FALLBACKS if several and name in given}
-    digest = fingerprint(serialise_index(polygons)) if polygons else None
-    return Choices(given, [], fallbacks, digest)
+def _options(values: dict[str, Any], *, several: bool) -> RunOptions:
+    overrides = asdict(Overrides.from_parameters(**values))
+    given = given_values(values, _ABOUT_FIELDS) | given_values(overrides, list(overrides))
+    fallbacks = {name: given.pop(name) for name in sorted(_FALLBACKS & given.keys()) if several}
+    settings = {name: value for name, value in given.items() if name in READER_SETTINGS}
+    statements = {name: given[name] for name in (*_ABOUT_FIELDS, "crop") if name in given}
+    statements |= {"harvest_date": given["date"]} if "date" in given else {}
+    return RunOptions(settings, fallbacks, statements)
 
 
-def _read(
-    found: Triage,
+def _read(update: FarmUpdate, found: Triage, scheduler: str | None) -> None:
+    jobs = [ReadJob(file, update.staging) for file in found.to_read]
+    results = (
+        list(map_tasks(read_file, jobs, "Reading logs", scheduler=scheduler, processes=True))
+        if jobs
+        else []
+    )
+    found.refusals += [refusal for result in results for refusal in result.refusals]
+    add_logs(update, [result.harvests for result in results])
+
+
+def _attach(
+    update: FarmUpdate,
+    files: Mapping[str, InputFile],
     polygons: Sequence[FieldPolygon],
-    seasons: Sequence[Season],
-    staging: Path,
-    scheduler: str | None,
-) -> ReadResult:
-    total = ReadResult(refusals=list(found.refusals))
-    if found.to_read:
-        index = staging / "boundary_index.json"
-        index.write_text(serialise_index(polygons, seasons), "utf-8")
-        jobs = [ReadJob(file, index, staging) for file in found.to_read]
-        results = map_tasks(read_file, jobs, "Reading logs", scheduler=scheduler, processes=True)
-        for result in results:
-            total.staged_parts += result.staged_parts
-            total.refusals += result.refusals
-    return total
-
-
-def _assign(run: IngestSummary, settings: dict[str, Any], tickets: Sequence[Ticket]) -> None:
-    """Give the seasons of this run their settings, and any logged season its tickets."""
-    logged = [draft for draft in run.drafts if draft.manifest.parts]
-    current = {draft.season.id for draft in logged if run.feeds(draft)}
-    if other := [
-        draft.season.id
-        for draft in logged
-        if draft.season.id in current and draft.manifest.settings not in ({}, settings)
-    ]:
-        progress.warn(f"These cleaning settings replace earlier ones for {some(other)}.")
-    totals = weighed_totals(tickets, [with_corrections(draft.season) for draft in logged], current)
-    for draft in logged:
-        before = (draft.manifest.settings, draft.manifest.weighed)
-        if draft.season.id in current:
-            draft.manifest.settings = settings
-        draft.manifest.weighed = totals.get(draft.season.id, draft.manifest.weighed)
-        draft.changed |= before != (draft.manifest.settings, draft.manifest.weighed)
+    layer: Path | None,
+) -> None:
+    """Let the files' harvests remember the boundaries and the fallbacks that came with them."""
+    harvests = [harvest for harvest in update.ledger.harvests if harvest.digest in files]
+    update.restore_deleted({harvest.id for harvest in harvests})
+    if layer:
+        add_boundaries(update.ledger, polygons, layer, is_season=False)
+        origin = origin_of(layer)
+        own = [boundary for boundary in update.ledger.boundaries if boundary.origin == origin]
+        version = max(boundary.withdrawn or boundary.order for boundary in own)
+        for harvest in harvests:
+            harvest.layer, harvest.layer_order = origin, version
+    for harvest in harvests:
+        file = files[harvest.digest]
+        harvest.origin = file.origin
+        if file.name.endswith(f"/{harvest.file}"):  # The longer name shows the client's folder.
+            harvest.file = file.name
+        wanted = {"date": not harvest.first_day, "crop": not (harvest.crop or harvest.crop_in_name)}
+        offered = file.fallbacks.keys() & {"crop", "date", "moisture", "already_standard"}
+        harvest.fallbacks |= {
+            name: file.fallbacks[name]
+            for name in sorted(offered)
+            if wanted.get(name, not harvest.has_moisture)
+        }
 
 
 def _make_maps(seasons: Sequence[Season], scheduler: str | None) -> dict[str, str | None]:
     """Bring the maps up to date. Returns the error, or None, for each season's id."""
-    stale = [season.folder for season in seasons if is_stale(with_corrections(season))]
+    stale = [season.folder for season in seasons if is_stale(season)]
     faults = map_tasks(_map, stale, "Making yield maps", scheduler=scheduler, processes=True)
     made = dict(zip(stale, faults, strict=True))
     return {season.id: made.get(season.folder) for season in seasons}

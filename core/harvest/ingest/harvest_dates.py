@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from pathlib import PurePosixPath
 
 from ...common.crops import Crop
-from ...farm.manifest import FIRST_SENTINEL_YEAR, LogPart
-from .staging import StagedPart
+from ...farm.ledger import LoggedHarvest
+from ...farm.manifest import FIRST_SENTINEL_YEAR
 
 _YEAR = re.compile(r"(?<![\d.])(199\d|20[0-9]\d)(?!\d)")
 
@@ -27,40 +26,32 @@ def calendar_day(crop: Crop, year: int | None, lat: float) -> date | None:
     return crop.usual_season(year, lat=lat)[1]
 
 
-def check_clocks_against_names(new: Sequence[StagedPart], stored: Sequence[LogPart]) -> None:
-    """Where a log's clock and its file name disagree by years, decide which to believe.
+def years_from_names(harvests: Sequence[LoggedHarvest]) -> dict[str, tuple[int, str]]:
+    """Where a clock and its file's name disagree by years: the years to add, and a note, by id.
 
     A name may hold the year of the export, so the clock wins. But if most files with the same
     pattern of name agree with their clocks, the name wins.
     """
+    harvests_in_file = Counter(harvest.digest for harvest in harvests)
     votes: Counter[str] = Counter()
-    parts = [*stored, *(staged.part for staged in new)]
-    for part in {part.source.name: part for part in parts}.values():
-        if year_in(part.source.name):
-            votes[_pattern(part)] += -1 if _contradicted(part) else 1
-    for staged in new:
-        if staged.by_clock and (year := _contradicted(staged.part)):
-            staged.part = _decided(staged.part, year, believe_name=votes[_pattern(staged.part)] > 0)
+    contradicted = []
+    for harvest in {harvest.digest: harvest for harvest in harvests}.values():
+        if harvest.first_day and (year := year_in(harvest.file)):
+            clock = harvest.first_day.year
+            disagrees = abs(year - clock) > 1 and harvests_in_file[harvest.digest] == 1
+            votes[_pattern(harvest)] += -1 if disagrees else 1
+            if disagrees and not harvest.adopted_from:
+                contradicted.append((harvest, clock, year))
+    corrections = {}
+    for harvest, clock, year in contradicted:
+        note = f"The clock says {clock} and the file's name {year}."
+        corrections[harvest.id] = (
+            (year - clock, f"{note} The name was believed, as it is right for the other years.")
+            if votes[_pattern(harvest)] > 0
+            else (0, f"{note} The clock was believed.")
+        )
+    return corrections
 
 
-def _pattern(part: LogPart) -> str:
-    return _YEAR.sub("#", PurePosixPath(part.source.name).name).casefold()
-
-
-def _contradicted(part: LogPart) -> int | None:
-    """The year in the file's name, if it differs from the clock's by more than one."""
-    year = year_in(part.source.name)
-    return year if year and abs(year - part.first_day.year) > 1 and part.source.parts == 1 else None
-
-
-def _decided(part: LogPart, year: int, *, believe_name: bool) -> LogPart:
-    note = f"The clock says {part.first_day.year} and the file's name {year}."
-    if not believe_name:
-        return replace(part, notes=[*part.notes, f"{note} The clock was believed."])
-    first_day = date(year, part.first_day.month, 1) + timedelta(days=part.first_day.day - 1)
-    return replace(
-        part,
-        first_day=first_day,
-        last_day=first_day + (part.last_day - part.first_day),
-        notes=[*part.notes, f"{note} The name was believed, as it is right for the other years."],
-    )
+def _pattern(harvest: LoggedHarvest) -> str:
+    return _YEAR.sub("#", PurePosixPath(harvest.file).name).casefold()

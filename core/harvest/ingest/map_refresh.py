@@ -53,7 +53,7 @@ def rebuild(folder: Path) -> None:
 
             raster, record = map_logs(season, manifest)
         else:
-            raster, record = _edited(season, record)
+            raster, record = _edited(season, record, clipped=manifest.clipped)
         write_raster(season.path("yield"), raster)
         update_quality(season)
         season.write_record("yield", record | {"recipe": _recipe(season, manifest)})
@@ -91,7 +91,7 @@ def _refresh_or_explain(season: Season) -> None:
 def _recipe(season: Season, manifest: SourceManifest) -> str | None:
     """A digest of all that the map depends on; None for one that stays as it was imported."""
     excluded = season.review.excluded
-    if not (manifest.parts or excluded or "crop" in season.review.corrections):
+    if not (manifest.parts or manifest.clipped or excluded or "crop" in season.review.corrections):
         return None
     crop = find_crop(season.crop)
     return fingerprint(
@@ -105,7 +105,9 @@ def _recipe(season: Season, manifest: SourceManifest) -> str | None:
     )
 
 
-def _edited(season: Season, record: dict[str, Any]) -> tuple[Raster, dict[str, Any]]:
+def _edited(
+    season: Season, record: dict[str, Any], *, clipped: bool
+) -> tuple[Raster, dict[str, Any]]:
     """A map without logs, less its excluded areas and at the moisture of its corrected crop."""
     path, original = season.path("yield"), season.folder / ORIGINAL_FILE
     if _EDITED_TAG not in read_raster(path).tags:
@@ -118,6 +120,8 @@ def _edited(season: Season, record: dict[str, Any]) -> tuple[Raster, dict[str, A
         basis = find_crop(season.crop).standard_moisture
         factor = at_moisture(1.0, measured=imported, target=basis)
     bands = {name: band * (1 if name == "count" else factor) for name, band in raster.bands.items()}
+    if clipped:
+        bands = {name: np.where(field_mask(season), band, np.nan) for name, band in bands.items()}
     tags = {**raster.tags, _EDITED_TAG: "yes"}
     edited = without_excluded(season, replace(raster, bands=bands, tags=tags))
     bases = {"moisture_basis": basis, "imported_basis": imported}

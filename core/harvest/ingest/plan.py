@@ -20,7 +20,7 @@ from ...tables.values import numbers, texts
 from ...tables.writing import check_table_name, write_table
 from ..reading.overrides import UNIT_PARAMETERS
 from ..reading.vocabulary import find_unit, units_of
-from .user_choices import Choices
+from .source_files import PlannedFile
 
 COLUMNS = (
     *("file", "add", "region", "field", "crop", "harvest_date", "last_day", "yield_unit"),
@@ -126,8 +126,8 @@ def _checksum(table: pd.DataFrame) -> str:
     return f"x{fingerprint(table.to_csv(index=False, lineterminator=';'))}"
 
 
-def read_plan(path: Path, files: Collection[str]) -> dict[str, Choices]:
-    """What the plan says about each file that it wants added."""
+def read_plan(path: Path, files: Collection[str]) -> dict[str, PlannedFile]:
+    """What the plan says about each file that it lists."""
     table = read_attributes(path)
     names = texts(table, require_column(table, "file", source=path))
     cells = {
@@ -145,14 +145,10 @@ def read_plan(path: Path, files: Collection[str]) -> dict[str, Choices]:
                 f"`plan` lists '{name}', which is not in `input`. Give the `input` of the preview."
             )
         rows[name].append(row)
-    return {
-        name: _choices(name, file_rows)
-        for name, file_rows in rows.items()
-        if any(row.get("add", True) for row in file_rows)
-    }
+    return {name: _planned(name, file_rows) for name, file_rows in rows.items() if name in files}
 
 
-def _choices(name: str, rows: list[dict[str, Any]]) -> Choices:
+def _planned(name: str, rows: list[dict[str, Any]]) -> PlannedFile:
     stated = {}
     for setting in _ABOUT_FILE:
         values = {row.pop(setting) for row in rows if setting in row}
@@ -161,11 +157,9 @@ def _choices(name: str, rows: list[dict[str, Any]]) -> Choices:
         if values:
             stated[setting] = values.pop()
     for row in rows:
-        if "harvest_date" in row:
-            row["date"] = row.pop("harvest_date")
         if "crop" in row and row.get("add", True):
             try:
                 row["crop"] = find_crop(row["crop"]).name
             except InputError as error:
                 raise InputError(f"`plan`, for {name}: {error}") from error
-    return Choices(stated, rows)
+    return PlannedFile(stated, rows)

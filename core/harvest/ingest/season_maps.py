@@ -6,10 +6,12 @@ import shapely
 from shapely.geometry import shape
 
 from ...common import progress
-from ...common.crops import Crop, find_crop
+from ...common.crops import find_crop
 from ...common.memory import collector_paused
 from ...farm.geometry import excluded_area, map_totals, outline
+from ...farm.ledger import to_rows
 from ...farm.manifest import LogPart, SourceManifest, part_path
+from ...farm.overlap import is_same_season
 from ...farm.season import Season
 from ...gis.crs import LON_LAT, reproject
 from ...gis.layer_reader import read_layer
@@ -23,7 +25,9 @@ from ..columns import as_xy
 from ..merging import merge_logs
 from ..pipeline import Report
 from ..point_table import PointTable
+from ..points import harvest_days
 from ..rasterizing import rasterize
+from ..reading.clock import move_to
 from .map_refresh import without_excluded
 
 
@@ -43,9 +47,9 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> tuple[PointTable,
     paper = settings.rules == "paper"
     method = manifest.settings.get("method") or ("points" if paper else "footprints")
     # A traced boundary is made from these very points, so it says nothing about them.
-    boundary = None if season.traced else outline(season)
+    boundary = None if season.traced and not manifest.clipped else outline(season)
 
-    logs = [(part.source.name, _points_of(part, season, crop)) for part in manifest.parts]
+    logs = [(part.file, part_points(season, part)) for part in manifest.parts]
     merged, repeats = merge_logs(logs)
     points = PointTable.from_layer(merged)
     share = None if boundary is None else logged_share(points, boundary)
@@ -92,11 +96,21 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> tuple[PointTable,
     return points, raster, record | totals
 
 
-def _points_of(part: LogPart, season: Season, crop: Crop) -> gpd.GeoDataFrame:
-    points = read_layer(part_path(season.folder, part.id)).to_crs(season.grid.crs)
+def part_points(season: Season, part: LogPart) -> gpd.GeoDataFrame:
+    """A part's points, with the season's crop, the part's date, and moisture readings."""
+    points, crop = read_layer(part_path(season, part)), find_crop(season.crop)
+    if part.rows:
+        points = points.iloc[to_rows(part.rows)].reset_index(drop=True)
+    points = points.to_crs(season.grid.crs)
     if part.by_bushel and part.crop != crop.name:
         points["wet_yield"] *= crop.pounds_per_bushel / find_crop(part.crop).pounds_per_bushel
     points.loc[:, ["field", "crop"]] = season.field, crop.name
+    logged = harvest_days(points)
+    if not (logged and is_same_season(logged[0], part.first_day)):
+        points["time"] = move_to(points["time"].to_numpy(), part.first_day)
+    if part.moisture:
+        # A moisture of 0 would read as a missing one.
+        points["moisture"] = max(part.moisture.get("moisture", crop.standard_moisture), 1e-9)
     return points
 
 

@@ -3,36 +3,66 @@
 import os
 import tempfile
 import zipfile
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, fields
+from datetime import date
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from ...common.errors import InputError
-from ...common.files import fingerprint
+from ...common.files import fingerprint, origin_of
 from ...common.parallel import map_tasks
 from ...common.paths import sorted_paths
-from ...farm.manifest import LogPart
-from ..reading import find_logs
+from ...farm.ledger import LoggedHarvest
+from ..reading import Overrides, find_logs
 from ..reading.archives import Allowance, unpack
-from .staging import Refusal
-from .user_choices import Choices
 
+# The date is settled for each field, after the file has been split.
+READER_SETTINGS = {spec.name for spec in fields(Overrides)} - {"date"}
 _SIDECARS = (".dbf", ".prj", ".cpg", "-Deere-Metadata.json")
 
 
 @dataclass(frozen=True)
-class InputFile:
+class RunOptions:
+    """What a run's parameters say about its files, as JSON holds it."""
+
+    settings: dict[str, Any]  # for the reader; they overrule a file
+    fallbacks: dict[str, Any]  # for where a file says nothing
+    statements: dict[str, Any]  # about each field in a file
+
+
+@dataclass(frozen=True)
+class PlannedFile:
+    settings: dict[str, Any]
+    rows: list[dict[str, Any]]  # each about one field
+
+
+@dataclass(frozen=True)
+class InputFile(RunOptions):
     path: Path
     name: str  # below the input folder, with forward slashes
+    origin: str
     digest: str
-    choices: Choices
+    plan_rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A file, or one field of it, that was not added."""
+
+    file: str
+    cause: str
+    failed: bool = True  # False for what was never meant to be added
+    needs: tuple[str, ...] = ()
+    point: int | None = None
+    field: str | None = None
+    first_day: date | None = None
 
 
 @dataclass
 class Triage:
-    to_read: list[InputFile] = field(default_factory=list)
+    to_read: list[InputFile] = field(default_factory=list)  # the oldest first
     unchanged: list[InputFile] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
 
@@ -81,36 +111,73 @@ def _may_hold_several(path: Path) -> bool:
 
 
 def triage(
-    files: dict[str, Path], wanted: Mapping[str, Choices], stored: Sequence[LogPart]
+    members: dict[str, Path],
+    paths: dict[str, Path],
+    options: RunOptions,
+    plan: Mapping[str, PlannedFile] | None,
+    stored: Sequence[LoggedHarvest],
 ) -> Triage:
-    """Find the files to read: not duplicates, nor those already stored with the same choices."""
-    sources = defaultdict(list)
-    for part in stored:
-        sources[part.source.digest].append(part.source)
-    result, seen = Triage(), dict[str, str]()
+    """Find the files to read: not duplicates, nor those already stored with the same settings.
+
+    `members` are the `paths` with their archives opened.
+    """
+    held = {harvest.digest: harvest for harvest in stored}
+    replaced = {digest: harvest for harvest in stored for digest in harvest.earlier_digests}
     digests = dict(
-        zip(files, map_tasks(_digest, list(files.values()), "Comparing files"), strict=True)
+        zip(members, map_tasks(_digest, list(members.values()), "Comparing files"), strict=True)
     )
+    result, seen = Triage(), dict[str, str]()
     # Of two copies, the original has the shorter name.
-    for name in sorted(files, key=lambda name: (len(Path(name).name), name)):
-        digest, choices = digests[name], wanted.get(name)
-        if choices is None:
-            result.refusals.append(Refusal(name, "Left out by the plan.", failed=False))
-        elif isinstance(digest, OSError):
+    for name in sorted(members, key=lambda name: (len(Path(name).name), name)):
+        digest, origin = digests[name], _origin(name, paths)
+        planned = PlannedFile({}, []) if plan is None else plan.get(name)
+        if isinstance(digest, OSError):
             result.refusals.append(Refusal(name, f"It cannot be read: {digest.strerror}."))
+            continue
+        known, newer = held.get(digest), replaced.get(digest)
+        wanted = planned and (
+            known or not planned.rows or any(row.get("add", True) for row in planned.rows)
+        )
+        if not (planned and wanted):
+            result.refusals.append(Refusal(name, "Left out by the plan.", failed=False))
         elif (first := seen.setdefault(digest, name)) != name:
             result.refusals.append(Refusal(name, f"A duplicate of {first}.", failed=False))
-        elif held := sources.get(digest):
-            earlier = Choices(**held[0].choices)
-            file = InputFile(files[name], name, digest, choices.after(earlier))
-            now = asdict(file.choices.using(earlier.fallbacks))
-            # A run that was killed leaves some parts missing, or read the earlier way.
-            same = all((source.choices, source.parts) == (now, len(held)) for source in held)
-            (result.unchanged if same else result.to_read).append(file)
+        elif newer and not known and newer.origin != origin and newer.digest in digests.values():
+            result.refusals.append(
+                Refusal(name, f"An earlier export of {newer.file}.", failed=False)
+            )
         else:
-            result.to_read.append(InputFile(files[name], name, digest, choices))
-    result.to_read.sort(key=lambda file: file.name)
+            stated = options.settings | planned.settings
+            if known and stated.get("yield_unit") == known.yield_unit:  # as a summary gives it
+                stated.pop("yield_unit", None)
+            earlier = {
+                key: value
+                for key, value in (known.settings if known else {}).items()
+                if key in READER_SETTINGS
+            }
+            file = InputFile(
+                earlier | stated,
+                options.fallbacks,
+                options.statements,
+                members[name],
+                name,
+                origin,
+                digest,
+                planned.rows,
+            )
+            is_same = known and known.is_complete and file.settings == earlier
+            (result.unchanged if is_same else result.to_read).append(file)
+    # Of two exports of one harvest, the one that was written later is believed.
+    result.to_read.sort(
+        key=lambda file: (file.path.stat().st_mtime_ns if file.name in paths else 0, file.name)
+    )
     return result
+
+
+def _origin(name: str, paths: dict[str, Path]) -> str:
+    """A member of an archive is known by the archive's path and its own name there."""
+    outer = next(str(part) for part in (name, *PurePosixPath(name).parents) if str(part) in paths)
+    return fingerprint(origin_of(paths[outer]), name.removeprefix(outer))
 
 
 def _digest(path: Path) -> str | OSError:

@@ -2,71 +2,80 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...common import progress
 from ...common.errors import InputError
 from ...farm.manifest import LogPart, season_notes
-from ...farm.season import with_corrections
+from .placement import PlacedSeason
 from .plan import TONNES
-from .season_matching import SeasonDraft
-from .source_files import Triage
-from .staging import Refusal
+from .resolution.claims import LogClaim
+from .resolution.resolving import Resolution
+from .source_files import Refusal, Triage
 
 
 class IngestSummary:
     def __init__(
-        self,
-        drafts: Sequence[SeasonDraft],
-        found: Triage,
-        reread: Collection[str],
-        refusals: Sequence[Refusal],
+        self, placed: Sequence[PlacedSeason], resolution: Resolution, found: Triage
     ) -> None:
-        self.drafts, self._reread, self._refusals = drafts, reread, refusals
-        files = [*found.unchanged, *(file for file in found.to_read if file.digest in reread)]
-        self._names = {file.digest: file.name for file in files}
+        self._names = {file.digest: file.name for file in (*found.unchanged, *found.to_read)}
+        self._read = {file.digest for file in found.to_read}
+        logged = (season for season in placed if season.draft.logs)
+        self.concerned = [season for season in logged if season.changed or self._parts(season)]
+        self._logs = [
+            log
+            for season in self.concerned
+            for log in season.draft.logs
+            if log.harvest.digest in self._names
+        ]
+        left_out = [
+            *((log, str(error), error.needs, True) for log, error in resolution.unusable),
+            *((log, "Left out by the plan, or removed.", (), False) for log in resolution.removed),
+            *((log, "A newer log has taken its ground.", (), False) for log in resolution.replaced),
+        ]
+        self._refusals = found.refusals + [
+            self._refusal(*entry) for entry in left_out if entry[0].harvest.digest in self._names
+        ]
         self._faults: dict[str, str | None] = {}
         self._records: dict[str, dict[str, Any]] = {}
-
-    def feeds(self, draft: SeasonDraft) -> bool:
-        """Whether the season holds a file of this run."""
-        return bool(self._parts(draft))
-
-    @property
-    def concerned(self) -> list[SeasonDraft]:
-        logged = (draft for draft in self.drafts if draft.manifest.parts)
-        return [draft for draft in logged if draft.changed or self.feeds(draft)]
 
     def mapped(self, faults: dict[str, str | None]) -> None:
         """Take note of the maps, given the reason for each that could not be made."""
         self._faults = faults
-        seasons = (draft.season for draft in self.concerned if not faults[draft.season.id])
+        seasons = (season.stored for season in self.concerned if not faults[season.stored.id])
         self._records = {season.id: season.record("yield") for season in seasons}
+
+    def needs(self) -> set[str]:
+        """The parameters that a refusal or a note asks for."""
+        asked = {name for refusal in self._refusals for name in refusal.needs}
+        return asked.union(*(log.harvest.needs for log in self._logs))
 
     def rows(self) -> list[dict[str, Any]]:
         """One row per file and field, for the table."""
         rows = [_refused(refusal) for refusal in self._refusals]
-        rows += [self._row(draft, part) for draft in self.drafts for part in self._parts(draft)]
+        rows += [
+            self._row(season, *pair) for season in self.concerned for pair in self._parts(season)
+        ]
         return sorted(rows, key=lambda row: (row["file"], row["point"] or 0))
 
-    def report(self, *, unused: Collection[str], strict: bool) -> dict[str, Any]:
+    def report(self, *, offered: Collection[str], strict: bool) -> dict[str, Any]:
         """Tell the user, and return the tool's results. If `strict`, adding nothing is an error."""
-        seasons = [self._outcome(draft) for draft in self.concerned]
+        seasons = [self._outcome(season) for season in self.concerned]
         failed = [(refusal.file, refusal.cause) for refusal in self._refusals if refusal.failed]
         failed += [(season_id, fault) for season_id, fault in self._faults.items() if fault]
         skipped = [
             (refusal.file, refusal.cause) for refusal in self._refusals if not refusal.failed
         ]
-        if strict and not self._records:
+        is_removal = not failed and any(refusal.point is not None for refusal in self._refusals)
+        if strict and not (self._records or is_removal):
             raise InputError(_nothing_added(failed or skipped))
         for name, cause in skipped:
             progress.info(f"Skipped {name}: {cause}")
         for (name, cause), fields in Counter(failed).items():
             progress.warn(f"Failed: {name}{f' ({fields} fields)' * (fields > 1)}: {cause}")
-        parts = [part for draft in self.drafts for part in self._parts(draft)]
-        for name in sorted(
-            set(unused).difference(*(part.source.choices["fallbacks"] for part in parts))
-        ):
+        used = (log.harvest.fallbacks | log.harvest.settings for log in self._logs)
+        for name in sorted(set(offered).difference(*used)):
             progress.warn(f"No file needed `{name}`. To overrule what files say, use a `plan`.")
         return {
             "count": len(seasons) - sum(map(bool, self._faults.values())),
@@ -76,13 +85,19 @@ class IngestSummary:
             "skipped": [{"file": name, "cause": cause} for name, cause in skipped],
         }
 
-    def _parts(self, draft: SeasonDraft) -> list[LogPart]:
-        return [part for part in draft.manifest.parts if part.source.digest in self._names]
+    def _parts(self, season: PlacedSeason) -> list[tuple[LogClaim, LogPart]]:
+        pairs = zip(season.draft.logs, season.manifest.parts, strict=True)
+        return [(log, part) for log, part in pairs if part.digest in self._names]
 
-    def _outcome(self, draft: SeasonDraft) -> dict[str, Any]:
-        season, record = with_corrections(draft.season), self._records.get(draft.season.id, {})
-        notes = season_notes(season, draft.manifest.parts, record)
-        if draft.changed:
+    def _refusal(self, log: LogClaim, cause: str, needs: tuple[str, ...], failed: bool) -> Refusal:
+        field = log.boundary.attributes.get("field") if log.boundary else None
+        name = self._names[log.harvest.digest]
+        return Refusal(name, cause, failed, needs, log.piece.point, field, log.clock_day)
+
+    def _outcome(self, placed: PlacedSeason) -> dict[str, Any]:
+        season, record = placed.season, self._records.get(placed.stored.id, {})
+        notes = season_notes(season, placed.manifest, record)
+        if placed.changed:
             if record:
                 progress.info(f"{season.id}: {_balance(record)}")
             for note in notes:
@@ -91,29 +106,30 @@ class IngestSummary:
         return (
             {name: getattr(season, name) for name in names}
             | {name: record.get(name) for name in ("mean", *TONNES)}
-            | {"changed": draft.changed, "notes": notes}
+            | {"changed": placed.changed, "notes": notes}
         )
 
-    def _row(self, draft: SeasonDraft, part: LogPart) -> dict[str, Any]:
-        season, fault = draft.season, self._faults.get(draft.season.id)
+    def _row(self, placed: PlacedSeason, log: LogClaim, part: LogPart) -> dict[str, Any]:
+        season, fault = placed.season, self._faults.get(placed.stored.id)
         record = self._records.get(season.id, {})
         status = "added" if self._faults else "new"
-        if part.source.digest not in self._reread:
+        if part.digest not in self._read and not placed.changed:
             status = "unchanged"
+        notes = season_notes(season, replace(placed.manifest, parts=[part]), record)
         return {name: record.get(name) for name in TONNES} | {
-            "file": self._names[part.source.digest],
+            "file": self._names[part.digest],
             "add": "yes",
             "region": season.region,
             "field": season.field,
-            "crop": part.crop,
-            "harvest_date": part.first_day,
+            "crop": season.crop,
+            "harvest_date": log.day(),
             "last_day": part.last_day,
             "yield_unit": part.yield_unit,
             "area_ha": season.area_ha,
             "points": part.points,
             "season": season.id,
             "status": "failed" if fault else status,
-            "note": fault or " ".join(season_notes(with_corrections(season), [part], record)),
+            "note": fault or " ".join(notes),
             "point": part.point,
         }
 

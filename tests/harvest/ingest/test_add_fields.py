@@ -72,10 +72,20 @@ def test_a_faulty_layer_is_refused_with_its_cause(add_fields, farm, shapes, crs,
 
 
 def test_one_faulty_polygon_adds_none(add_fields, farm):
-    given = {"seeding_date": "2022-10-05"}
-    with pytest.raises(InputError, match="Field 2: Unknown crop 'moonbeans'"):
-        add_fields([rectangle(), rectangle(500)], given=given, crop=["wheat", "moonbeans"])
-    assert not seasons_of(farm)
+    with pytest.raises(InputError, match="Field 2 needs a `seeding_date`"):
+        add_fields(
+            [rectangle(), rectangle(500)], given={"crop": "rye"}, seeding_date=["2022-10-05", None]
+        )
+    assert not farm.exists()
+
+
+def test_a_polygon_of_an_unknown_crop_is_named_and_stops_no_other(add_fields, caplog):
+    given, shapes = {"seeding_date": "2022-10-05"}, [rectangle(), rectangle(500), rectangle(900)]
+    with pytest.raises(InputError, match="Field 1: Unknown crop 'moonbeans'"):
+        add_fields(shapes, given=given, crop=["moonbeans"] * 3)
+    (season,) = add_fields(shapes, given=given, crop=["wheat", "moonbeans", None])
+    assert season.crop == "wheat"
+    assert "Field 2 (moonbeans)" in caplog.text and "Field 3 (no crop)" in caplog.text
 
 
 def test_names_cannot_leave_the_farm_or_collide(add_fields, farm):

@@ -109,7 +109,7 @@ def test_points_that_are_being_edited(farm, harvest):
 
 
 def test_a_farm_of_a_newer_format(farm, harvest):
-    (farm / "farm.json").write_text('{"format": 2}')
+    (farm / "farm.json").write_text('{"format": 3}')
     before = write_times(farm)
     for run in (
         partial(add, harvest.logs, farm),
@@ -117,7 +117,7 @@ def test_a_farm_of_a_newer_format(farm, harvest):
         partial(yieldsat.list_seasons, farm, output=farm.parent / "list.gpkg"),
         partial(yieldsat.assess_quality, farm),
     ):
-        with pytest.raises(InputError, match=r"has format 2.*Update YieldSAT"):
+        with pytest.raises(InputError, match=r"has format 3.*Update YieldSAT"):
             run()
     assert write_times(farm) == before
 

@@ -4,7 +4,7 @@ import pytest
 from support.freising import freising_farm
 from support.harvests import add, seasons_of
 
-from yieldsat.core.farm.manifest import season_notes
+from yieldsat.core.farm.manifest import SourceManifest, season_notes
 from yieldsat.core.gis.rasters import read_raster
 
 
@@ -49,4 +49,6 @@ def test_logged_tonnes_are_the_sensors_and_a_far_heavier_map_is_explained(
     pounds_a_second, seconds, moisture = pd.read_csv(log, header=None)[[2, 4, 7]].T.to_numpy()
     pounds = pounds_a_second * seconds * (100 - moisture) / (100 - record["moisture_basis"])
     assert record["logged_tonnes"] == pytest.approx(pounds.sum() * 0.45359237e-3, rel=0.002)
-    assert ("more than was logged" in " ".join(season_notes(season, [], record))) == lacks_pass_ends
+    assert (
+        "more than was logged" in " ".join(season_notes(season, SourceManifest(), record))
+    ) == lacks_pass_ends

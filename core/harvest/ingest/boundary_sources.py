@@ -1,0 +1,154 @@
+"""Entering a layer of boundaries in the ledger, where a corrected polygon replaces the old one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+from ...common import progress
+from ...common.crops import known_crop
+from ...common.files import fingerprint, origin_of
+from ...common.text import name_key
+from ...farm.ledger import FieldBoundary, Ledger
+from ...farm.new_seasons import expected_end
+from ...farm.overlap import SpatialIndex, is_same_ground, is_same_season
+from ...gis.boundaries import FieldPolygon
+from .resolution.boundary_matching import fits_harvest, has_same_name, is_dated, stated_date
+from .resolution.conflicts import LEEWAY
+
+_ATTRIBUTES = ("field", "crop", "seeding_date", "harvest_date", "year", "region", "country")
+# A layer whose year changes sooner than this after it was added has been corrected, not renewed.
+SOONEST_RENEWAL = timedelta(days=180)
+
+
+def attributes_of(polygon: FieldPolygon) -> dict[str, Any]:
+    attributes = {name: str(value) for name in _ATTRIBUTES if (value := getattr(polygon, name))}
+    if crop := known_crop(polygon.crop):
+        attributes["crop"] = crop.name
+    return attributes
+
+
+def add_boundaries(
+    ledger: Ledger,
+    polygons: Sequence[FieldPolygon],
+    path: Path,
+    *,
+    is_season: bool,
+    overridden: Collection[str] = (),
+) -> list[FieldBoundary]:
+    """The ledger's entry for each polygon. One that its layer had already keeps its order.
+
+    `overridden` names the attributes that a parameter gave, rather than the layer.
+    """
+    origin, order = origin_of(path), ledger.last_order + 1
+    earlier = [
+        boundary
+        for boundary in ledger.boundaries
+        if (boundary.origin, boundary.is_season, boundary.superseded) == (origin, is_season, False)
+    ]
+    unchanged = {
+        _content(boundary.outline.wkb, boundary.attributes): boundary for boundary in earlier
+    }
+    entries, new = [], []
+    for polygon in polygons:
+        attributes = attributes_of(polygon)
+        if not (entry := unchanged.get(content := _content(polygon.boundary.wkb, attributes))):
+            entry = unchanged[content] = FieldBoundary(
+                id=fingerprint(origin, order, polygon.row),
+                order=order,
+                added_on=date.today(),
+                file=path.name,
+                origin=origin,
+                row=polygon.row,
+                outline=polygon.boundary,
+                attributes=attributes,
+                attribute_orders=dict.fromkeys(attributes, order),
+                is_season=is_season,
+            )
+            new.append(entry)
+        entry.withdrawn = None
+        entries.append(entry)
+    present = {entry.id for entry in entries}
+    gone = [boundary for boundary in earlier if boundary.id not in present]
+    newly_gone = [boundary for boundary in gone if not boundary.withdrawn]
+    for boundary in newly_gone:
+        boundary.withdrawn = order
+    if new or newly_gone:
+        ledger.next_order()
+    may_correct_year = not {"seeding_date", "harvest_date"} & set(overridden)
+    _supersede(ledger, gone, new, may_correct_year=may_correct_year)
+    ledger.boundaries += new
+    return entries
+
+
+def _content(wkb: bytes, attributes: dict[str, Any]) -> tuple[object, ...]:
+    return wkb, *sorted(attributes.items())
+
+
+def _supersede(
+    ledger: Ledger,
+    gone: Sequence[FieldBoundary],
+    new: Sequence[FieldBoundary],
+    *,
+    may_correct_year: bool,
+) -> None:
+    """A polygon that has left its layer is replaced by a new one of its name or on its ground."""
+    index, namesakes = SpatialIndex(gone, lambda boundary: boundary.outline), defaultdict(list)
+    for boundary in gone:
+        namesakes[_name(boundary)].append(boundary)
+    for entry in new:
+        named = namesakes[_name(entry)] if "field" in entry.attributes else []
+        for old in {old.id: old for old in [*index.on_ground(entry.outline), *named]}.values():
+            if is_dated(old) and is_dated(entry):
+                if may_correct_year and _is_year_corrected(ledger, old, entry):
+                    progress.warn(f"{entry.attributes['field']} has moved to another year.")
+                elif not _is_same_period(old, entry):
+                    continue
+                old.superseded = True
+            # What the layer has said all along must not overrule a later decision.
+            for name, value in entry.attributes.items():
+                if old.attributes.get(name) == value:
+                    entry.attribute_orders[name] = old.attribute_orders[name]
+
+
+def _name(boundary: FieldBoundary) -> tuple[str, ...]:
+    return tuple(name_key(boundary.attributes.get(name, "")) for name in ("region", "field"))
+
+
+def _is_same_period(first: FieldBoundary, second: FieldBoundary) -> bool:
+    periods = [_period(boundary) for boundary in (first, second)]
+    if not (periods[0] and periods[1]):
+        return first.attributes.get("year") == second.attributes.get("year")
+    (start, end), (other_start, other_end) = periods[0], periods[1]
+    return is_same_season(end, other_end) or min(end, other_end) - max(start, other_start) > LEEWAY
+
+
+def _period(boundary: FieldBoundary) -> tuple[date, date] | None:
+    seeding, end = (stated_date(boundary, name) for name in ("seeding_date", "harvest_date"))
+    if seeding and (crop := known_crop(boundary.attributes.get("crop"))):
+        end = expected_end(crop.name, seeding, end, lat=boundary.outline.centroid.y)
+    return (seeding or end, end) if end else None
+
+
+def _is_year_corrected(ledger: Ledger, old: FieldBoundary, new: FieldBoundary) -> bool:
+    """Whether only the year has changed, of a season that no log or ticket bears out."""
+
+    def without_years(boundary: FieldBoundary) -> dict[str, str]:
+        attributes = boundary.attributes.items()
+        return {
+            name: text[4:] if name.endswith("_date") else text
+            for name, text in attributes
+            if name != "year"
+        }
+
+    if not has_same_name(old, new) or without_years(old) != without_years(new):
+        return False
+    if old.attributes == new.attributes or date.today() - old.added_on > SOONEST_RENEWAL:
+        return False
+    evidence = [(harvest.footprint, harvest.first_day) for harvest in ledger.harvests]
+    evidence += [(total.outline, total.day) for total in ledger.totals]
+    return is_same_ground(old.outline, new.outline) and not any(
+        day and fits_harvest(old, day, None) and outline.intersects(old.outline)
+        for outline, day in evidence
+    )

@@ -1,0 +1,117 @@
+"""Entering what a run of `add_harvests` says as decisions. What holds already is not said again."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ...common import progress
+from ...common.errors import InputError
+from ...common.text import some
+from ...farm.ledger import Decision, to_rows
+from .placement import PlacedSeason
+from .resolution.claims import LogClaim
+from .resolution.drafts import Draft
+from .resolution.statements import CLEANING, REMOVED
+from .source_files import InputFile
+from .updating import FarmUpdate
+
+# A change to one of these in one row may split a season, so its other rows are held to theirs.
+_SPLITTING = ("field", "crop")
+
+
+def decide_as_planned(
+    update: FarmUpdate, placed: Sequence[PlacedSeason], files: Mapping[str, InputFile]
+) -> bool:
+    """Enter the plan's cells and the run's parameters for the files, by their digests."""
+    resolution = update.resolution
+    draft_of = {log.key: season.draft for season in placed for log in season.draft.logs}
+    logs = [log for season in placed for log in season.draft.logs]
+    logs += [*resolution.removed, *resolution.replaced, *(log for log, _ in resolution.unusable)]
+    removed = {log.key for log in resolution.removed}
+    changes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for log in logs:
+        if (file := files.get(log.harvest.digest)) is None:
+            continue
+        row, draft = _row_of(file, log), draft_of.get(log.key)
+        if (add := row.pop("add", None)) is not None and add == (log.key in removed):
+            changes[log.key][REMOVED] = not add
+        for matter, value in row.items() if add is not False else ():
+            if value != _shown(log, draft, matter):
+                changes[log.key][matter] = value
+        for matter, value in file.statements.items():
+            if matter not in row and value != log.statements.decided(matter):
+                changes[log.key][matter] = value
+    for season in placed:
+        keys = [log.key for log in season.draft.logs]
+        for matter in _SPLITTING if len(keys) > 1 else ():
+            if any(matter in changes.get(key, ()) for key in keys):
+                for key in keys:
+                    changes[key].setdefault(matter, season.draft.present(matter))
+    if changes:
+        order = update.ledger.next_order()
+        update.ledger.decisions += [
+            Decision(
+                order=order, values=changes[log.key], sources=[log.harvest.id], outline=log.outline
+            )
+            for log in logs
+            if log.key in changes
+        ]
+    return bool(changes)
+
+
+def decide_cleaning(
+    update: FarmUpdate,
+    placed: Sequence[PlacedSeason],
+    digests: Collection[str],
+    settings: Mapping[str, Any],
+) -> bool:
+    """Give these settings to the seasons of these files. Their other settings stay."""
+    differing = [
+        season
+        for season in placed
+        if any(log.harvest.digest in digests for log in season.draft.logs)
+        and any(season.manifest.settings.get(name) != value for name, value in settings.items())
+    ]
+    if not differing:
+        return False
+    if remade := [
+        season.stored.id for season in differing if season.earlier and season.earlier.has("yield")
+    ]:
+        progress.warn(f"These cleaning settings replace earlier ones for {some(remade)}.")
+    values = {CLEANING + name: value for name, value in settings.items()}
+    sources = sorted(
+        {
+            log.harvest.id
+            for season in differing
+            for log in season.draft.logs
+            if log.harvest.digest in digests
+        }
+    )
+    update.ledger.decisions.append(
+        Decision(order=update.ledger.next_order(), values=values, sources=sources)
+    )
+    return True
+
+
+def _row_of(file: InputFile, log: LogClaim) -> dict[str, Any]:
+    """The plan's row for this piece. One that the plan has lost is left out."""
+    if not file.plan_rows:
+        return {}
+    rows = to_rows(log.harvest.file_rows)[to_rows(log.piece.rows)]
+    if log.harvest.adopted_from:  # Of its rows in the file, only one is known.
+        rows = rows[rows == log.piece.point]
+    matching = [row for row in file.plan_rows if row.get("point", -1) in rows]
+    general = [row for row in file.plan_rows if "point" not in row]
+    row = {"add": True} | (matching or general or [{"add": False}])[0]
+    return {matter: value for matter, value in row.items() if matter != "point"}
+
+
+def _shown(log: LogClaim, draft: Draft | None, matter: str) -> Any:
+    """What a preview would have in this cell."""
+    with suppress(InputError):
+        if matter == "harvest_date":
+            return str(log.day())
+        if draft and matter in ("field", "crop", "region", "country"):
+            return draft.present(matter)
+    return log.statements.value(matter)

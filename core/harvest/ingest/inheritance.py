@@ -1,0 +1,56 @@
+"""Passing imagery and finished maps on to a season that has taken over another's ground."""
+
+import shutil
+from collections.abc import Sequence
+
+from shapely.geometry import shape
+
+from ...common.files import atomic
+from ...farm.manifest import SourceManifest, load_manifest
+from ...farm.overlap import is_same_season
+from ...farm.season import Product, Season, end_of, with_corrections
+from .map_refresh import ORIGINAL_FILE
+
+_COPIED: tuple[Product, ...] = ("weather", "soil", "terrain")
+
+
+def inherit(heir: Season, manifest: SourceManifest, neighbours: Sequence[Season]) -> None:
+    """The user's own scenes cannot be fetched again. A download adds what the heir still lacks."""
+    outline, present = shape(heir.boundary), with_corrections(heir)
+    donors = [
+        donor
+        for donor in map(with_corrections, neighbours)
+        if donor.id != heir.id
+        and donor.grid.crs == heir.grid.crs
+        and max(donor.seeding_date, present.seeding_date) < min(end_of(donor), end_of(present))
+    ]
+    donors.sort(key=lambda donor: -shape(donor.boundary).intersection(outline).area)
+    for donor in donors:
+        if donor.has("sentinel2"):
+            _merge_imagery(heir, donor)
+        for product in _COPIED:
+            if donor.has(product) and not heir.has(product):
+                _copy(donor, heir, donor.path(product).name, f"{product}.json")
+        is_finished_map = donor.has("yield") and not load_manifest(donor).parts
+        is_same_harvest = donor.crop == present.crop and is_same_season(
+            end_of(donor), end_of(present)
+        )
+        if is_finished_map and is_same_harvest and not (manifest.parts or heir.has("yield")):
+            _copy(donor, heir, "yield.json", ORIGINAL_FILE, "yield.tif")
+
+
+def _merge_imagery(heir: Season, donor: Season) -> None:
+    from ...farm.cube import merge_scenes, read_scenes  # h5py is slow to import
+
+    merge_scenes(heir.path("sentinel2"), read_scenes(donor.path("sentinel2"), heir.grid), heir.grid)
+    if not heir.record("sentinel2"):
+        record = donor.record("sentinel2")
+        credit = {name: record[name] for name in record.keys() & {"source", "attribution"}}
+        heir.write_record("sentinel2", credit)
+
+
+def _copy(donor: Season, heir: Season, *names: str) -> None:
+    for name in names:
+        if (donor.folder / name).exists():
+            with atomic(heir.folder / name) as temporary:
+                shutil.copyfile(donor.folder / name, temporary)

@@ -1,0 +1,214 @@
+"""From the ledger to the seasons that follow from it, step by step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import shapely
+
+from ....common.crops import find_crop
+from ....common.errors import InputError
+from ....farm.ledger import FieldBoundary, Ledger, LoggedHarvest, Source, WeighedTotal
+from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_season, share_within
+from ..cutting import Cutter
+from ..harvest_dates import years_from_names
+from .boundary_matching import BoundaryMatcher
+from .claims import LogClaim
+from .conflicts import settle_conflicts
+from .describing import describe
+from .drafts import Draft
+from .grouping import group_logs, joined
+from .naming import History, history_of, inherit_clients, inherit_names
+from .statements import DecisionIndex, Statements, is_removed
+from .total_shares import share_totals
+
+
+@dataclass
+class Resolution:
+    history: History = field(default_factory=dict)
+    unusable: list[tuple[LogClaim, InputError]] = field(default_factory=list)
+    removed: list[LogClaim] = field(default_factory=list)
+    replaced: list[LogClaim] = field(default_factory=list)  # by newer logs of the same ground
+
+    @property
+    def drafts(self) -> list[Draft]:
+        """The seasons, the earliest harvest first."""
+        return list(self.history)
+
+
+def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
+    resolution, decisions = Resolution(), DecisionIndex(ledger.decisions)
+    boundaries = [
+        boundary
+        for boundary in ledger.boundaries
+        if not decisions.is_withdrawn(boundary.id, boundary.order)
+    ]
+    renamed_years = years_from_names(ledger.harvests)
+    days = {harvest.id: _day_of(harvest, renamed_years, decisions) for harvest in ledger.harvests}
+    matcher = BoundaryMatcher(boundaries, ledger.harvests, days)
+
+    claims = []
+    for claim in _log_claims(ledger.harvests, matcher, cutter, decisions, renamed_years):
+        if is_removed(claim.statements, claim.harvest.order):
+            resolution.removed.append(claim)
+            continue
+        try:
+            claim.check()
+        except InputError as error:
+            resolution.unusable.append((claim, error))
+        else:
+            claims.append(claim)
+    totals = _current_totals(ledger.totals, decisions)
+    candidates = [
+        *group_logs(claims),
+        *(_planned(boundary, decisions) for boundary in boundaries if _founds_season(boundary)),
+        *(_weighed(total, decisions) for total in totals),
+    ]
+
+    def trace(draft: Draft) -> shapely.Geometry:
+        return joined([cutter.trace(log.harvest, log.piece) for log in draft.logs])
+
+    drafts = [draft for draft in settle_conflicts(candidates, trace) if not draft.is_removed]
+    drafts.sort(key=lambda draft: (draft.end, draft.outline.bounds, draft.key))
+    placed = {id(log) for draft in drafts for log in draft.logs}
+    resolution.replaced = [claim for claim in claims if id(claim) not in placed]
+    _describe_all(drafts, matcher, decisions)
+    resolution.history = history_of(drafts)
+    inherit_clients(resolution.history)
+    inherit_names(resolution.history)
+    share_totals(totals, resolution.history)
+    return resolution
+
+
+def _day_of(
+    harvest: LoggedHarvest, renamed_years: dict[str, tuple[int, str]], decisions: DecisionIndex
+) -> date | None:
+    """The day by which its boundaries are chosen."""
+    if decided := Statements(decisions.of_source(harvest.id), []).day("harvest_date"):
+        return decided
+    if harvest.first_day:
+        return _shifted(harvest.first_day, renamed_years.get(harvest.id))
+    given = harvest.fallbacks.get("date")
+    return date.fromisoformat(given) if given and not harvest.layer else None
+
+
+def _shifted(day: date, correction: tuple[int, str] | None) -> date:
+    if not correction:
+        return day
+    return date(day.year + correction[0], day.month, 1) + (day - day.replace(day=1))
+
+
+def _log_claims(
+    harvests: Sequence[LoggedHarvest],
+    matcher: BoundaryMatcher,
+    cutter: Cutter,
+    decisions: DecisionIndex,
+    renamed_years: dict[str, tuple[int, str]],
+) -> Iterator[LogClaim]:
+    dividing = [matcher.dividing(harvest) for harvest in harvests]
+    later = [
+        [matcher.is_from_later(boundary, harvest) for boundary in boundaries]
+        for harvest, boundaries in zip(harvests, dividing, strict=True)
+    ]
+    cutter.cut(harvests, dividing, later)
+    for harvest, boundaries in zip(harvests, dividing, strict=True):
+        correction = renamed_years.get(harvest.id)
+        for piece in harvest.pieces:
+            boundary = None if piece.boundary_index is None else boundaries[piece.boundary_index]
+            describing = [boundary] if boundary and matcher.describes(boundary, harvest) else []
+            outline = boundary.outline if boundary else piece.outline
+            assert outline is not None
+            # A standing season's corrections also hold for the log that completes it.
+            sources = [harvest.id, *(other.id for other in describing if other.is_season)]
+            yield LogClaim(
+                harvest=harvest,
+                piece=piece,
+                boundary=boundary,
+                is_described=bool(describing),
+                statements=Statements(decisions.about_sources(sources, outline), describing),
+                outline=outline,
+                clock_day=piece.first_day and _shifted(piece.first_day, correction),
+                notes=[correction[1]] if correction else [],
+            )
+
+
+def _founds_season(boundary: FieldBoundary) -> bool:
+    return boundary.is_season and not boundary.superseded
+
+
+def _planned(boundary: FieldBoundary, decisions: DecisionIndex) -> Draft:
+    """A removed one still takes its ground, so that no older drawing of it comes back."""
+    statements = Statements(decisions.about_sources([boundary.id], boundary.outline), [boundary])
+    crop = find_crop(statements.value("crop"))
+    seeding, end = statements.day("seeding_date"), statements.day("harvest_date")
+    lat = boundary.outline.centroid.y
+    return Draft(
+        boundary=boundary,
+        outline=boundary.outline,
+        crop=crop.name,
+        seeding_date=seeding,
+        end=end or crop.harvest_after(seeding or date.today(), lat=lat),
+        is_standing=end is None,
+        is_removed=is_removed(statements, boundary.order),
+    )
+
+
+def _weighed(total: WeighedTotal, decisions: DecisionIndex) -> Draft:
+    statements = Statements(decisions.about_sources([total.id], total.outline), [])
+    crop, day = statements.value("crop") or total.crop, statements.day("harvest_date") or total.day
+    return Draft(total=total, outline=total.outline, crop=crop, end=day)
+
+
+def _current_totals(totals: Sequence[WeighedTotal], decisions: DecisionIndex) -> list[WeighedTotal]:
+    """Those that were neither removed nor replaced by a later weighing of the same harvest."""
+
+    def is_kept(total: WeighedTotal) -> bool:
+        about_it = decisions.about_sources([total.id], total.outline)
+        return not is_removed(Statements(about_it, []), total.order)
+
+    index = SpatialIndex(kept := list(filter(is_kept, totals)), lambda total: total.outline)
+    return [
+        total
+        for total in kept
+        if not any(
+            other.order > total.order
+            and not other.adopted_from
+            and is_same_season(other.day, total.day)
+            for other in index.on_ground(total.outline)
+        )
+    ]
+
+
+def _describe_all(
+    drafts: Sequence[Draft], matcher: BoundaryMatcher, decisions: DecisionIndex
+) -> None:
+    describing = {}
+    for draft in drafts:
+        own = (
+            [log.boundary for log in draft.logs if log.is_described]
+            if draft.logs
+            else [draft.boundary]
+        )
+        found = [*matcher.describing(draft.outline, draft.end, draft.crop), *filter(None, own)]
+        if draft.adopted_from:
+            found = [other for other in found if other.adopted_from in (None, draft.adopted_from)]
+        describing[draft] = list({boundary.id: boundary for boundary in found}.values())
+        sources: list[Source | None] = [draft.total, *(log.harvest for log in draft.logs)]
+        # A larger field that it was split from may live on beside it, with decisions of its own.
+        sources += [
+            boundary
+            for boundary in describing[draft]
+            if boundary.is_season
+            and (
+                boundary is draft.boundary
+                or share_within(boundary.outline, draft.outline) > SAME_GROUND
+            )
+        ]
+        draft.sources = sorted({source.id for source in sources if source})
+        decisions.follow(decisions.about_sources(draft.sources, draft.outline), draft.end)
+    for draft in drafts:
+        if draft.adopted_from:  # It may overlap another season, whose review is not its own.
+            about_it = decisions.about_sources(draft.sources, draft.outline)
+        else:
+            about_it = decisions.about_season(draft.sources, draft.outline, draft.end)
+        describe(draft, about_it, describing[draft])
