@@ -6,21 +6,18 @@ from typing import Any
 from ..common.units import RATE_UNITS, YIELD_UNITS
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
-from .imagery import SERVICE_PARAMETERS
-from .shared import FARM, SEASON_FILTERS
+from .imagery import CATALOGUE
+from .shared import FARM, SEASON_FILTERS, optional_boundaries
 
 
 def _optional(name: str, kind: Kind, label: str, text: str, **settings: Any) -> Parameter:
     return Parameter(name, kind, label, text, optional=True, **settings)
 
 
-BOUNDARIES = _optional(
+BOUNDARIES = optional_boundaries(
     "boundaries",
-    Kind.LAYER,
-    "Field boundaries",
     "Polygons that name the fields of the map and give their exact outline. Without them, each "
     "separate piece of mapped ground is a field, so fields that touch count as one.",
-    geometry="polygon",
 )
 INPUT_UNIT = _optional(
     "input_unit",
@@ -61,12 +58,8 @@ DISTRIBUTE_TOTAL = Tool(
             optional=True,
             help="Its seasons are mapped. With `input`, it keeps those fields and their imagery.",
         ),
-        _optional(
-            "input",
-            Kind.LAYER,
-            "Field boundaries",
-            "Polygons with crop and dates, instead of the farm's seasons.",
-            geometry="polygon",
+        optional_boundaries(
+            "input", "Polygons with crop and dates, instead of the farm's seasons."
         ),
         _optional(
             "totals",
@@ -82,7 +75,7 @@ DISTRIBUTE_TOTAL = Tool(
         ),
         *FIELD_PARAMETERS,
         *SEASON_FILTERS,
-        *SERVICE_PARAMETERS,
+        CATALOGUE,
         Parameter(
             "output",
             Kind.NEW_RASTER,

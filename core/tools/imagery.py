@@ -3,7 +3,7 @@
 from ..common import services
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
-from .shared import FARM, SCHEDULER, SEASON_FILTERS
+from .shared import FARM, SCHEDULER, SEASON_FILTERS, optional_boundaries
 
 CATALOGUE = Parameter(
     "catalogue",
@@ -22,7 +22,6 @@ WEATHER_SOURCE = Parameter(
     choices=services.WEATHER_SOURCE.choices,
     optional=True,
 )
-SERVICE_PARAMETERS = (CATALOGUE,)
 
 DOWNLOAD_EO = Tool(
     id="download_eo",
@@ -33,14 +32,10 @@ DOWNLOAD_EO = Tool(
     "run fetches only what is new or was missed.",
     parameters=(
         FARM,
-        Parameter(
+        optional_boundaries(
             "input",
-            Kind.LAYER,
-            "Field boundaries",
             "Polygons to add to the farm and to fetch for, each with a crop and a date. Empty "
             "fetches for the seasons that the farm has.",
-            geometry="polygon",
-            optional=True,
         ),
         *FIELD_PARAMETERS,
         Parameter(

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ..learning.config import AUTO, MODALITIES, MODELS, SINGLE_NETWORKS, ModelConfig
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
-from .imagery import SERVICE_PARAMETERS
-from .shared import FARM, SCHEDULER, SEASON_FILTERS, SEED
+from .imagery import CATALOGUE
+from .shared import FARM, SCHEDULER, SEASON_FILTERS, SEED, optional_boundaries
 
 MODEL_SUFFIX = ".safetensors"
 
@@ -210,13 +210,9 @@ PREDICT = Tool(
             help="The farm to predict. With `input`, it keeps those fields and their downloads.",
             optional=True,
         ),
-        Parameter(
+        optional_boundaries(
             "input",
-            Kind.LAYER,
-            "Field boundaries",
             "Polygons to predict instead of the farm's seasons, each with a crop and a date.",
-            geometry="polygon",
-            optional=True,
         ),
         *FIELD_PARAMETERS,
         Parameter(
@@ -245,7 +241,7 @@ PREDICT = Tool(
         ),
         LEVEL,
         *(parameter for parameter in SEASON_FILTERS if parameter.name != "labels"),
-        *SERVICE_PARAMETERS,
+        CATALOGUE,
         DEVICE,
         SCHEDULER,
     ),

@@ -26,6 +26,11 @@ SEED = Parameter(
     advanced=True,
 )
 
+
+def optional_boundaries(name: str, help: str) -> Parameter:
+    return Parameter(name, Kind.LAYER, "Field boundaries", help, optional=True, geometry="polygon")
+
+
 _filter = partial(Parameter, optional=True, multiple=True, advanced=True)
 
 SEASON_FILTERS = (
