@@ -54,11 +54,15 @@ def _one_farm(folder: Path, scale: int) -> dict[str, dict[str, Any]]:
     add_seasons(folder / "plots", *(plot(100 + 200 * i) for i in range(scale)))
     scenes = _scene_files(demo["farm"], folder / "scenes")
     table = gpd.read_file(fields)
-    table[["field"]].assign(tonnes=30).to_csv(folder / "totals.csv", index=False)
+    table[["field"]].assign(year=2024, tonnes=30).to_csv(folder / "totals.csv", index=False)
     regions = ",".join(table["region"].unique())
     return {
         "add_harvests": {"input": demo["logs"], "fields": fields, "farm": folder / "new"},
         "add_fields": {"input": seasons, "farm": folder / "new"},
+        "add_totals": farm | {"input": folder / "totals.csv"},
+        "edit_seasons": harvested | {"max_yield": 12},
+        "remove_seasons": harvested,
+        "export_farm": harvested | {"output": "out"},
         "list_seasons": farm | {"output": "out.gpkg"},
         "assess_quality": farm,
         "import_scenes": {"input": scenes, "farm": bare, "offset": "0"},

@@ -12,7 +12,7 @@ from yieldsat.core.common.errors import InputError
 from yieldsat.core.common.scenes import BANDS, SCL_CLOUD, SCL_VEGETATION, Scenes
 from yieldsat.core.farm.cube import write_scenes
 from yieldsat.core.farm.geometry import field_mask
-from yieldsat.core.farm.registry import registry_of
+from yieldsat.core.farm.new_seasons import add_ready_made
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.crs import LON_LAT, reproject
 from yieldsat.core.gis.rasters import read_raster
@@ -53,10 +53,10 @@ def scenes_with(ndmi, dates=("2023-05-01", "2023-05-20", "2023-06-10")):
 
 
 def add_field(farm, name, boundary, cloudy=False):
-    with registry_of(farm) as registry:
-        season = registry.add(
-            field=name, crop="wheat", boundary=boundary, harvest_date=date(2023, 7, 20)
-        )
+    dates = {"seeding_date": None, "harvest_date": date(2023, 7, 20)}
+    (season,) = add_ready_made(
+        farm, [{"field": name, "crop": "wheat", "boundary": boundary} | dates]
+    )
     scenes = scenes_with(np.random.default_rng(0).uniform(0.2, 0.5, season.grid.shape))
     if cloudy:
         scenes.scl[:] = SCL_CLOUD
@@ -156,10 +156,10 @@ def test_totals_hold_for_tiny_overlapping_and_cross_zone_fields(tmp_path):
 def test_a_cover_crop_is_not_taken_for_a_crop_without_a_harvest_date(tmp_path):
     farm = Farm.open_or_create(tmp_path / "farm")
     boundary = reproject(plot(0, 0, 200, 100), "EPSG:32632", LON_LAT)
-    with registry_of(farm) as registry:
-        season = registry.add(
-            field="a", crop="wheat", boundary=boundary, seeding_date=date(2022, 10, 10)
-        )
+    dates = {"seeding_date": date(2022, 10, 10), "harvest_date": None}
+    (season,) = add_ready_made(
+        farm, [{"field": "a", "crop": "wheat", "boundary": boundary} | dates]
+    )
     even = scenes_with(np.full(season.grid.shape, 0.4), ("2023-06-01", "2023-10-20"))
     even.reflectance[1, BANDS.index("B11"), :, :10] = 3000
     write_scenes(season.path("sentinel2"), even, season.grid)
