@@ -18,6 +18,7 @@ from .core.common.scenes import BANDS
 from .core.farm import season as stored
 from .core.farm import store
 from .core.farm.cube import growing_scenes
+from .core.farm.forecasts import withheld_note
 from .core.farm.selection import select_seasons
 from .core.farm.weather import read_weather
 from .core.gis.datasets import georeference, to_dataset
@@ -184,7 +185,9 @@ class Season:
         return to_dataset(self._raster("terrain"))
 
     def prediction(self) -> xarray.Dataset:
-        """Read the prediction that the tool `predict` last stored in this season.
+        """Read the prediction for the latest day that the tool `predict` has stored.
+
+        It is withheld once the season's crop, dates or boundary have changed.
 
         Returns
         -------
@@ -206,6 +209,8 @@ class Season:
         if not season.has(product):
             tool = _MADE_BY.get(product, "download_eo")
             raise InputError(f"{self.id} has no {season.path(product).name}. Run {tool}.")
+        if product == "prediction" and (note := withheld_note(season)):
+            raise InputError(f"{self.id}: {note}")
         return season
 
     def _raster(self, product: stored.Product) -> Raster:

@@ -13,8 +13,9 @@ from ..common.errors import InputError
 from ..common.text import some
 from ..farm.cube import growing_scenes
 from ..farm.geometry import field_mask
-from ..farm.new_seasons import expected_end
-from ..farm.season import Season, credits_of
+from ..farm.season import Season, credits_of, end_of
+from ..farm.selection import client_tag
+from ..farm.weighed import weighed_tonnes
 from ..gis.mosaic import write_mosaic
 from ..gis.rasters import Raster
 from ..gis.warping import in_crs
@@ -24,18 +25,24 @@ from .yield_raster import RELATIVE_UNIT
 Pattern = np.ndarray | str  # relative yield, or the reason why a season has none
 
 
+def stored_totals(seasons: Sequence[Season]) -> dict[str, float]:
+    return {season.id: tonnes for season in seasons if (tonnes := weighed_tonnes(season))}
+
+
 def weighed_seasons(seasons: Sequence[Season], tonnes: dict[str, float]) -> list[Season]:
     weighed = [season for season in seasons if season.id in tonnes]
-    field_ids = {season.field_id for season in weighed}
-    if missing := sorted({season.field for season in seasons if season.field_id not in field_ids}):
-        progress.warn(f"Left out, with no weight in `totals`: {some(missing)}.")
+    years = {season.year for season in weighed}
+    missing = {
+        season.field for season in seasons if season.year in years and season.id not in tonnes
+    }
+    if missing:
+        progress.warn(f"Left out, with no weighed total: {some(sorted(missing))}.")
     return weighed
 
 
 def index_pattern(season: Season) -> Pattern:
     # Without a harvest date, the crop calendar ends the season before a cover crop turns green.
-    lat = shapely.geometry.shape(season.boundary).centroid.y
-    end = expected_end(season.crop, season.seeding_date, season.harvest_date, lat=lat)
+    end = end_of(season)
     relative = relative_yield(growing_scenes(season, end), field_mask(season))
     if relative is None:
         return "No clear scene shows a green crop. Check its dates, and that it has imagery."
@@ -106,6 +113,7 @@ def _tags(seasons: Sequence[Season], weighed: bool, modelled: bool) -> dict[str,
         else f"Relative yield estimated from {source}; not measured yield.",
         "method": "distributed",
         "attribution": credits_of(seasons, ["sentinel2"]),
+        **client_tag(season.region for season in seasons),
     }
     if any(season.simulated for season in seasons):
         tags["simulated"] = "yes"

@@ -17,10 +17,11 @@ from ..common.crops import Crop, find_crop, recognise_crop
 from ..common.errors import InputError
 from ..common.grid import PIXEL_SIZE, Grid
 from ..common.text import some
-from ..farm.season import Season
+from ..farm.history import Holding
 from ..gis.boundaries import FieldPolygon, grid_around, read_polygons
 from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import Raster, pixels_inside, transform_of
+from .clients import client_of_maps
 from .yield_raster import YieldRaster
 
 # Mapped ground that lies further apart than this is another field.
@@ -40,15 +41,19 @@ class GriddedField:
     boundary: shapely.Geometry  # lon/lat
     grid: Grid
     crop: Crop | None = None
+    client: str = ""
 
     @classmethod
     def from_polygon(cls, polygon: FieldPolygon) -> "GriddedField":
         crop = recognise_crop(polygon.crop or "")
-        return cls(polygon.name, polygon.boundary, grid_around(polygon.boundary), crop)
+        grid = grid_around(polygon.boundary)
+        return cls(polygon.name, polygon.boundary, grid, crop, polygon.region or "")
 
     @classmethod
-    def from_season(cls, season: Season) -> "GriddedField":
-        return cls(season.field, shape(season.boundary), season.grid, find_crop(season.crop))
+    def from_holding(cls, holding: Holding) -> "GriddedField":
+        season = holding.season
+        crop = find_crop(season.crop)
+        return cls(season.field, holding.outline, season.grid, crop, season.region)
 
     @cached_property
     def outline(self) -> shapely.Geometry:
@@ -121,8 +126,9 @@ def trace_fields(maps: Sequence[YieldRaster], name: str) -> list[GriddedField]:
     ]
     pieces.sort(key=lambda piece: -piece.area)
     boundaries = shapely.make_valid(reproject(np.array(pieces), crs, LON_LAT), method="structure")
+    client = client_of_maps([raster.tags for raster in maps])
     return [
-        GriddedField(label, boundary, grid_around(boundary))
+        GriddedField(label, boundary, grid_around(boundary), client=client)
         for label, boundary in zip(numbered(name, len(pieces)), boundaries, strict=True)
     ]
 

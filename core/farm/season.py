@@ -6,10 +6,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from ..common.crops import find_crop, known_crop
+from ..common.crop_names import SeasonType
+from ..common.crops import Crop, find_crop, known_crop, stated_type
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
 from ..common.grid import Grid
+from ..common.season_types import season_type_of
 
 LABELS = ("good", "average", "bad")
 CORRECTABLE = ("crop", "seeding_date", "harvest_date", "country", "region")
@@ -61,6 +63,7 @@ class Season:
     grid: Grid
     simulated: bool = False
     traced: bool = False  # the boundary is the area that the logs cover, not a drawn one
+    stated_type: SeasonType | None = None  # by the name that its crop was given
     review: Review = Review()
 
     @property
@@ -70,6 +73,28 @@ class Season:
     @property
     def southern(self) -> bool:
         return self.grid.crs.startswith("EPSG:327")
+
+    @property
+    def season_type(self) -> SeasonType | None:
+        """As stated, or from its dates and place. None if the crop table lacks its crop."""
+        if not (crop := known_crop(self.crop)):
+            return self.stated_type
+        corner = self.boundary["coordinates"]
+        while not isinstance(corner[0], int | float):
+            corner = corner[0]
+        return season_type_of(
+            crop,
+            stated=self.stated_type,
+            seeding=None if self.seeding_assumed and self.harvest_date else self.seeding_date,
+            harvest=self.harvest_date,
+            lon=corner[0],
+            lat=corner[1],
+        )
+
+    @property
+    def calendar(self) -> Crop:
+        """Its crop, with the dates of its season type."""
+        return find_crop(self.crop).of_type(self.season_type)
 
     def path(self, product: Product) -> Path:
         return self.folder / f"{product}{_SUFFIXES[product]}"
@@ -100,7 +125,7 @@ def credits_of(seasons: Iterable[Season], products: Collection[str]) -> str:
 def load_season(folder: Path, *, corrected: bool = True) -> Season:
     season = load_description(folder, load_review(folder))
     try:
-        return with_corrections(season) if corrected else season
+        return with_corrections(_in_crop_year(season)) if corrected else season
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"The review in {folder} is damaged: {error}.") from error
 
@@ -111,11 +136,28 @@ def load_description(folder: Path, review: Review) -> Season:
         stored = with_dates(read_json(folder / METADATA_FILE))
         stored["field_id"] = stored.pop("ground")
         stored["grid"] = Grid(**stored["grid"])
-        return Season(**stored, review=review, folder=folder)
+        return _on_its_calendar(Season(**stored, review=review, folder=folder))
     except InputError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"The season in {folder} is damaged: {error}.") from error
+
+
+def _on_its_calendar(season: Season) -> Season:
+    """Format 1 assumed the main calendar's seeding date for spring and second crops too."""
+    if not (season.seeding_assumed and season.harvest_date and (crop := known_crop(season.crop))):
+        return season
+    lat = -1 if season.southern else 1
+    is_main = season.seeding_date == crop.seeding_before(season.harvest_date, lat=lat)
+    return with_assumed_seeding(season) if is_main else season
+
+
+def with_assumed_seeding(season: Season) -> Season:
+    """A harvested season whose seeding nobody has stated, with its calendar's date for that."""
+    if not (season.seeding_assumed and season.harvest_date):
+        return season
+    seeding = season.calendar.seeding_before(season.harvest_date, lat=-1 if season.southern else 1)
+    return replace(season, seeding_date=seeding)
 
 
 def crop_year(crop: str, harvest: date, *, lat: float) -> int:
@@ -126,30 +168,41 @@ def crop_year(crop: str, harvest: date, *, lat: float) -> int:
     return min(years, key=lambda year: abs(known.usual_season(year, lat=lat)[1] - harvest))
 
 
+def _in_crop_year(season: Season) -> Season:
+    """Format 1 stored the calendar year of the harvest."""
+    if not season.harvest_date or season.year != season.harvest_date.year:
+        return season
+    year = crop_year(season.crop, season.harvest_date, lat=-1 if season.southern else 1)
+    return season if year == season.year else replace(season, year=year)
+
+
 def end_of(season: Season) -> date:
     """Its harvest date, or the calendar's while it stands."""
     lat = -1 if season.southern else 1
-    return season.harvest_date or find_crop(season.crop).harvest_after(season.seeding_date, lat=lat)
+    return season.harvest_date or season.calendar.harvest_after(season.seeding_date, lat=lat)
 
 
 def with_corrections(season: Season) -> Season:
     """A stored season with its review's corrections applied."""
     if not (corrections := season.review.corrections):
         return season
+    if crop := known_crop(corrections.get("crop")):
+        kept = season.stated_type if crop.name == season.crop else None
+        season = replace(season, stated_type=stated_type(corrections["crop"]) or kept)
+        corrections = corrections | {"crop": crop.name}
     season, lat = replace(season, **with_dates(corrections)), -1 if season.southern else 1
     if "seeding_date" in corrections:
         season = replace(season, seeding_assumed=False)
     if "harvest_date" in corrections and season.harvest_date:
         season = replace(season, year=crop_year(season.crop, season.harvest_date, lat=lat))
-    if season.seeding_assumed and season.harvest_date and corrections.keys() & _CALENDAR_INPUTS:
-        seeding = find_crop(season.crop).seeding_before(season.harvest_date, lat=lat)
-        season = replace(season, seeding_date=seeding)
-    return season
+    return with_assumed_seeding(season) if corrections.keys() & _CALENDAR_INPUTS else season
 
 
 def describe_season(season: Season) -> dict[str, Any]:
     """What season.json holds."""
     stored = vars(season) | {"grid": asdict(season.grid), "ground": season.field_id}
+    if not season.stated_type:
+        del stored["stated_type"]
     return {name: stored[name] for name in stored if name not in ("folder", "review", "field_id")}
 
 

@@ -1,14 +1,14 @@
 """Choosing seasons by what the user asked for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.text import name_key
-from .season import Season
 
-UNLABELLED = "unlabelled"
+UNLABELLED, NO_CLIENT = "unlabelled", "(none)"
+CLIENT_TAG, SEVERAL_CLIENTS = "client", "(several)"
 
 S = TypeVar("S")
 
@@ -27,7 +27,7 @@ def select_seasons(
     filters: dict[str, tuple[Collection[Any], Any]] = {
         "crops": ([find_crop(name).name for name in crops], lambda season: season.crop),
         "countries": (countries, lambda season: season.country),
-        "regions": (regions, lambda season: season.region or ""),
+        "regions": (regions, lambda season: season.region or NO_CLIENT),
         "years": (years, lambda season: season.year),
         "labels": (labels, lambda season: season.review.label or UNLABELLED),
         "fields": (fields, lambda season: season.field),
@@ -37,6 +37,8 @@ def select_seasons(
         if not values:
             continue
         present = {name_key(value_of(season)): str(value_of(season)) for season in seasons}
+        if name in ("countries", "regions", "fields"):
+            values = split_names(values, present.values())
         absent = [value for value in values if name_key(value) not in present]
         if absent and name != "labels":
             known = ", ".join(sorted(filter(None, present.values()))[:20]) or "none"
@@ -49,15 +51,25 @@ def select_seasons(
     return chosen
 
 
-def latest_seasons(seasons: Sequence[Season]) -> list[Season]:
-    """The latest season of each field, for outputs that can show only one."""
-    latest: dict[str, Season] = {}
-    for season in sorted(seasons, key=lambda season: season.seeding_date):
-        latest[season.field_id] = season
-    # A field that was sown in parts has several seasons side by side.
-    return [season for season in seasons if _concurrent(season, latest[season.field_id])]
+def client_tag(clients: Iterable[str]) -> dict[str, str]:
+    """The tag by which a raster says whose fields it shows. It names a client only if alone."""
+    names = list({name_key(client): client for client in clients}.values())
+    return {CLIENT_TAG: SEVERAL_CLIENTS if names[1:] else names[0]} if any(names) else {}
 
 
-def _concurrent(season: Season, latest: Season) -> bool:
-    harvested = season.harvest_date and season.harvest_date <= latest.seeding_date
-    return season.year == latest.year and not harvested
+def split_names(texts: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Split at commas, except within a `known` name such as "Smith, John"."""
+
+    def key(parts: Sequence[str]) -> tuple[str, ...]:
+        return tuple(map(name_key, parts))
+
+    by_parts = {key(name.split(",")): name for name in known}
+    names = []
+    for text in texts:
+        parts = text.split(",")
+        while parts:
+            ends = (end for end in range(len(parts), 0, -1) if key(parts[:end]) in by_parts)
+            end = next(ends, 1)
+            names.append(by_parts.get(key(parts[:end]), parts[0].strip()))
+            del parts[:end]
+    return list(filter(None, names))

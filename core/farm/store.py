@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..common import progress
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
 from ..common.paths import sorted_paths
@@ -74,7 +75,18 @@ class Farm:
         return sorted_paths(path.parent for path in found if not path.parent.name.startswith("."))
 
     def seasons(self) -> list[Season]:
-        return [load_season(folder) for folder in self.season_folders()]
+        """A damaged season is named and left out, unless that leaves none."""
+        seasons, faults = [], []
+        for folder in self.season_folders():
+            try:
+                seasons.append(load_season(folder))
+            except InputError as error:
+                faults.append((folder.name, error))
+        if faults and not seasons:
+            raise faults[0][1]
+        for name, fault in faults:
+            progress.warn(f"{name} is left out. {fault}")
+        return seasons
 
     def sweep(self) -> None:
         """Remove the unfinished files of tools that were killed long ago."""

@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from ..common import progress
 from ..common.errors import InputError, OutputError
-from ..common.files import atomic_folder
 from ..common.text import some
+from ..farm.forecasts import store_forecast
+from ..farm.locking import locked
 from ..farm.season import Season
+from ..farm.selection import client_tag
 from ..gis.mosaic import write_mosaic
 from ..gis.rasters import Raster, write_raster
 from .data.splits import group_by
@@ -42,8 +44,7 @@ class PredictionJob:
             prediction = predict_season(model, season, self.as_of, self.level)
         except InputError as refusal:
             return str(refusal)
-        if not (self.as_of and _has_later(season, prediction)):
-            _store(season, prediction)
+        _store(season, prediction)
         return prediction
 
 
@@ -74,7 +75,8 @@ def predict_mosaic(
             advice = " Choose earlier seasons with `years` or `crops`." if others else ""
             raise InputError(f"{first['season']} cannot be predicted. {first['refused']}{advice}")
 
-    write_mosaic(output, rasters())
+    clients = (season.region for season in seasons if season.id in shown)
+    write_mosaic(output, rasters(), client_tag(clients))
     _log_problems(rows, alerts)
     return rows
 
@@ -88,25 +90,14 @@ def _log_problems(rows: Sequence[dict[str, Any]], alerts: dict[str, list[str]]) 
     if flagged := sum(bool(row["flags"]) for row in rows):
         progress.info(f"{flagged} of {len(rows)} seasons have flags in the field table.")
     if any(not row["refused"] and not row["in_raster"] for row in rows):
-        progress.info("The raster shows each field's latest season. Choose others with `years`.")
-
-
-def _has_later(season: Season, prediction: Prediction) -> bool:
-    """A prediction as of an earlier day must not replace the season's current one."""
-    try:
-        stored = season.record("prediction")
-    except InputError:
-        return False
-    old, new = (str(record.get("as_of") or date.max) for record in (stored, prediction.summary))
-    return bool(stored) and old > new
+        progress.info("The raster shows each client's latest year. Choose others with `years`.")
 
 
 def _store(season: Season, prediction: Prediction) -> None:
     try:
-        with atomic_folder(season.folder) as folder:
-            unpublished = replace(season, folder=folder)
-            write_raster(unpublished.path("prediction"), prediction.raster)
-            unpublished.write_record("prediction", prediction.summary)
+        with locked(season.folder):
+            write = partial(write_raster, raster=prediction.raster)
+            store_forecast(season, prediction.summary, write)
     except OutputError:
         prediction.summary["flags"].append(NOT_STORED)
         prediction.alerts.append(NOT_STORED)

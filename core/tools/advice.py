@@ -50,8 +50,8 @@ DISTRIBUTE_TOTAL = Tool(
     title="Map yield from imagery and weighed totals",
     help="Estimates each field's yield pattern from the season's Sentinel-2 scenes, with no yield "
     "monitor and no model. Alone, that is a map of relative yield, where 1 is the field's mean. "
-    "With `totals`, it is in t/ha, and each field's pixels add up to its weight. Imagery that is "
-    "missing is downloaded.",
+    "With weighed totals, it is in t/ha, and each field's pixels add up to its weight. Imagery "
+    "that is missing is downloaded.",
     parameters=(
         replace(
             FARM,
@@ -67,8 +67,16 @@ DISTRIBUTE_TOTAL = Tool(
             "Weighed totals",
             "A table with the columns field and tonnes, in one row per field or per load. "
             "Optional: moisture (%) as weighed, without which the tonnes count as at standard "
-            "moisture; and year, crop or region, to tell seasons apart. Empty maps relative "
-            "yield for each field's latest season.",
+            "moisture; and year, crop or client, to tell seasons apart. Empty maps each "
+            "client's latest crop year, with the totals that the farm has stored for it.",
+        ),
+        Parameter(
+            "relative",
+            Kind.FLAG,
+            "Ignore stored totals",
+            "Maps relative yield even where the farm has weighed totals.",
+            default=False,
+            advanced=True,
         ),
         _optional(
             "model", Kind.FILE, "Model", "Take the pattern from this model's prediction instead."
@@ -109,8 +117,9 @@ YIELD_ZONES = Tool(
         replace(
             FARM,
             optional=True,
-            help="Use its seasons: the yield map of each, or else its prediction. Maps labelled "
-            "bad are left out, unless `labels` asks for them.",
+            help="Zones its fields as they are outlined now, from the seasons on that ground: "
+            "the yield map of each, or else its prediction. Maps labelled bad are left out, "
+            "unless `labels` asks for them.",
         ),
         BOUNDARIES,
         _optional(
@@ -256,7 +265,13 @@ PRESCRIPTION = Tool(
             "never exceeded.",
             minimum=1e-9,
         ),
-        _optional("client", Kind.TEXT, "Client", "The customer and farm on the terminal."),
+        _optional(
+            "client",
+            Kind.TEXT,
+            "Client",
+            "The customer and farm on the terminal. Where the zones or boundaries name their "
+            "clients, only this one's fields get rates.",
+        ),
         _optional(
             "yield_unit",
             Kind.CHOICE,
@@ -336,7 +351,14 @@ FIELD_REPORT = Tool(
             Kind.TEXT,
             "Client",
             "The name on the report. Where the farm or the boundaries hold several clients, it "
-            "must be one of their regions, unless `regions` picks them.",
+            "must be one of them, unless `regions` picks them.",
+        ),
+        _optional(
+            "as_of",
+            Kind.DATE,
+            "Forecast as of",
+            "Shows the stored forecast for the latest day up to this one. Empty shows the one "
+            "that was made last.",
         ),
         _optional("author", Kind.TEXT, "Prepared by", "Your name or firm, for every page."),
         Parameter(

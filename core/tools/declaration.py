@@ -65,6 +65,7 @@ class Parameter:
     default: Any = None
     optional: bool = False
     multiple: bool = False  # a list; as text, separated by commas (paths: by semicolons)
+    names: bool = False  # Its items may hold commas, so only the tool can split them.
     advanced: bool = False
     choices: tuple[str, ...] = ()
     minimum: float = -math.inf
@@ -120,6 +121,8 @@ class Parameter:
     def _split(self, value: Any) -> list[Any]:
         if not isinstance(value, str) or (self.is_path and os.path.exists(value)):  # noqa: PTH110
             return [value]
+        if self.names:
+            return [value] if value.strip(", ") else []
         parts = value.split(";" if self.is_path else ",")
         return [part.strip() for part in parts if part.strip()]
 

@@ -12,7 +12,7 @@ _LABELS = ("good", "average", "bad")
 REGION = Parameter(
     "region",
     Kind.TEXT,
-    "Region",
+    "Client",
     "The client or farm that the fields belong to. Reports and held-out regions go by it.",
     optional=True,
 )

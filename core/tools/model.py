@@ -179,6 +179,7 @@ EVALUATE = Tool(
             "Fields to draw",
             "Names of fields or seasons whose maps and errors the report shows, or all. Empty "
             "shows a typical one, the best and the worst.",
+            names=True,
             optional=True,
             multiple=True,
             advanced=True,
@@ -202,7 +203,7 @@ PREDICT = Tool(
     title="Predict yield",
     help="Predicts or forecasts each 10 m pixel of a farm's seasons, or of field boundaries, for "
     "which it first fetches what the model needs. Pixels, field means and totals get intervals. "
-    "Each season of a farm also keeps its own prediction, for the docks and the client pack.",
+    "Each season of a farm also keeps its predictions, for the docks and the client pack.",
     parameters=(
         Parameter("model", Kind.FILE, "Model file", "From train.", suffix=MODEL_SUFFIX),
         replace(

@@ -32,13 +32,16 @@ def optional_boundaries(name: str, help: str) -> Parameter:
 
 
 _filter = partial(Parameter, optional=True, multiple=True, advanced=True)
+_name_filter = partial(_filter, names=True)
 
 SEASON_FILTERS = (
     _filter("crops", Kind.TEXT, "Crops", "Only seasons of these crops. Empty takes all."),
     _filter("years", Kind.INTEGER, "Harvest years", "Only seasons harvested in these years."),
-    _filter("countries", Kind.TEXT, "Countries", "Only seasons in these countries."),
-    _filter("regions", Kind.TEXT, "Regions", "Only seasons of these clients or farms."),
-    _filter("fields", Kind.TEXT, "Field names", "Only seasons of the fields with these names."),
+    _name_filter("countries", Kind.TEXT, "Countries", "Only seasons in these countries."),
+    _name_filter("regions", Kind.TEXT, "Clients", "Only seasons of these clients or farms."),
+    _name_filter(
+        "fields", Kind.TEXT, "Field names", "Only seasons of the fields with these names."
+    ),
     _filter(
         "labels",
         Kind.CHOICE,

@@ -10,15 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from ..advice.distribution import Pattern, index_pattern, weighed_seasons, write_estimates
+from ..advice.distribution import (
+    Pattern,
+    index_pattern,
+    stored_totals,
+    weighed_seasons,
+    write_estimates,
+)
 from ..advice.smoothing import fill_gaps
 from ..advice.ticket_totals import read_totals
 from ..common import progress
 from ..common.errors import InputError
 from ..common.parallel import map_tasks
 from ..farm.geometry import field_mask
+from ..farm.history import History
 from ..farm.season import Season
-from ..farm.selection import latest_seasons, select_seasons
+from ..farm.selection import select_seasons
 from ..farm.store import Farm
 from ..gis.mosaic import check_reach
 
@@ -30,6 +37,7 @@ def distribute_total(
     farm: Path | None,
     input: Path | None,
     totals: Path | None,
+    relative: bool,
     model: Path | None,
     output: Path,
     catalogue: str | None,
@@ -45,26 +53,31 @@ def distribute_total(
             known = Farm.open(farm).seasons()
         else:
             raise InputError("Give a `farm`, or field polygons as `input`.")
-        seasons = select_seasons(known, **filters)
-        tonnes = read_totals(totals, seasons, known) if totals else {}
-        seasons = weighed_seasons(seasons, tonnes) if totals else latest_seasons(seasons)
+        history = History(known)
+        seasons = history.counted(select_seasons(known, **filters))
+        if totals:
+            counted = [season for season in known if history.holding(season).share]
+            tonnes = read_totals(totals, seasons, counted)
+        else:
+            seasons = [holding.season for holding in history.present(seasons)]
+            tonnes = {} if relative else stored_totals(seasons)
+        seasons = weighed_seasons(seasons, tonnes) if tonnes else seasons
         check_reach([season.grid for season in seasons])
         found = _by_model(model, seasons, catalogue) if model else _by_index(seasons, catalogue)
         return write_estimates(output, seasons, list(found), tonnes, modelled=bool(model))
 
 
 def yield_zones(*, farm: Path | None, **parameters: Any) -> dict[str, Any]:
+    from ..advice.zones.farm_fields import FarmMaps
     from ..advice.zones.tool import write_zones
     from ..harvest.ingest.map_refresh import refresh_yield_maps
 
     filters = _pop_filters(parameters)
     if not parameters["input"] and not farm:
         raise InputError("Give yield rasters as `input`, or a `farm`.")
-    seasons = select_seasons(Farm.open(farm).seasons(), **filters) if farm else []
-    if not filters["labels"]:
-        seasons = [season for season in seasons if season.review.label != "bad"]
-    refresh_yield_maps(seasons)
-    return write_zones(seasons, **parameters)
+    farm_maps = FarmMaps(Farm.open(farm).seasons(), **filters) if farm else None
+    refresh_yield_maps(farm_maps.seasons if farm_maps else [])
+    return write_zones(farm_maps, **parameters)
 
 
 def field_report(**parameters: Any) -> dict[str, Any]:

@@ -13,18 +13,22 @@ from shapely.geometry import shape
 from ..common import progress
 from ..common.errors import InputError
 from ..common.parallel import map_tasks
+from ..common.text import some
+from ..farm.forecasts import usable_forecast, withheld_note
+from ..farm.history import History
 from ..farm.manifest import load_manifest, season_notes
 from ..farm.season import LABELS, Product, Season
 from ..farm.selection import select_seasons
 from ..farm.store import Farm
+from ..farm.weighed import weighed_tonnes
 from ..gis.crs import LON_LAT
 from ..gis.layer_writer import write_layer
 from ..harvest.ingest.map_refresh import is_stale, refresh_yield_maps, update_quality
 from ..harvest.quality import LIMITS
 
-_DESCRIPTION = ("crop", "year", "country", "region", "seeding_date")
+_DESCRIPTION = ("crop", "season_type", "year", "country", "region", "seeding_date")
 _FIGURES = ("logged_tonnes", "mapped_tonnes", "weighed_tonnes", "logged_share", "moisture_basis")
-_PRODUCTS: tuple[Product, ...] = ("sentinel2", "weather", "soil", "terrain", "prediction")
+_PRODUCTS: tuple[Product, ...] = ("sentinel2", "weather", "soil", "terrain")
 # A column that is empty in one farm must have the type that it has in any other.
 _TYPES = {
     **dict.fromkeys(("mean_yield", *_FIGURES, *LIMITS), "float64"),
@@ -34,13 +38,15 @@ _TYPES = {
 
 
 def list_seasons(*, farm: Path, output: Path, **filters: Any) -> dict[str, Any]:
-    seasons = select_seasons(Farm.open(farm).seasons(), **filters)
-    write_layer(output, _layer(seasons))
+    known = Farm.open(farm).seasons()
+    seasons = select_seasons(known, **filters)
+    write_layer(output, _layer(seasons, History(known)))
     return {"count": len(seasons)}
 
 
 def assess_quality(*, farm: Path, output: Path | None, **filters: Any) -> dict[str, Any]:
-    seasons = select_seasons(Farm.open(farm).seasons(), **filters)
+    known = Farm.open(farm).seasons()
+    seasons = select_seasons(known, **filters)
     with progress.stage(0, 0.5):
         refresh_yield_maps(seasons)
     if not (seasons := [season for season in seasons if season.has("yield")]):
@@ -58,21 +64,26 @@ def assess_quality(*, farm: Path, output: Path | None, **filters: Any) -> dict[s
             )
     if output:
         with progress.stage(0.9, 1):
-            write_layer(output, _layer(seasons))
+            write_layer(output, _layer(seasons, History(known)))
     counts = Counter(entry["suggestion"] for entry in assessed)
     return {label: counts[label] for label in LABELS} | {"seasons": assessed}
 
 
-def _layer(seasons: Sequence[Season]) -> gpd.GeoDataFrame:
-    table = pd.DataFrame(map(_row, progress.track(seasons, "Listing seasons"))).astype(_TYPES)
+def _layer(seasons: Sequence[Season], history: History) -> gpd.GeoDataFrame:
+    tracked = progress.track(seasons, "Listing seasons")
+    table = pd.DataFrame(_row(season, history) for season in tracked).astype(_TYPES)
+    if overlapping := [season.id for season in seasons if history.overlap_note(season)]:
+        progress.warn(f"Newer seasons overlap {some(overlapping)}. See the column flags.")
     outlines = [
         shapely.multipolygons(shapely.get_parts(shape(season.boundary))) for season in seasons
     ]
     return gpd.GeoDataFrame(table, geometry=outlines, crs=LON_LAT)
 
 
-def _row(season: Season) -> dict[str, Any]:
+def _row(season: Season, history: History) -> dict[str, Any]:
     manifest, record, quality = load_manifest(season), *map(season.record, ("yield", "quality"))
+    flags = season_notes(season, manifest, record)
+    flags += [history.overlap_note(season), withheld_note(season)]
     return {
         "season": season.id,
         "field": season.field,
@@ -84,14 +95,16 @@ def _row(season: Season) -> dict[str, Any]:
         "status": _status(season),
         "mean_yield": record.get("mean"),
         **{name: record.get(name) for name in _FIGURES},
+        "weighed_tonnes": weighed_tonnes(season) or record.get("weighed_tonnes"),
         "label": season.review.label,
         "reviewer": season.review.reviewer,
         "notes": season.review.notes,
         "suggestion": quality.get("suggestion"),
         **{name: quality.get("measures", {}).get(name) for name in LIMITS},
         "reasons": " ".join(quality.get("reasons", ())),
-        "flags": " ".join(season_notes(season, manifest, record)),
+        "flags": " ".join(filter(None, flags)),
         **{product: season.has(product) for product in _PRODUCTS},
+        "prediction": bool(usable_forecast(season)),
         "traced": season.traced,
         "simulated": season.simulated,
     }

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-from shapely.geometry import shape
 
 from ..common import progress
 from ..common.errors import InputError
 from ..common.files import fingerprint, unfinished
 from ..common.text import some
 from ..dataset.steps_reader import every_season
+from ..farm.history import History
 from ..farm.season import Season
-from ..farm.selection import latest_seasons, select_seasons
+from ..farm.selection import select_seasons
 from ..farm.store import Farm
 from ..gis.crs import LON_LAT
 from ..gis.layer_writer import write_layer
@@ -33,6 +33,7 @@ from ..learning.trained_model import Model
 from ..learning.training import fit_model
 
 FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
+AMOUNTS = ("area_ha", "tonnes", "tonnes_lower", "tonnes_upper")
 CONFIG = [field.name for field in dataclasses.fields(ModelConfig)]
 
 
@@ -92,17 +93,21 @@ def predict(
     loaded = cached_model(model, job.version, "cpu" if scheduler else device)
     filters = _pop(parameters, FILTERS)
     with unfinished(output) as scratch:
-        seasons = _open_or_register(farm, input, scratch / "farm", parameters)
-        seasons = _sown_by(as_of or date.today(), select_seasons(seasons, **filters))
-        shown = {season.id for season in latest_seasons(seasons)}
+        known = _open_or_register(farm, input, scratch / "farm", parameters)
+        history, day = History(known), as_of or date.today()
+        seasons = _sown_by(day, history.counted(select_seasons(known, **filters)))
+        shown = {holding.season.id: holding for holding in history.present(seasons, day)}
         check_reach([season.grid for season in seasons if season.id in shown])
         if input:
             with progress.stage(0, 0.6):
                 _download(loaded, seasons, until=as_of, catalogue=catalogue, scheduler=scheduler)
         with progress.stage(0.6 if input else 0, 1):
-            rows = predict_mosaic(job, seasons, shown, output, scheduler)
+            rows = predict_mosaic(job, seasons, set(shown), output, scheduler)
+    holdings = [shown.get(season.id) or history.holding(season) for season in seasons]
+    for row, holding in zip(rows, holdings, strict=True):
+        row |= {name: row[name] * holding.share for name in AMOUNTS}
     if table:
-        outlines = [shape(season.boundary) for season in seasons]
+        outlines = [holding.outline for holding in holdings]
         write_layer(table, gpd.GeoDataFrame(rows, geometry=outlines, crs=LON_LAT).round(4))
     refused = sum(bool(row["refused"]) for row in rows)
     tonnes = sum(row["tonnes"] for row in rows if row["in_raster"])
@@ -111,7 +116,13 @@ def predict(
 
 def load_dataset(farm: Path, *, labels: Sequence[str], **filters: Any) -> list[LabelledSeason]:
     """The selected seasons that a model can be trained on, with their yield maps up to date."""
-    seasons = select_seasons(every_season(farm), labels=labels, **filters)
+    known = every_season(farm)
+    seasons = select_seasons(known, labels=labels, **filters)
+    history = History([season for season in known if isinstance(season, Season)])
+    stored = (season for season in seasons if isinstance(season, Season))
+    if replaced := {season.id for season in stored if not history.holding(season).share}:
+        progress.warn(f"Left out, as newer seasons lie on their ground: {some(sorted(replaced))}.")
+        seasons = [season for season in seasons if season.id not in replaced]
     if not labels and (bad := [season.id for season in seasons if season.review.label == "bad"]):
         progress.info(f"Left out, as a person labelled their map bad: {some(bad)}.")
         seasons = [season for season in seasons if season.review.label != "bad"]

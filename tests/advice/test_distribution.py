@@ -148,7 +148,8 @@ def test_totals_hold_for_tiny_overlapping_and_cross_zone_fields(tmp_path):
         results = distribute(tmp_path, farm, table)
     assert np.nansum(read_raster(results["output"]).first) / 100 == pytest.approx(42.007, rel=1e-5)
     assert results["skipped"] == ["cloudy_wheat_2023"]
-    assert "No clear scene" in given[0]
+    assert "shares its ground" in given[0]
+    assert "No clear scene" in given[1]
     with pytest.raises(InputError, match="No clear scene"):
         distribute(tmp_path, farm, table, fields="cloudy")
 
@@ -185,3 +186,17 @@ def test_clouds_and_neighbours_leave_no_mark():
     bare = replace(scenes, reflectance=np.full_like(scenes.reflectance, 2000))
     assert relative_yield(bare, inside) is None
     assert relative_yield(scenes.select(np.zeros(3, bool)), inside) is None
+
+
+def test_without_a_table_the_stored_totals_are_spread(tmp_path):
+    farm = Farm.open_or_create(tmp_path / "farm")
+    for name, east in (("a", 0), ("b", 400)):
+        add_field(farm, name, reproject(plot(east, 0, 200, 100), "EPSG:32632", LON_LAT))
+    (tmp_path / "tickets.csv").write_text("field,year,tonnes,moisture\na,2023,17,20\n")
+    yieldsat.add_totals(tmp_path / "tickets.csv", farm=farm.folder)
+    with warnings_given() as given:
+        results = distribute(tmp_path, farm)
+    assert np.nansum(read_raster(results["output"]).first) / 100 == pytest.approx(16, rel=1e-5)
+    assert given == ["Left out, with no weighed total: b."]
+    relative = distribute(tmp_path, farm, relative=True)
+    assert (relative["count"], relative["tonnes"]) == (2, None)

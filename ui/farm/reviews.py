@@ -11,6 +11,7 @@ from typing import Any
 
 from ...core.common.crops import find_crop
 from ...core.common.errors import InputError
+from ...core.farm.forecasts import tie_forecast
 from ...core.farm.season import Review, Season, load_review, load_season, save_review
 
 # A season this much longer than its crop's usual one has a date in the wrong year.
@@ -82,6 +83,8 @@ class ReviewEditor:
                 review = _current_review(season.folder)
                 after = edit(review)
                 if (before := _parts(review, after)) != after:
+                    if "corrections" in after:
+                        tie_forecast(load_season(season.folder))
                     save_review(season.folder, replace(review, **after))
                     step.changes[season.folder] = before, after
         finally:

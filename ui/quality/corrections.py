@@ -1,4 +1,4 @@
-"""The dialog that corrects the crop, dates, country and region of one season or of many."""
+"""The dialog that corrects the crop, dates, country and client of one season or of many."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -43,7 +43,8 @@ class CorrectionDialog(QDialog):
         layout = QFormLayout(self)
         layout.addRow(plain_label("Only ticked values change. The source files stay as they are."))
         for name in CORRECTABLE:
-            self.ticks[name] = QCheckBox(name.replace("_", " ").capitalize())
+            title = "Client" if name == "region" else name.replace("_", " ").capitalize()
+            self.ticks[name] = QCheckBox(title)
             self.editors[name] = self._editor(name, farm)
             layout.addRow(self.ticks[name], self.editors[name])
         layout.addRow(self.fault)
@@ -69,7 +70,7 @@ class CorrectionDialog(QDialog):
             calendar.dateChanged.connect(lambda: tick.setChecked(True))
             return calendar
         box = QComboBox()
-        known = crops() if name == "crop" else {getattr(season, name) for season in farm}
+        known = _crop_choices() if name == "crop" else {getattr(season, name) for season in farm}
         box.addItems(sorted(filter(None, known)))
         box.setEditable(name != "crop")
         box.setCurrentText(value)
@@ -96,3 +97,15 @@ class CorrectionDialog(QDialog):
             self.fault.setText(str(error))
         else:
             self.accept()
+
+
+def _crop_choices() -> list[str]:
+    """Each crop, and each of its season types where it has several."""
+    words = {"winter": "winter", "spring": "spring", "second": "second crop"}
+    typed = (
+        f"{name}, {words[kind]}"
+        for name, crop in crops().items()
+        if crop.calendars
+        for kind in crop.season_types(lat=1)
+    )
+    return [*crops(), *typed]

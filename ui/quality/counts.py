@@ -1,4 +1,4 @@
-"""How many yield maps carry each label: in all, and by crop, country and region."""
+"""How many yield maps carry each label: in all, and by crop, country and client."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -16,12 +16,12 @@ Row = tuple[str, Counter | None]  # a heading has no counts
 def count_labels(entries: Iterable[SeasonEntry]) -> list[Row]:
     seasons = [entry.season for entry in entries if entry.mapped]
     rows: list[Row] = [("All maps", Counter(season.review.label for season in seasons))]
-    for name in ("crop", "country", "region"):
+    for name, title in {"crop": "crop", "country": "country", "region": "client"}.items():
         groups: dict[str, Counter] = defaultdict(Counter)
         for season in seasons:
             groups[getattr(season, name)][season.review.label] += 1
         if any(groups):
-            rows.append((f"By {name}", None))
+            rows.append((f"By {title}", None))
             rows += [(group or "(not set)", groups[group]) for group in sorted(groups)]
     return rows
 

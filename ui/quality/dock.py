@@ -55,7 +55,7 @@ class QualityDock(FarmDock):
         add("mActionRefresh", "Read the farm again", self.farm.reload)
         self.assess = add("processingAlgorithm", "Assess quality", self._assess)
         self.toolbar.addSeparator()
-        self.correct = add("mActionToggleEditing", "Correct crop, dates or region…", self._correct)
+        self.correct = add("mActionToggleEditing", "Correct crop, dates or client…", self._correct)
         self.exclude = self.add_tool(
             self.area_tool, "mActionAddRing", "Exclude an area: click its corners, then right-click"
         )

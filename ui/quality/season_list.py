@@ -48,7 +48,7 @@ class SeasonList(QWidget):
         self.table = SeasonTable(farm, self)
         self.search = QgsFilterLineEdit()
         self.search.setShowSearchIcon(True)
-        self.search.setPlaceholderText("Field, crop, year, region, notes…")
+        self.search.setPlaceholderText("Field, crop, year, client, notes…")
         self.kind = QComboBox()
         self.kind.addItems(list(FILTERS))
         self.view = self._make_view()
@@ -130,7 +130,7 @@ class SeasonList(QWidget):
 
     def _hide_unused_region(self) -> None:
         used = any(entry.season.region for entry in self._farm.entries.values())
-        self.view.setColumnHidden(TITLES.index("Region"), not used)
+        self.view.setColumnHidden(TITLES.index("Client"), not used)
 
     def _narrow(self) -> None:
         self.table.narrow(self.search.text(), self.kind.currentText())

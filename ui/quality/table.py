@@ -22,7 +22,7 @@ COLUMNS: dict[str, Callable[[SeasonEntry], Any]] = {
     "Field": lambda entry: entry.season.field,
     "Year": lambda entry: entry.season.year,
     "Crop": lambda entry: entry.season.crop,
-    "Region": lambda entry: entry.season.region or None,
+    "Client": lambda entry: entry.season.region or None,
     "Yield": lambda entry: entry.mean_yield,
     "Suggested": lambda entry: entry.quality.get("suggestion"),
     "Label": lambda entry: entry.season.review.label,
@@ -120,7 +120,7 @@ class SeasonTable(QAbstractTableModel):
         if role == Qt.ItemDataRole.DecorationRole:
             return self._dots.get((title, value))
         if role == Qt.ItemDataRole.ToolTipRole:  # The two columns that may be cut short.
-            return f"<nobr>{escape(value)}</nobr>" if title in ("Field", "Region") else None
+            return f"<nobr>{escape(value)}</nobr>" if title in ("Field", "Client") else None
         if title != "Yield":
             return str(value)
         units = display_units(entry.season.crop, entry.moisture_basis, self._unit)

@@ -10,6 +10,7 @@ from qgis.PyQt.QtGui import QImage
 from ...core.common.grid import Grid
 from ...core.common.pixel_statistics import finite_mean
 from ...core.common.scenes import BANDS, INDICES, Scenes, is_clear
+from ...core.farm.forecasts import usable_forecast, withheld_note
 from ...core.farm.season import Season
 from ..farm.coordinates import Pixel
 from ..farm.files import Bands, field_pixels, read_bands, read_scenes, read_weather, read_yield
@@ -54,6 +55,7 @@ class FieldSeries:
     maps: dict[str, np.ndarray]  # Measured, Predicted
     moisture_bases: dict[str, float | None]  # of the same two maps
     prediction: dict[str, Any]
+    withheld: str  # why a stored prediction is not shown
 
 
 @dataclass(frozen=True)
@@ -78,13 +80,12 @@ class Probe:
 
 def read_field(season: Season, variable: str) -> FieldSeries:
     inside = field_pixels(season)
-    rasters, record = _rasters(season), season.record("prediction")
+    rasters = _rasters(season)
+    record = season.record("prediction") if rasters[1] else {}
     records = {"Measured": season.record("yield"), "Predicted": record}
     maps = {"Measured": rasters[0].get("mean"), "Predicted": rasters[1].get("yield")}
     # The field's interval is not the mean of its pixels' intervals.
-    predicted = [
-        record.get(name) if rasters[1] else None for name in ("mean", "mean_lower", "mean_upper")
-    ]
+    predicted = [record.get(name) for name in ("mean", "mean_lower", "mean_upper")]
     site_values = _site_values(rasters, inside)
     site_values.terrain.pop("aspect", None)  # Directions have no mean.
     return FieldSeries(
@@ -95,6 +96,7 @@ def read_field(season: Season, variable: str) -> FieldSeries:
         {name: values for name, values in maps.items() if values is not None},
         {name: stored.get("moisture_basis") for name, stored in records.items()},
         record,
+        withheld_note(season),
     )
 
 
@@ -121,8 +123,9 @@ def _spread(season: Season, variable: str, inside: np.ndarray) -> FieldPercentil
 
 
 def _rasters(season: Season, grid: Grid | None = None) -> list[Bands]:
-    others = [read_bands(season, product, grid) for product in ("prediction", "terrain", "soil")]
-    return [read_yield(season, grid), *others]
+    predicted = read_bands(season, "prediction", grid) if usable_forecast(season) else {}
+    others = [read_bands(season, product, grid) for product in ("terrain", "soil")]
+    return [read_yield(season, grid), predicted, *others]
 
 
 def _site_values(rasters: list[Bands], where: np.ndarray) -> SiteValues:

@@ -218,6 +218,8 @@ class PixelTool(QgsMapTool):
 
 
 def _missing(field: FieldSeries) -> str:
+    if field.withheld:
+        return field.withheld
     absent = [name for name, product in DOWNLOADS.items() if not field.season.has(product)]
     if absent:
         return f"Not downloaded yet: {', '.join(absent)}."

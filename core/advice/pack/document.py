@@ -20,7 +20,7 @@ from ...reporting.blocks import (
     Table,
 )
 from ...reporting.pdf import write_pdf
-from .field_summary import ESTIMATED, PREDICTED, FieldMap, FieldSummary, day_text
+from .field_summary import HARVESTED, PREDICTED, FieldMap, FieldSummary, FieldTotal, day_text
 from .legend import class_breaks, class_labels
 from .pictures import SEASON_HEIGHT, map_picture, season_picture
 
@@ -57,53 +57,57 @@ def _overview(summaries: Sequence[FieldSummary]) -> list[Section]:
     """A table for each crop and kind of map, since only those add up."""
     groups = defaultdict(list)
     for summary in summaries:
-        for field_map in summary.maps:
-            kind = f"{field_map.kind} yield"
+        for total in summary.totals:
+            kind = f"{total.kind} yield"
             heading = f"{summary.season}: {kind.lower()}" if summary.season else kind
-            key = summary.season, field_map.kind, heading, field_map.units.label
-            groups[key].append((summary, field_map))
+            groups[summary.season, total.kind, heading, total.units.label].append((summary, total))
     return [
         Section(heading, [_table(rows)], label)
         for (*_, heading, label), rows in sorted(groups.items())
     ]
 
 
-def _table(entries: Sequence[tuple[FieldSummary, FieldMap]]) -> Table:
-    maps = [field_map for _, field_map in entries]
-    units = maps[0].units
-    intervals = [field_map.interval for field_map in maps if field_map.interval]
-    levels = {field_map.level for field_map in maps if field_map.interval}
+def _table(entries: Sequence[tuple[FieldSummary, FieldTotal]]) -> Table:
+    totals = [total for _, total in entries]
+    units = totals[0].units
+    intervals = [total.interval for total in totals if total.interval]
+    levels = {total.level for total in totals if total.interval}
 
     def row(name: str, hectares: float, tonnes: float, interval: Sequence[float] | None) -> list:
         cells = [name, units.area_text(hectares), units.yield_text(tonnes / hectares)]
         span = " – ".join(map(units.amount_text, interval)) if interval else None
         return [*cells, units.amount_text(tonnes), *([span] if intervals else [])]
 
-    header = ["Field", f"Mapped area, {units.area_unit}", f"Yield, {units.unit}"]
+    header = ["Field", f"Area, {units.area_unit}", f"Yield, {units.unit}"]
     header.append(f"Total, {units.amount_unit}")
     rows = []
-    for summary, field_map in entries:
+    for summary, total in entries:
         name = summary.field.name + (" *" if summary.notices else "")
-        rows.append(row(name, field_map.hectares, field_map.tonnes, field_map.interval))
+        rows.append(row(name, total.hectares, total.tonnes, total.interval))
+    if is_harvest := totals[0].kind == HARVESTED:
+        header.append("Total is")
+        rows = [[*cells, total.basis.lower()] for cells, total in zip(rows, totals, strict=True)]
     has_notices = any(summary.notices for summary, _ in entries)
     notes = ["* See the note on the field's page."] if has_notices else []
     if intervals:
         name = _interval_name(levels.pop() if len(levels) == 1 else None)
         header.append(f"{name}, {units.amount_unit}")
-    if len(maps) == 1:
+    if len(totals) == 1:
         return Table(header, rows, caption=" ".join(notes))
     ends = [sum(side) for side in zip(*intervals, strict=True)]
-    if len(intervals) == len(maps):
+    if is_complete := len(intervals) == len(totals):
         notes.append("The last interval is the sum of the others: in one season, errors run alike.")
-    hectares = sum(field_map.hectares for field_map in maps)
-    tonnes = sum(field_map.tonnes for field_map in maps)
-    rows.append(row("All fields", hectares, tonnes, ends if len(intervals) == len(maps) else None))
+    hectares = sum(total.hectares for total in totals)
+    tonnes = sum(total.tonnes for total in totals)
+    rows.append(row("All fields", hectares, tonnes, ends if is_complete else None))
+    if is_harvest:
+        rows[-1].append(" and ".join(sorted({total.basis.lower() for total in totals})))
     last = {(len(rows) - 1, column) for column in range(len(header))}
     return Table(header, rows, caption=" ".join(notes), highlighted=last)
 
 
 def _field_section(summary: FieldSummary, room: float) -> Section:
-    units = summary.maps[0].units
+    units = summary.totals[0].units
     facts = _joined(
         summary.season,
         f"{units.area_text(summary.field.hectares)} {units.area_unit}",
@@ -111,14 +115,15 @@ def _field_section(summary: FieldSummary, room: float) -> Section:
         summary.seeding_date and f"sown {day_text(summary.seeding_date)}",
         summary.harvest_date and f"harvested {day_text(summary.harvest_date)}",
     )
-    headlines = [headline for field_map in summary.maps for headline in _headlines(field_map)]
-    if len(summary.maps) == 1:
+    headlines = [headline for total in summary.totals for headline in _headlines(total)]
+    if len(summary.totals) == 1 and summary.maps:
         headlines.append(_spread(summary.maps[0]))
     season = season_picture(summary)
     room += (0 if season else SEASON_HEIGHT) - NOTICE_HEIGHT * len(summary.notices)
     blocks: list[Block] = [Headlines(headlines), *map(Notice, summary.notices)]
-    blocks += [map_picture(summary, room), _class_table(summary), *([season] if season else [])]
-    if remarks := " ".join(text for field_map in summary.maps for text in remarks_on(field_map)):
+    blocks += [map_picture(summary, room), _class_table(summary)] if summary.maps else []
+    blocks += [season] if season else []
+    if remarks := " ".join(text for total in summary.totals for text in remarks_on(total)):
         blocks.append(Paragraph(remarks))
     return Section(summary.field.name, blocks, facts)
 
@@ -135,17 +140,17 @@ def _class_table(summary: FieldSummary) -> Table:
     return Table([f"Yield, {units.unit}", *class_labels(breaks, units)], rows)
 
 
-def _headlines(field_map: FieldMap) -> list[Headline]:
-    units, kind = field_map.units, field_map.kind
-    mean = f"{units.yield_text(field_map.mean)} {units.unit}"
-    total = f"{units.amount_text(field_map.tonnes)} {units.amount_unit}"
-    detail = f"from {units.area_text(field_map.hectares)} {units.area_unit}"
-    if field_map.interval:
-        ends = " – ".join(map(units.amount_text, field_map.interval))
-        detail = f"{_interval_name(field_map.level)}: {ends}"
+def _headlines(total: FieldTotal) -> list[Headline]:
+    units, kind = total.units, total.kind
+    mean = f"{units.yield_text(total.mean)} {units.unit}"
+    amount = f"{units.amount_text(total.tonnes)} {units.amount_unit}"
+    detail = f"from {units.area_text(total.hectares)} {units.area_unit}"
+    if total.interval:
+        ends = " – ".join(map(units.amount_text, total.interval))
+        detail = f"{_interval_name(total.level)}: {ends}"
     return [
         Headline(f"{kind} yield", mean, units.label.removeprefix(units.unit).strip()),
-        Headline("Weighed total" if kind == ESTIMATED else f"{kind} total", total, detail),
+        Headline(f"{total.basis} total", amount, detail),
     ]
 
 
@@ -154,24 +159,24 @@ def _spread(field_map: FieldMap) -> Headline:
     return Headline("Within the field", f"{ends} {field_map.units.unit}", "on 80% of its area")
 
 
-def remarks_on(field_map: FieldMap) -> list[str]:
-    """Where a map's figures come from, and how far to trust them."""
-    remarks, units = [field_map.remark], field_map.units
-    if field_map.interval and field_map.level:
-        low, high = (units.yield_text(end / field_map.hectares) for end in field_map.interval)
-        name = _interval_name(field_map.level)
+def remarks_on(total: FieldTotal) -> list[str]:
+    """Where a total's figures come from, and how far to trust them."""
+    remarks, units = [total.remark], total.units
+    if total.interval and total.level:
+        low, high = (units.yield_text(end / total.hectares) for end in total.interval)
+        name = _interval_name(total.level)
         remarks.append(f"The {name} of the field's yield is {low} – {high} {units.unit}.")
     errors = [
-        f"{units.yield_text(field_map.skill[key])} {units.unit} for {what}"
+        f"{units.yield_text(total.skill[key])} {units.unit} for {what}"
         for key, what in (("field_rmse", "a whole field"), ("pixel_rmse", "a 10 m pixel"))
-        if field_map.skill.get(key) is not None
+        if total.skill.get(key) is not None
     ]
     if errors:
         remarks.append(
             f"On harvests held out of training, the model's typical error (RMSE) was "
             f"{' and '.join(errors)}."
         )
-    elif field_map.kind == PREDICTED:
+    elif total.kind == PREDICTED:
         remarks.append("No held-out error is on record for this prediction.")
     return list(filter(None, remarks))
 

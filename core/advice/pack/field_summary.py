@@ -4,21 +4,25 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...common import progress
 from ...common.display_units import DisplayUnits
 from ...common.pixel_statistics import finite_mean
 from ...farm.cube import growing_scenes
+from ...farm.forecasts import Forecast, forecast_to_report
+from ...farm.history import Holding
 from ...farm.season import Season
+from ...farm.weighed import weighed_tonnes
 from ...gis.rasters import Raster, read_raster
 from ..fields import WELL_COVERED, GriddedField
 from ..yield_pattern import MIN_CLEAR_SHARE
 from ..yield_raster import crop_of, in_tonnes, moisture_of
 
 HARVESTED, PREDICTED, ESTIMATED, MAPPED = "Harvested", "Predicted", "Estimated", "Mapped"
+WEIGHED = "Weighed"
 SIMULATED = "These figures rest on simulated data."
 # Cleaning rules whose names would mean little to a client.
 _PLAIN_REASONS = {
@@ -37,21 +41,27 @@ _PLAIN_REASONS = {
 }
 
 
-@dataclass(frozen=True)
-class FieldMap:
+@dataclass(frozen=True, kw_only=True)
+class FieldTotal:
     kind: str
-    raster: Raster  # t/ha, with nothing beyond the field
+    basis: str  # what the total is: MAPPED, WEIGHED or PREDICTED
     units: DisplayUnits
     hectares: float  # the area that the total refers to
     tonnes: float
     interval: tuple[float, float] | None = None  # of the tonnes
     level: float | None = None
+    logged: float | None = None  # the tonnes that the combine recorded
     remark: str = ""  # where the figures come from
     skill: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def mean(self) -> float:
         return self.tonnes / self.hectares
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldMap(FieldTotal):
+    raster: Raster  # t/ha, with nothing beyond the field
 
     @property
     def spread(self) -> list[float]:
@@ -71,7 +81,7 @@ class NdviCurve:
 class FieldSummary:
     field: GriddedField
     year: int | None = None
-    maps: Sequence[FieldMap] = ()
+    totals: Sequence[FieldTotal] = ()
     seeding_date: date | None = None
     harvest_date: date | None = None
     curve: NdviCurve | None = None
@@ -79,6 +89,10 @@ class FieldSummary:
     removed: Sequence[tuple[str, int]] = ()  # (reason, points), the largest first
     notices: Sequence[str] = ()
     credits: Sequence[str] = ()
+
+    @property
+    def maps(self) -> list[FieldMap]:
+        return [total for total in self.totals if isinstance(total, FieldMap)]
 
     @property
     def crop(self) -> str:
@@ -89,9 +103,12 @@ class FieldSummary:
         return f"{self.crop} {self.year or ''}".strip()
 
 
-def empty_summary(season: Season) -> FieldSummary:
+def empty_summary(holding: Holding) -> FieldSummary:
     """A season's dates, curve and sources, without a map."""
-    field = GriddedField.from_season(season)
+    season, field = holding.season, GriddedField.from_holding(holding)
+    trimmed = (
+        f"Another season has the rest of this field. The figures are for {holding.share:.0%} of it."
+    )
     used = ["sentinel2", *(["weather", "soil", "terrain"] if season.has("prediction") else [])]
     return FieldSummary(
         field=field,
@@ -99,18 +116,28 @@ def empty_summary(season: Season) -> FieldSummary:
         seeding_date=None if season.seeding_assumed else season.seeding_date,
         harvest_date=season.harvest_date,
         curve=_curve(season, field.inside),
-        notices=[SIMULATED] if season.simulated else [],
+        notices=[SIMULATED] * season.simulated + [trimmed] * (holding.share < 1),
         credits=[season.record(product).get("attribution", "") for product in used],
     )
 
 
-def summarise_season(season: Season, unit: str) -> FieldSummary:
-    """A season with its harvest map and its prediction, where it has them."""
-    summary = empty_summary(season)
-    if season.has("yield"):
-        summary = _with_harvest(summary, season, unit)
-    if season.has("prediction"):
-        summary = _with_prediction(summary, season, unit)
+def summarise_season(holding: Holding, unit: str, as_of: date | None) -> FieldSummary:
+    """A season with its harvest map or weighed total, and its prediction, where it has them."""
+    summary, season = empty_summary(holding), holding.season
+    if season.has("yield") and (raster := _read_clipped(summary.field, season.path("yield"))):
+        summary = _with_harvest(summary, holding, raster, unit)
+    elif tonnes := weighed_tonnes(season):
+        total = FieldTotal(
+            kind=HARVESTED,
+            basis=WEIGHED,
+            units=DisplayUnits.for_stored(unit, summary.field.crop, None),
+            hectares=season.area_ha * holding.share,
+            tonnes=tonnes * holding.share,
+            remark="The harvest was weighed, and has no yield map.",
+        )
+        summary = replace(summary, totals=[total])
+    if forecast := forecast_to_report(season, as_of):
+        summary = _with_prediction(summary, forecast, holding.share, unit)
     return summary
 
 
@@ -122,45 +149,54 @@ def with_map(summary: FieldSummary, part: Raster, unit: str) -> FieldSummary:
     hectares = field.hectares * (cover if cover < WELL_COVERED else 1)
     units = DisplayUnits(unit, field.crop, moisture_of(part, field.crop))
     tonnes = {name: finite_mean(values) * hectares for name, values in raster.bands.items()}
-    field_map = FieldMap(MAPPED, raster, units, hectares, tonnes["yield"])
+    field_map = FieldMap(
+        kind=MAPPED,
+        basis=MAPPED,
+        raster=raster,
+        units=units,
+        hectares=hectares,
+        tonnes=tonnes["yield"],
+    )
     if part.tags.get("method") == "distributed":
         weighed = float(np.nansum(raster.first, dtype=float)) * raster.grid.size**2 / 10_000
         remark = part.tags.get("description", "")
-        field_map = replace(field_map, kind=ESTIMATED, tonnes=weighed, remark=remark)
+        field_map = replace(field_map, kind=ESTIMATED, basis=WEIGHED, tonnes=weighed, remark=remark)
     elif np.isfinite([tonnes.get("lower", np.nan), tonnes.get("upper", np.nan)]).all():
         remark = "The range adds up the pixels' own intervals, so it errs on the wide side."
         interval = tonnes["lower"], tonnes["upper"]
-        field_map = replace(field_map, kind=PREDICTED, interval=interval, remark=remark)
+        field_map = replace(
+            field_map, kind=PREDICTED, basis=PREDICTED, interval=interval, remark=remark
+        )
     year, simulated = part.tags.get("year", ""), [SIMULATED] * ("simulated" in part.tags)
     return replace(
         summary,
         field=field,
         year=summary.year or (int(year) if year.isdecimal() else None),
-        maps=[field_map],
+        totals=[field_map],
         notices=list(dict.fromkeys([*summary.notices, *simulated, *_partial("map", cover)])),
         credits=summary.credits or [part.tags.get("attribution", "")],
     )
 
 
-def _with_harvest(summary: FieldSummary, season: Season, unit: str) -> FieldSummary:
-    record, raster = season.record("yield"), _read_clipped(summary.field, season, "yield")
-    if raster is None:
-        return summary
+def _with_harvest(
+    summary: FieldSummary, holding: Holding, raster: Raster, unit: str
+) -> FieldSummary:
+    season, record = holding.season, holding.season.record("yield")
     share = record.get("logged_share") or summary.field.cover(raster.first)
     # If the map was not scaled to the weighed total, that is mistyped or belongs to other ground.
     weighed = record["weighed_tonnes"] if record.get("scale_factor") else None
     share = 1 if weighed or share >= WELL_COVERED else share
-    hectares = season.area_ha * share
+    hectares = season.area_ha * share * holding.share
     field_map = FieldMap(
-        HARVESTED,
-        raster,
-        DisplayUnits.for_stored(unit, summary.field.crop, record.get("moisture_basis")),
-        hectares,
-        weighed or finite_mean(raster.first) * hectares,
-        remark="The harvest total is the weighed one."
-        if weighed
-        else "The harvest is the combine's own measurement, not scaled to a weighed total.",
+        kind=HARVESTED,
+        basis=WEIGHED if weighed else MAPPED,
+        raster=raster,
+        units=DisplayUnits.for_stored(unit, summary.field.crop, record.get("moisture_basis")),
+        hectares=hectares,
+        tonnes=weighed * holding.share if weighed else finite_mean(raster.first) * hectares,
+        logged=record.get("logged_tonnes") if holding.share == 1 else None,
     )
+    field_map = replace(field_map, remark=_harvest_remark(field_map, weighed_tonnes(season)))
     notices = _partial("harvest map", share)
     if record.get("weighed_tonnes") and not weighed and share == 1:
         notices.append("The weighed total does not fit this map, and was not used.")
@@ -169,51 +205,67 @@ def _with_harvest(summary: FieldSummary, season: Season, unit: str) -> FieldSumm
     removed = sorted((record.get("removed") or {}).items(), key=lambda pair: -pair[1])
     return replace(
         summary,
-        maps=[*summary.maps, field_map],
+        totals=[field_map],
         points=record.get("points") or 0,
         removed=[(_plain(reason), count) for reason, count in removed if count],
         notices=[*summary.notices, *notices],
     )
 
 
-def _with_prediction(summary: FieldSummary, season: Season, unit: str) -> FieldSummary:
-    record, raster = season.record("prediction"), _read_clipped(summary.field, season, "prediction")
-    if raster is None or not record:
+def _harvest_remark(harvest: FieldMap, weighed: float | None) -> str:
+    def amount(tonnes: float) -> str:
+        return f"{harvest.units.amount_text(tonnes)} {harvest.units.amount_unit}"
+
+    if harvest.basis == WEIGHED:
+        remarks = ["The map is scaled to the weighed total."]
+    else:
+        remarks = ["The mapped total is the cleaned map's mean yield times the area."]
+        remarks.append(
+            f"The weighed total is {amount(weighed)}."
+            if weighed
+            else "The farm holds no weighed total."
+        )
+    if harvest.logged:
+        remarks.append(f"The combine logged {amount(harvest.logged)}.")
+    return " ".join(remarks)
+
+
+def _with_prediction(
+    summary: FieldSummary, forecast: Forecast, share: float, unit: str
+) -> FieldSummary:
+    if (raster := _read_clipped(summary.field, forecast.raster)) is None:
         return summary
-    crop = read_raster(season.path("prediction")).tags.get("crop", season.crop)
-    if crop != season.crop or not np.isclose(record["area_ha"], season.area_ha):
-        progress.warn(f"{season.id} has changed since its prediction, which is left out.")
-        return summary
-    interval = record.get("tonnes_lower"), record.get("tonnes_upper")
-    as_of = record.get("as_of")
+    record, as_of = forecast.record, forecast.as_of
+    lower, upper = record.get("tonnes_lower"), record.get("tonnes_upper")
     field_map = FieldMap(
-        PREDICTED,
-        raster,
-        DisplayUnits.for_stored(unit, summary.field.crop, record.get("moisture_basis")),
-        record["area_ha"],
-        record["tonnes"],
-        None if None in interval else interval,  # type: ignore[arg-type]
-        record.get("level"),
-        f"The prediction uses data up to {day_text(date.fromisoformat(as_of))}." if as_of else "",
-        record.get("skill") or {},
+        kind=PREDICTED,
+        basis=PREDICTED,
+        raster=raster,
+        units=DisplayUnits.for_stored(unit, summary.field.crop, record.get("moisture_basis")),
+        hectares=record["area_ha"] * share,
+        tonnes=record["tonnes"] * share,
+        interval=None if lower is None or upper is None else (lower * share, upper * share),
+        level=record.get("level"),
+        remark=f"The prediction uses data up to {day_text(as_of)}." if as_of else "",
+        skill=record.get("skill") or {},
     )
     flags = "; ".join(record.get("flags", []))
     notices = [*summary.notices, *([f"About the prediction: {flags}."] if flags else [])]
-    return replace(summary, maps=[*summary.maps, field_map], notices=notices)
+    return replace(summary, totals=[*summary.totals, field_map], notices=notices)
 
 
 def day_text(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
-def _read_clipped(field: GriddedField, season: Season, product: Any) -> Raster | None:
+def _read_clipped(field: GriddedField, path: Path) -> Raster | None:
     """A season's map clipped to the field, without its tags, which may name other clients."""
-    stored = read_raster(season.path(product), season.grid)
+    stored = read_raster(path, field.grid)
     bands = {"yield": stored.first} | {
         name: values for name, values in stored.bands.items() if name in ("lower", "upper")
     }
     bands = {name: np.where(field.inside, values, np.nan) for name, values in bands.items()}
-    return Raster(season.grid, bands) if np.isfinite(bands["yield"]).any() else None
+    return Raster(field.grid, bands) if np.isfinite(bands["yield"]).any() else None
 
 
 def _plain(reason: str) -> str:

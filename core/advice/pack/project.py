@@ -43,7 +43,7 @@ def write_project(path: Path, summaries: Sequence[FieldSummary], title: str) -> 
                     "classes": _classes(field_map, class_breaks(summary, CLASSES)),
                 }
             )
-    crs = layers[0]["crs"]
+    crs = pyproj.CRS(summaries[0].field.grid.crs)
     fields = _boundaries(summaries).to_crs(crs)
     write_layer(path.parent / FIELDS_FILE, fields)
     west, south, east, north = fields.total_bounds

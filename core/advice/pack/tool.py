@@ -1,6 +1,7 @@
 """`field_report`: the pack for one client, which holds no other client's data."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +10,15 @@ from shapely.geometry import shape
 from ...common import progress
 from ...common.errors import InputError
 from ...common.sorting import natural_key
+from ...common.text import name_key
+from ...farm.forecasts import all_forecasts
+from ...farm.history import History, Holding
 from ...farm.season import Season
-from ...farm.selection import select_seasons
+from ...farm.selection import NO_CLIENT, SEVERAL_CLIENTS, select_seasons
 from ...farm.store import Farm
+from ...farm.weighed import weighed_tonnes
 from ...gis.boundaries import FieldPolygon
+from ..clients import client_of_maps, of_client
 from ..fields import GriddedField, clip_to_fields, read_boundaries, trace_fields, warn_of_unmapped
 from ..output_folder import output_folder
 from ..yield_raster import YieldRaster
@@ -22,7 +28,6 @@ from .project import write_project
 from .workbook import write_workbook
 
 REPORT_FILE, WORKBOOK_FILE, PROJECT_FILE = "report.pdf", "fields.xlsx", "maps.qgs"
-NO_REGION = "(none)"
 
 Owned = TypeVar("Owned", Season, FieldPolygon)
 RefreshMaps = Callable[[Sequence[Season]], None]  # rebuilds the yield maps that are out of date
@@ -35,6 +40,7 @@ def write_pack(
     input: Path | None,
     boundaries: Path | None,
     client: str | None,
+    as_of: date | None,
     author: str | None,
     unit: str,
     input_unit: str | None,
@@ -48,26 +54,36 @@ def write_pack(
         raise InputError("Give a `farm`, or a yield map as `input`.")
     if farm and boundaries:
         raise InputError("A `farm` has its own boundaries. Leave `boundaries` empty.")
+    if as_of and input:
+        raise InputError("`as_of` chooses among a farm's own forecasts. Leave `input` empty.")
     raster = None
     if input:
         raster = YieldRaster.open(input, unit=input_unit, crop=crop, moisture=input_moisture)
     owner, owned = "", []
     with progress.stage(0.0, 0.15):
         if farm:
-            seasons, owner = _of_one_client(Farm.open(farm).seasons(), client, filters)
+            known = Farm.open(farm).seasons()
+            seasons, owner = _of_one_client(known, client, filters)
             owned = [(season.field, shape(season.boundary)) for season in seasons]
+            history = History(known)
             seasons = select_seasons(seasons, **filters | {"regions": (), "countries": ()})
             if raster:
-                summaries = _summarise_raster_year(seasons, raster)
+                seasons = _of_raster_year(seasons, raster)
+            elif not filters["years"]:
+                seasons = _of_latest_year(seasons, history, as_of)
+            holdings = list(map(history.holding, history.counted(seasons)))
+            if raster:
+                summaries = list(map(empty_summary, progress.track(holdings, "Reading the fields")))
             else:
-                refresh_maps(seasons)
-                summaries = _summarise_seasons(seasons, unit, latest_only=not filters["years"])
+                refresh_maps([holding.season for holding in holdings])
+                summaries = _summarise_seasons(holdings, unit, as_of)
         elif boundaries:
             polygons, owner = _of_one_client(read_boundaries(boundaries), client, filters)
             owned = [(polygon.name, polygon.boundary) for polygon in polygons]
             chosen = select_seasons(polygons, fields=filters["fields"])
             summaries = [FieldSummary(GriddedField.from_polygon(polygon)) for polygon in chosen]
         elif raster and input:
+            _check_client(raster, [*filters["regions"], client])
             summaries = [FieldSummary(field) for field in trace_fields([raster], input.stem)]
             owned = [("", summary.field.boundary) for summary in summaries]
     if raster:
@@ -93,42 +109,69 @@ def write_pack(
 def _of_one_client(
     items: Sequence[Owned], client: str | None, filters: dict[str, Any]
 ) -> tuple[list[Owned], str]:
-    """One client's seasons or polygons, and that client's region.
+    """One client's seasons or polygons, and that client's name.
 
     No other filter may decide the client, or a mistyped name could select someone else's fields.
     """
-    present = {(item.region or "").casefold(): item.region for item in items}
-    regions = ["" if name == NO_REGION else name for name in filters["regions"]]
-    if not regions and client and client.casefold() in present:
-        regions = [client]
+    present = {name_key(item.region or NO_CLIENT): item.region or NO_CLIENT for item in items}
+    is_known = bool(client) and name_key(client) in present
+    regions = filters["regions"] or ([client] if is_known else [])
     if not regions and len(present) > 1:
-        names = ", ".join(sorted(name or NO_REGION for name in present.values())[:20])
-        raise InputError(f"A pack is for one client. Set `regions` to one of: {names}.")
+        names = ", ".join(sorted(present.values())[:20])
+        raise InputError(f"A pack is for one client. Set `client` to one of: {names}.")
     chosen = select_seasons(items, regions=regions, countries=filters["countries"])
+    if is_known and (
+        others := [item for item in chosen if name_key(item.region) != name_key(client)]
+    ):
+        raise InputError(
+            f"`regions` picks the fields of {others[0].region or NO_CLIENT}, and `client` names "
+            "another client. Set only one of them, or give the report a name that is no client's."
+        )
     places = {
         ((item.region or "").casefold(), item.country.casefold()) for item in chosen if item.country
     }
     if not filters["countries"] and len(places) > len({region for region, _ in places}):
-        raise InputError("Several countries have a region of that name. Set `countries`.")
+        raise InputError("Several countries have a client of that name. Set `countries`.")
     return chosen, ", ".join(sorted({item.region for item in chosen if item.region}))
 
 
-def _summarise_raster_year(seasons: Sequence[Season], raster: YieldRaster) -> list[FieldSummary]:
+def _check_client(raster: YieldRaster, named: Sequence[str | None]) -> None:
+    """Without boundaries, a raster can only go out whole."""
+    shown = client_of_maps([raster.tags])
+    if shown == SEVERAL_CLIENTS and any(named):
+        raise InputError(
+            "`input` shows the fields of several clients. Give their `farm` or `boundaries` too."
+        )
+    of_client([shown], str, next(filter(None, named), None), "input")
+
+
+def _of_raster_year(seasons: Sequence[Season], raster: YieldRaster) -> list[Season]:
     stated = raster.tags.get("year", "")
     years = {int(stated)} if stated.isdecimal() else {season.year for season in seasons}
     seasons = [season for season in seasons if season.year in years]
     if len(years) > 1 or not seasons:
         raise InputError("Set `years` to the one harvest year that `input` shows.")
-    return [empty_summary(season) for season in progress.track(seasons, "Reading the fields")]
+    return seasons
 
 
-def _summarise_seasons(seasons: list[Season], unit: str, latest_only: bool) -> list[FieldSummary]:
-    years = [season.year for season in seasons if season.has("yield") or season.has("prediction")]
-    if latest_only and (latest := max(years, default=None)):
-        seasons = [season for season in seasons if season.year == latest]
-    tracked = progress.track(seasons, "Reading the fields")
-    summaries = [summarise_season(season, unit) for season in tracked]
-    if not any(summary.maps for summary in summaries):
-        raise InputError("No chosen season has a yield map or a prediction. Give a map as `input`.")
-    warn_of_unmapped([summary.field for summary in summaries if not summary.maps], len(seasons))
-    return [summary for summary in summaries if summary.maps]
+def _of_latest_year(seasons: list[Season], history: History, as_of: date | None) -> list[Season]:
+    """A forecast that is withheld counts too, or last year's pack would go out in its place."""
+    for season in sorted(seasons, key=lambda season: -season.year):
+        counts = history.holding(season).share and season.seeding_date <= (as_of or date.max)
+        if counts and (season.has("yield") or weighed_tonnes(season) or all_forecasts(season)):
+            return [other for other in seasons if other.year == season.year]
+    return seasons
+
+
+def _summarise_seasons(
+    holdings: Sequence[Holding], unit: str, as_of: date | None
+) -> list[FieldSummary]:
+    tracked = progress.track(holdings, "Reading the fields")
+    summaries = [summarise_season(holding, unit, as_of) for holding in tracked]
+    if not any(summary.totals for summary in summaries):
+        raise InputError(
+            "No chosen season has a yield map, a weighed total or a prediction that still holds. "
+            "Run predict, choose other `years`, or give a map as `input`."
+        )
+    warn_of_unmapped([summary.field for summary in summaries if not summary.totals], len(holdings))
+    return [summary for summary in summaries if summary.totals]

@@ -8,16 +8,14 @@ import pandas as pd
 
 from ...tables.writing import add_sheet, new_workbook
 from .document import credits_of, remarks_on
-from .field_summary import FieldMap, FieldSummary
+from .field_summary import FieldSummary, FieldTotal
 
 MAX_WIDTH_PIXELS = 420
 
 
 def write_workbook(path: Path, summaries: Sequence[FieldSummary]) -> None:
     tables: dict[str, list[dict[str, object]]] = {
-        "Fields": [
-            _figures(summary, field_map) for summary in summaries for field_map in summary.maps
-        ],
+        "Fields": [_figures(summary, total) for summary in summaries for total in summary.totals],
         "Season curves": [
             _key(summary) | {"Date": day.item(), "NDVI": round(float(ndvi), 3)}
             for summary in summaries
@@ -42,10 +40,10 @@ def _key(summary: FieldSummary) -> dict[str, object]:
     return {"Field": summary.field.name, "Crop": summary.crop, "Year": summary.year}
 
 
-def _figures(summary: FieldSummary, field_map: FieldMap) -> dict[str, object]:
-    units = field_map.units
-    ends = dict(zip((" lower", " upper"), field_map.interval or (None, None), strict=True))
-    tonnes = {"": field_map.tonnes} | ends
+def _figures(summary: FieldSummary, total: FieldTotal) -> dict[str, object]:
+    units = total.units
+    ends = dict(zip((" lower", " upper"), total.interval or (None, None), strict=True))
+    tonnes = {"": total.tonnes} | ends
 
     def shown_as(value: float | None, factor: float) -> float | None:
         return None if value is None else round(value * factor, 3)
@@ -53,25 +51,23 @@ def _figures(summary: FieldSummary, field_map: FieldMap) -> dict[str, object]:
     per_area = units.per_tonne_per_hectare
     return {
         **_key(summary),
-        "Map": field_map.kind,
+        "Map": total.kind,
         "Moisture basis (%)": "as in the source map" if units.moisture is None else units.moisture,
-        f"Area ({units.area_unit})": shown_as(field_map.hectares, units.per_hectare),
+        f"Area ({units.area_unit})": shown_as(total.hectares, units.per_hectare),
         **{
-            f"Yield{end} ({units.unit})": shown_as(value, per_area / field_map.hectares)
+            f"Yield{end} ({units.unit})": shown_as(value, per_area / total.hectares)
             for end, value in tonnes.items()
         },
         **{
             f"Total{end} ({units.amount_unit})": shown_as(value, units.per_tonne)
             for end, value in tonnes.items()
         },
-        "Interval level (%)": shown_as(field_map.level if field_map.interval else None, 100),
-        f"Held-out field RMSE ({units.unit})": shown_as(
-            field_map.skill.get("field_rmse"), per_area
-        ),
-        f"Held-out pixel RMSE ({units.unit})": shown_as(
-            field_map.skill.get("pixel_rmse"), per_area
-        ),
-        "Notes": " ".join([*summary.notices, *remarks_on(field_map)]),
+        "Total is": total.basis.lower(),
+        f"Logged by the combine ({units.amount_unit})": shown_as(total.logged, units.per_tonne),
+        "Interval level (%)": shown_as(total.level if total.interval else None, 100),
+        f"Held-out field RMSE ({units.unit})": shown_as(total.skill.get("field_rmse"), per_area),
+        f"Held-out pixel RMSE ({units.unit})": shown_as(total.skill.get("pixel_rmse"), per_area),
+        "Notes": " ".join([*summary.notices, *remarks_on(total)]),
     }
 
 

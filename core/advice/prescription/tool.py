@@ -16,14 +16,16 @@ from ...common.units import RATE_UNITS
 from ...gis.layer_writer import write_layer
 from ...gis.warping import resample
 from ...tables.writing import write_table
+from ..clients import of_client
 from ..fields import GriddedField, clip_to_fields, read_fields, trace_fields
 from ..output_folder import file_stems, output_folder
 from ..yield_raster import MAX_TONNES, YieldRaster
+from ..zones.provenance import check_zones
 from .agronomy import Agronomy
 from .rate_map import CellDemand, Demand, Prescription, ZoneDemand, prescribe
 from .rates import RateLimits
 from .taskdata import write_taskdata
-from .zone_layer import ZoneLayer
+from .zone_layer import ZonedField, ZoneLayer
 
 MAP_FILE, TOTALS_FILE = "prescription.gpkg", "totals.xlsx"
 TOTAL_TOLERANCE = 0.005
@@ -78,15 +80,19 @@ def prescription(
         if boundaries:
             raise InputError("`zones` have their own outline. Leave `boundaries` empty.")
         layer = ZoneLayer.read(zones)
+        zoned = layer.fields(client)
+        check_zones([(field, layer.frame.iloc[rows]) for field, rows, _ in zoned])
         if rates or rate_column:
             wanted = layer.values(rate_column) if rate_column else layer.rates(rates, zone_column)
-            demands = _by_zone(layer, wanted)
+            demands = _by_zone(zoned, wanted)
         elif source:
-            demands = _by_zone_from_map(layer, source, agronomy)
+            demands = _by_zone_from_map(zoned, source, agronomy)
         else:
-            demands = _by_zone(layer, agronomy.from_relative(layer.relative_yields()))
+            demands = _by_zone(zoned, agronomy.from_relative(layer.relative_yields()))
     elif source:
         fields = read_fields(boundaries) if boundaries else trace_fields([source], source.path.stem)
+        origin = "boundaries" if boundaries else "input"
+        fields = of_client(fields, lambda field: field.client, client, origin)
         demands = _by_cell(fields, source, agronomy, cell_size)
     else:
         raise InputError("Give `zones`, or a yield map as `input` with `removal` or `total`.")
@@ -102,13 +108,15 @@ def prescription(
     return _results(rate_maps, total) | {"map": output / MAP_FILE}
 
 
-def _by_zone(layer: ZoneLayer, rates: np.ndarray) -> list[Demand]:
-    return [ZoneDemand(field, shapes, rates[rows]) for field, rows, shapes in layer.fields()]
+def _by_zone(zoned: Sequence[ZonedField], rates: np.ndarray) -> list[Demand]:
+    return [ZoneDemand(field, shapes, rates[rows]) for field, rows, shapes in zoned]
 
 
-def _by_zone_from_map(layer: ZoneLayer, source: YieldRaster, agronomy: Agronomy) -> list[Demand]:
+def _by_zone_from_map(
+    zoned: Sequence[ZonedField], source: YieldRaster, agronomy: Agronomy
+) -> list[Demand]:
     demands: list[Demand] = []
-    for field, _, shapes in layer.fields():
+    for field, _, shapes in zoned:
         if (part := field.clip(source)) is None:
             raise InputError(f"`input` shows too little of the zones of {field.name}.")
         rates = agronomy.from_map(field, part)

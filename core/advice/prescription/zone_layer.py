@@ -16,6 +16,7 @@ from ...gis.crs import LON_LAT, reproject
 from ...gis.layer_reader import read_output
 from ...tables.columns import find_column, require_column
 from ...tables.values import numbers, texts
+from ..clients import of_client
 from ..fields import IGNORED_DATES, GriddedField, group_nearby, numbered
 
 ZONE_NAMES = ("zone", "zona", "zone id", "ambiente", "class")
@@ -23,12 +24,16 @@ MAX_OVERLAP = 0.005
 # Zones further apart than this, some 500 m, are separate tasks whatever their field's name.
 APART_DEGREES = 0.005
 
+# A field with its rows, and their shapes in the CRS of its grid.
+ZonedField = tuple[GriddedField, list[int], np.ndarray]
+
 
 @dataclass(frozen=True)
 class ZoneLayer:
     path: Path
     frame: pd.DataFrame
     shapes: np.ndarray  # lon/lat
+    clients: list[str]
 
     @classmethod
     def read(cls, path: Path) -> "ZoneLayer":
@@ -37,19 +42,20 @@ class ZoneLayer:
         frame = layer.drop(columns=layer.geometry.name).iloc[
             [polygon.row - 1 for polygon in polygons]
         ]
-        return cls(path, frame, np.array([polygon.boundary for polygon in polygons]))
+        shapes = np.array([polygon.boundary for polygon in polygons])
+        return cls(path, frame, shapes, [polygon.region or "" for polygon in polygons])
 
-    def fields(self) -> list[tuple[GriddedField, list[int], np.ndarray]]:
-        """Each field with its rows, and their shapes in the CRS of its grid."""
+    def fields(self, client: str | None) -> list[ZonedField]:
+        """The fields of one client, or all of them."""
         column = find_column(self.frame, "field")
         # A column called "name" labels the zones themselves.
         named = column and column.casefold() not in ("name", "nombre", "nome", "nom")
         names = texts(self.frame, str(column)) if named else [None] * len(self.frame)
         groups = defaultdict(list)
-        for row, name in enumerate(names):
-            groups[name or self.path.stem].append(row)
+        for row in of_client(range(len(names)), self.clients.__getitem__, client, "zones"):
+            groups[names[row] or self.path.stem, self.clients[row]].append(row)
         fields = []
-        for name, rows in groups.items():
+        for (name, _), rows in groups.items():
             places = group_nearby(self.shapes[rows], APART_DEGREES)
             for label, place in zip(numbered(name, len(places)), places, strict=True):
                 fields.append(self._field(label, [rows[index] for index in place]))
@@ -84,7 +90,7 @@ class ZoneLayer:
             raise InputError(f"`rates` has no rate for the zone {', '.join(missing)}.")
         return np.array([by_zone[zone] for zone in zones])
 
-    def _field(self, name: str, rows: list[int]) -> tuple[GriddedField, list[int], np.ndarray]:
+    def _field(self, name: str, rows: list[int]) -> ZonedField:
         lon_lat = self.shapes[rows]
         grid = grid_around(shapely.box(*shapely.total_bounds(lon_lat)))
         shapes = shapely.make_valid(
@@ -95,7 +101,8 @@ class ZoneLayer:
             raise InputError(f"Zones of {name} overlap, so some ground would get two rates.")
         # Hairline cracks between zones are no part of the field's boundary.
         outline = ground.buffer(0.05, join_style="mitre").buffer(-0.05, join_style="mitre")
-        return GriddedField(name, reproject(outline, grid.crs, LON_LAT), grid), rows, shapes
+        boundary = reproject(outline, grid.crs, LON_LAT)
+        return GriddedField(name, boundary, grid, client=self.clients[rows[0]]), rows, shapes
 
 
 def _in_order(zones: Sequence[str], count: int) -> list[str]:

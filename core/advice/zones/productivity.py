@@ -44,7 +44,9 @@ def combine_seasons(seasons: Sequence[np.ndarray], blur: float) -> ProductivityH
     )
     variation = stack.std(axis=0, ddof=min(1, len(seasons) - 1)).filled(np.nan)
     variation[stack.count(axis=0) < 2] = np.nan
-    return ProductivityHistory(stack.mean(axis=0).filled(np.nan), variation, len(seasons))
+    # Maps that lie side by side, as after two fields became one, are one season together.
+    count = int(stack.count(axis=0).max())
+    return ProductivityHistory(stack.mean(axis=0).filled(np.nan), variation, count)
 
 
 def _equalise_spread(seasons: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """`yield_zones`: from one or many seasons' maps to productivity, stability and zones."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,12 +7,11 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import shapely
-from shapely.geometry import shape
 
 from ...common import progress
 from ...common.errors import InputError
 from ...common.grid import PIXEL_SIZE
-from ...farm.season import Season
+from ...farm.selection import client_tag
 from ...gis.crs import reproject
 from ...gis.layer_writer import write_layer
 from ...gis.mosaic import check_reach, write_mosaic
@@ -21,13 +19,14 @@ from ...gis.rasters import Raster
 from ..fields import GriddedField, read_fields, trace_fields, warn_of_unmapped
 from ..yield_raster import RELATIVE_UNIT, YieldRaster
 from .delineation import Zoning, delineate_zones, zone_numbers
+from .farm_fields import FarmMaps
 from .productivity import STABILITY, combine_seasons, normalised
 
 LEGEND = ", ".join(f"{value} = {name}" for value, name in STABILITY.items())
 
 
 def write_zones(
-    seasons: Sequence[Season],
+    farm: FarmMaps | None,
     *,
     input: list[Path],
     boundaries: Path | None,
@@ -39,18 +38,19 @@ def write_zones(
     productivity: Path | None,
     stability: Path | None,
 ) -> dict[str, Any]:
-    paths = dict.fromkeys([*input, *filter(None, map(_best_map, seasons))])
-    if not paths:
+    maps = [YieldRaster.open(path) for path in dict.fromkeys(input)]
+    if not ((farm and farm.has_maps()) or maps):
         raise InputError("No chosen season has a prediction, or a yield map not labelled bad.")
-    maps = [YieldRaster.open(path) for path in paths]
     if boundaries:
         fields = read_fields(boundaries)
+        fields = list(map(farm.with_client, fields)) if farm else fields
+    elif farm:
+        fields = farm.present_fields()
     else:
-        name = input[0].stem if len(input) == 1 else "Field"
-        fields = _distinct_fields(seasons) or trace_fields(maps, name)
+        fields = trace_fields(maps, input[0].stem if len(input) == 1 else "Field")
     check_reach([field.grid for field in fields])
     with progress.stage(0.0, 0.3):
-        mapped = _read_seasons(fields, maps)
+        mapped = _read_seasons(fields, maps, farm)
 
     zonings, productivities, stabilities = [], [], []
     with progress.stage(0.3, 0.95):
@@ -67,8 +67,8 @@ def write_zones(
         progress.warn("The stability map is empty: it needs at least two seasons of a field.")
     for path, rasters in ((productivity, productivities), (stability, stabilities)):
         if path:
-            write_mosaic(path, rasters)
-    layer = _layer(zonings)
+            write_mosaic(path, rasters, client_tag(zoning.field.client for zoning in zonings))
+    layer = _layer(zonings, farm)
     write_layer(output, layer)
     summary = [
         {"field": zoning.field.name, "seasons": zoning.seasons, "zones": len(zoning.zones)}
@@ -79,28 +79,8 @@ def write_zones(
     return {"count": len(layer), "suggested": suggested, "summary": summary}
 
 
-def _best_map(season: Season) -> Path | None:
-    path = season.path("yield" if season.has("yield") else "prediction")
-    return path if path.exists() else None
-
-
-def _distinct_fields(seasons: Sequence[Season]) -> list[GriddedField]:
-    """Each field once, with the largest boundary that it ever had and its latest name."""
-    by_field = defaultdict(list)
-    for season in sorted(seasons, key=lambda season: season.seeding_date):
-        by_field[season.field_id].append(season)
-    namesakes = Counter(history[-1].field for history in by_field.values())
-    fields = []
-    for history in by_field.values():
-        largest, latest = max(reversed(history), key=lambda season: season.area_ha), history[-1]
-        is_ambiguous = namesakes[latest.field] > 1 and latest.region
-        name = f"{latest.field} ({latest.region})" if is_ambiguous else latest.field
-        fields.append(GriddedField(name, shape(largest.boundary), largest.grid))
-    return fields
-
-
 def _read_seasons(
-    fields: Sequence[GriddedField], maps: Sequence[YieldRaster]
+    fields: Sequence[GriddedField], maps: Sequence[YieldRaster], farm: FarmMaps | None
 ) -> list[tuple[GriddedField, list[np.ndarray]]]:
     """Each field that the maps show, with its normalised seasons."""
     tree = shapely.STRtree([raster.extent for raster in maps])
@@ -109,7 +89,8 @@ def _read_seasons(
         near = [maps[index] for index in sorted(tree.query(field.boundary))]
         parts = {raster.path: part for raster in near if (part := field.clip(raster))}
         unused -= parts.keys()
-        found.append((field, [normalised(part.first) for part in parts.values()]))
+        years = [*(part.first for part in parts.values()), *(farm.maps_of(field) if farm else [])]
+        found.append((field, list(map(normalised, years))))
     warn_of_unmapped([field for field, years in found if not years], len(fields))
     if unused:
         progress.warn(
@@ -128,12 +109,14 @@ def _report(zoning: Zoning, requested: int | None) -> None:
         progress.warn(f"{name} holds only {count} of {requested} zones at `min_area`.")
 
 
-def _layer(zonings: Sequence[Zoning]) -> gpd.GeoDataFrame:
+def _layer(zonings: Sequence[Zoning], farm: FarmMaps | None) -> gpd.GeoDataFrame:
     crs = zonings[0].field.grid.crs
     most = max(len(zoning.zones) for zoning in zonings)
+    origins = [farm.provenance_of(zoning.field) if farm else {} for zoning in zonings]
     rows = [
         {
             "field": zoning.field.name,
+            "client": zoning.field.client or None,
             "zone": number,
             "area_ha": round(zone.shape.area / 10_000, 4),
             "share": round(zone.shape.area / zoning.field.outline.area, 4),
@@ -142,9 +125,10 @@ def _layer(zonings: Sequence[Zoning]) -> gpd.GeoDataFrame:
             "variation": round(zone.variation, 4),
             "stability": zone.stability,
             "seasons": zoning.seasons,
+            **origin,
             "geometry": reproject(zone.shape, zoning.field.grid.crs, crs),
         }
-        for zoning in zonings
+        for zoning, origin in zip(zonings, origins, strict=True)
         for number, zone in zip(zone_numbers(len(zoning.zones), most), zoning.zones, strict=True)
     ]
-    return gpd.GeoDataFrame(rows, crs=crs).astype({"stability": "string"})
+    return gpd.GeoDataFrame(rows, crs=crs).astype({"client": "string", "stability": "string"})

@@ -16,11 +16,20 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.files import fingerprint, to_json
 from ...common.publishing import move
+from ...farm.forecasts import tie_forecast
 from ...farm.ledger import Ledger, StoredSeason, save_ledger
 from ...farm.locking import locked
 from ...farm.manifest import LOGS_FOLDER, RECORD, SourceManifest, points_path, save_manifest
 from ...farm.overlap import SpatialIndex
-from ...farm.season import Review, Season, describe_season, load_review, save_review, save_season
+from ...farm.season import (
+    Review,
+    Season,
+    describe_season,
+    load_review,
+    save_review,
+    save_season,
+    with_corrections,
+)
 from ...farm.store import RETIRED_FOLDER, SOURCES_FOLDER, Farm
 from .inheritance import inherit
 from .placement import PlacedSeason
@@ -131,6 +140,8 @@ def _write_folder(placed: PlacedSeason, entry: StoredSeason) -> None:
         manifest = replace(manifest, clipped=manifest.clipped or not placed.draft.adopted_from)
     if to_json(asdict(manifest)) != to_json(season.record(RECORD) or asdict(SourceManifest())):
         save_manifest(season, manifest)
+    if placed.earlier:
+        tie_forecast(with_corrections(replace(placed.earlier, folder=season.folder)))
     # A review that is damaged, or that a person has just changed again, is left alone.
     with suppress(InputError):
         found = load_review(season.folder)

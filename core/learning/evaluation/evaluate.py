@@ -13,6 +13,7 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.files import atomic_folder, write_json
 from ...common.text import some
+from ...farm.selection import split_names
 from ..config import ModelConfig
 from ..data.labelled_season import LabelledSeason
 from ..data.splits import Fold, group_by, make_folds
@@ -98,7 +99,7 @@ def _seasons_named(dataset: Collection[LabelledSeason], names: Collection[str]) 
     """The ids of the seasons with these ids or of these fields; "all" matches every season."""
     keys = {season.id: ("all", season.id.casefold(), season.field.casefold()) for season in dataset}
     ids = set()
-    for name in names:
+    for name in split_names(names, (season.field for season in dataset)):
         if not (matches := {key for key in keys if name.casefold() in keys[key]}):
             raise InputError(f"`panels`: no evaluated season or field is called '{name}'.")
         ids |= matches

@@ -1,5 +1,6 @@
 import csv
 import shutil
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from support.docks import (
     push,
 )
 
+from yieldsat.ui.farm.reviews import ReviewEditor
 from yieldsat.ui.series.timeline import seconds
 
 
@@ -225,6 +227,17 @@ def test_a_standing_crop_shows_its_forecast_on_the_map(dock, docks, farm, wait_u
     wait_until(lambda: dock.field.season.id == standing)
 
     assert docks.map.overlay.picture.title == "Predicted yield, t/ha"
+
+
+def test_a_forecast_is_withheld_once_its_season_is_corrected(dock, docks, wait_until):
+    wait_until(lambda: dock.field and "Predicted" in dock.field.maps)
+    season = dock.field.season
+    ReviewEditor("Ann").correct([season], {"seeding_date": str(season.seeding_date + timedelta(9))})
+    docks.farm.refresh([season.id])
+    wait_until(lambda: dock.field and "Predicted" not in dock.field.maps)
+
+    assert "seeding date has changed" in dock.missing.text()
+    assert np.isnan(dock.field.site_values.predicted).all()
 
 
 def test_download_opens_its_tool_on_this_farm(dock, farm, provider, monkeypatch):

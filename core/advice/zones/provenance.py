@@ -1,0 +1,71 @@
+"""What a farm's zones were made from, so that a prescription can tell when that has changed."""
+
+from pathlib import Path
+
+import pandas as pd
+import shapely
+
+from ...common import progress
+from ...common.errors import InputError
+from ...common.files import fingerprint
+from ...common.text import name_key, some
+from ...farm.forecasts import usable_forecast
+from ...farm.history import History, Holding
+from ...farm.manifest import RECORD
+from ...farm.overlap import SpatialIndex, likeness
+from ...farm.store import FARM_FILE, Farm
+from ..fields import GriddedField
+
+FARM_COLUMN, DIGEST_COLUMN = "source", "made_from"
+# An outline that is traced anew each year differs by less than this from one year to the next.
+SAME_OUTLINE = 0.95
+
+
+def provenance(history: History, holding: Holding) -> dict[str, str]:
+    """The attributes that tie a field's zones to its outline, its client and its maps."""
+    maps = []
+    for season in history.on_outline(holding.outline):
+        if season.has("yield"):
+            review = season.review.label == "bad", season.review.excluded
+            maps.append(fingerprint(season.path("yield"), season.record(RECORD), review))
+        elif forecast := usable_forecast(season):
+            maps.append(fingerprint(forecast.raster))
+    digest = fingerprint(holding.outline.wkb_hex, name_key(holding.season.region), maps)
+    return {FARM_COLUMN: str(holding.season.folder.parent), DIGEST_COLUMN: digest}
+
+
+def check_zones(fields: list[tuple[GriddedField, pd.DataFrame]]) -> None:
+    """Refuse zones whose field has another outline or client by now, and warn of newer maps."""
+    by_farm: dict[str, list[tuple[GriddedField, str]]] = {}
+    for field, rows in fields:
+        if {FARM_COLUMN, DIGEST_COLUMN} <= set(rows):
+            for farm, digest in rows[[FARM_COLUMN, DIGEST_COLUMN]].dropna().to_numpy()[:1]:
+                by_farm.setdefault(str(farm), []).append((field, digest))
+    for farm, zoned in by_farm.items():
+        if (Path(farm) / FARM_FILE).is_file():
+            _check_against(History(Farm.open(Path(farm)).seasons()), zoned)
+        else:
+            progress.info(f"The zones were not compared with their farm, as {farm} has moved.")
+
+
+def _check_against(history: History, zoned: list[tuple[GriddedField, str]]) -> None:
+    index = SpatialIndex(history.latest(), lambda holding: holding.outline)
+    changed, outdated = list[str](), list[str]()
+    for field, digest in zoned:
+        boundary = shapely.make_valid(field.boundary)
+        there = index.touching(boundary)
+        if any(provenance(history, holding)[DIGEST_COLUMN] == digest for holding in there):
+            continue
+        is_same_field = any(
+            likeness(boundary, holding.outline) >= SAME_OUTLINE
+            and name_key(holding.season.region) == name_key(field.client)
+            for holding in there
+        )
+        (outdated if is_same_field else changed).append(field.name)
+    if changed:
+        raise InputError(
+            f"The outline or the client of {some(changed)} has changed in the farm since `zones` "
+            "were drawn. Run yield_zones again."
+        )
+    if outdated:
+        progress.warn(f"The farm's maps of {some(outdated)} have changed since `zones` were drawn.")

@@ -1,0 +1,14 @@
+"""The weighed total that a season has stored."""
+
+from ..common.crops import find_crop
+from ..common.moisture import at_moisture
+from .manifest import load_manifest
+from .season import Season
+
+
+def weighed_tonnes(season: Season) -> float | None:
+    """At the crop's standard moisture, whether or not the season has a yield map."""
+    if not (weighed := load_manifest(season).weighed):
+        return None
+    standard = find_crop(season.crop).standard_moisture
+    return at_moisture(weighed["tonnes"], measured=weighed["moisture"] or standard, target=standard)
