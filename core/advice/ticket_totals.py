@@ -39,7 +39,8 @@ def _standard_tonnes(loads: Sequence[Ticket], season: Season) -> float:
         report(f"The {len(loads)} rows of {season.field} were added up as loads{alike}.")
     wet, moisture = total_weight(loads)
     standard = crop.standard_moisture
-    tonnes = at_moisture(wet, measured=moisture or standard, target=standard)
+    measured = standard if crop.sold_fresh else moisture or standard
+    tonnes = at_moisture(wet, measured=measured, target=standard)
     if tonnes / season.area_ha > crop.max_yield:
         raise InputError(
             f"{tonnes:,.1f} t from the {season.area_ha:.2f} ha of {season.field} is more than "

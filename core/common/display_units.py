@@ -13,6 +13,11 @@ class DisplayUnits:
     crop: Crop | None
     stored_moisture: float | None  # %; None when the map does not say
 
+    def __post_init__(self) -> None:
+        if self.unit == "bu/ac" and self.crop and self.crop.pounds_per_bushel is None:
+            # Americans count roots, cane and silage in short tons, and cotton in pounds.
+            object.__setattr__(self, "unit", "ton/ac" if self.crop.is_bulky else "lb/ac")
+
     @classmethod
     def for_stored(cls, unit: str, crop: Crop | None, basis: float | None) -> "DisplayUnits":
         """For a farm's own map, which is at standard moisture unless it records a `basis`."""
@@ -35,6 +40,12 @@ class DisplayUnits:
 
     @property
     def label(self) -> str:
+        if (
+            self.crop
+            and self.crop.sold_fresh
+            and self.moisture in (None, self.crop.standard_moisture)
+        ):
+            return f"{self.unit} as weighed"
         basis = "unstated" if self.moisture is None else f"{self.moisture:g}%"
         return f"{self.unit} at {basis} moisture"
 
@@ -59,7 +70,7 @@ class DisplayUnits:
     @property
     def decimals(self) -> int:
         """Enough for a yield to show about 0.01 t/ha."""
-        return {"t": 2, "kg": 0, "lb": 0}.get(self.amount_unit, 1)
+        return {"t": 2, "ton": 2, "kg": 0, "lb": 0}.get(self.amount_unit, 1)
 
     def yield_text(self, tonnes_per_ha: float) -> str:
         return f"{tonnes_per_ha * self.per_tonne_per_hectare:,.{self.decimals}f}"

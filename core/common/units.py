@@ -91,6 +91,8 @@ def tonnes_per_hectare(unit: str, crop: Crop | None) -> float:
         return TONNES_PER_HECTARE[unit]
     if crop is None:
         raise InputError("A bushel's weight depends on the crop. Set `crop`.")
+    if crop.pounds_per_bushel is None:
+        raise InputError(f"{unit} is no unit for {crop.name}, which has no bushel. Use a weight.")
     return yield_factor(unit, crop.pounds_per_bushel)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from shapely.geometry import shape
 
-from ..common.crops import find_crop
 from ..farm.season import Season
 
 # How long after its calendar's harvest a crop without a harvest date may still stand.
@@ -30,7 +29,7 @@ def period_of(season: Season, until: date | None = None) -> Period:
     end = season.harvest_date
     if end is None:
         lat = shape(season.boundary).centroid.y
-        end = find_crop(season.crop).harvest_after(season.seeding_date, lat=lat) + LATE_HARVEST
+        end = season.calendar.harvest_after(season.seeding_date, lat=lat) + LATE_HARVEST
     return Period(season.seeding_date, min(end, until or end, date.today()))
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import shapely
 
+from ..common.crop_names import SeasonType
 from ..common.errors import InputError
 from ..common.files import read_json, write_bytes
 from .store import LEDGER_FILE, Farm
@@ -56,6 +57,8 @@ class LoggedHarvest:
     year: int | None  # where the file states one apart from its times
     crop: str | None  # as the log names it
     crop_in_name: str | None = None  # of the file
+    # The season type that the crop's name gives, by the log's name for a field; "" for any.
+    stated_types: dict[str, SeasonType] = field(default_factory=dict)
     bushel_crop: str | None  # the crop by whose bushel weight its yields were converted
     yield_unit: str | None
     client: str | None  # as the log names it
@@ -106,6 +109,7 @@ class WeighedTotal:
     region: str
     tonnes: float
     moisture: float | None
+    stated_type: SeasonType | None = None
     adopted_from: str | None = None
 
 

@@ -10,24 +10,34 @@ from typing import Any
 import shapely
 from shapely.geometry import mapping, shape
 
+from ..common.crop_names import SeasonType
 from ..common.crops import find_crop
 from ..common.files import safe_name
+from ..common.season_types import season_type_of
 from ..gis.boundaries import grid_around
 from ..gis.crs import LON_LAT, reproject
 from .locking import locked
 from .overlap import SpatialIndex, likeness
-from .season import Season, crop_year, load_season, save_season
+from .season import Season, crop_year, load_season, save_season, with_assumed_seeding
 from .store import Farm
 
 LONGEST_SEASON = timedelta(days=600)
 
 
-def expected_end(crop: str, seeding: date | None, harvest: date | None, *, lat: float) -> date:
+def expected_end(
+    crop: str,
+    seeding: date | None,
+    harvest: date | None,
+    boundary: shapely.Geometry,
+    stated_type: SeasonType | None = None,
+) -> date:
     """The harvest date, or the calendar's for a standing crop."""
     if harvest:
         return harvest
     assert seeding
-    return find_crop(crop).harvest_after(seeding, lat=lat)
+    known, centre = find_crop(crop), boundary.centroid
+    kind = season_type_of(known, stated=stated_type, seeding=seeding, lon=centre.x, lat=centre.y)
+    return known.of_type(kind).harvest_after(seeding, lat=centre.y)
 
 
 def free_id(field: str, crop: str, year: int, taken: Container[str]) -> str:
@@ -49,6 +59,7 @@ def make_season(
     country: str = "",
     simulated: bool = False,
     traced: bool = False,
+    stated_type: SeasonType | None = None,
     earlier: Season | None = None,
 ) -> Season:
     """A season with this valid lon/lat boundary. `earlier` is what its folder has held so far."""
@@ -59,7 +70,7 @@ def make_season(
         and not timedelta(0) < harvest_date - seeding_date <= LONGEST_SEASON
     ):
         seeding_date = None  # It belongs to a date that has since been corrected.
-    end = expected_end(crop, seeding_date, harvest_date, lat=lat)
+    end = expected_end(crop, seeding_date, harvest_date, boundary, stated_type)
     if earlier and shape(earlier.boundary).equals_exact(boundary, 0):
         outline, grid, area = earlier.boundary, earlier.grid, earlier.area_ha
     else:
@@ -67,7 +78,7 @@ def make_season(
         stays = earlier and shape(earlier.boundary).intersects(boundary)
         grid = grid_around(boundary, earlier.grid.crs if earlier and stays else None)
         outline, area = mapping(boundary), reproject(boundary, LON_LAT, grid.crs).area / 10_000
-    return Season(
+    season = Season(
         folder=folder,
         field=field,
         field_id=folder.name,
@@ -75,7 +86,7 @@ def make_season(
         year=crop_year(crop, end, lat=lat),
         country=country,
         region=region,
-        seeding_date=seeding_date or find_crop(crop).seeding_before(end, lat=lat),
+        seeding_date=seeding_date or end,
         seeding_assumed=seeding_date is None,
         harvest_date=harvest_date,
         boundary=outline,
@@ -83,7 +94,9 @@ def make_season(
         grid=grid,
         simulated=simulated,
         traced=traced,
+        stated_type=stated_type,
     )
+    return with_assumed_seeding(season)
 
 
 def with_field_ids(new: Sequence[Season], stored: Sequence[Season]) -> list[Season]:

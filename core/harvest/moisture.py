@@ -35,7 +35,10 @@ def scale_to_standard(
         raise InputError("Set `moisture` or `already_standard`, not both.", needs=_FALLBACKS)
     basis = crop.standard_moisture if standard_moisture is None else standard_moisture
     measured, known = points.column("moisture").copy(), has_reading(points, crop)
-    if known.any():
+    if crop.sold_fresh:
+        # What a monitor logs as the moisture of beet or cotton is a leftover setting.
+        measured[:] = crop.standard_moisture
+    elif known.any():
         if not known.all():
             measured[~known] = _of_neighbours(points.position, measured, known)
     elif moisture is not None:

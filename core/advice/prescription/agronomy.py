@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common.display_units import DisplayUnits
 from ...common.errors import InputError
-from ...common.units import RateUnit
+from ...common.units import RateUnit, tonnes_per_hectare
 from ...gis.rasters import Raster
 from ..fields import GriddedField
 from ..smoothing import fill_gaps
@@ -42,6 +42,7 @@ class Agronomy:
             return self.from_relative(values / values[field.inside].mean())
         crop = crop_of(part) or field.crop
         tonnes = in_tonnes(part, crop).first
+        tonnes_per_hectare(self.yield_unit, crop)  # `removal` cannot be per bushel of potatoes.
         units = DisplayUnits(self.yield_unit, crop, moisture_of(part, crop))
         return self._rates(fill_gaps(tonnes, field.inside) * units.per_tonne_per_hectare)
 

@@ -16,7 +16,8 @@ def remove_impossible(points: PointTable, crop: Crop, flags: RemovalFlags) -> No
     flags.remove(Reason.POSITION, position_clusters(points.position) < 0)
     flags.remove(Reason.TIME, _is_mistimed(points.table["time"].to_numpy("datetime64[ms]")))
     moisture = points.column("moisture")
-    flags.remove(Reason.MOISTURE, (moisture < 0) | (moisture > max_moisture(crop)))
+    if not crop.sold_fresh:
+        flags.remove(Reason.MOISTURE, (moisture < 0) | (moisture > max_moisture(crop)))
 
 
 def apply_paper_rules(

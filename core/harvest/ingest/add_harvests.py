@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...common import progress
+from ...common.crops import stated_type
 from ...common.errors import OutputError
 from ...common.files import origin_of, to_json
 from ...common.parallel import map_tasks
@@ -22,6 +23,7 @@ from .file_reader import ReadJob, describe_error, read_file
 from .log_sources import add_logs
 from .map_refresh import is_stale, rebuild
 from .plan import check_replaceable, read_plan, write_plan
+from .resolution.statements import about_crop
 from .source_files import (
     READER_SETTINGS,
     InputFile,
@@ -109,6 +111,10 @@ def _options(values: dict[str, Any], *, several: bool) -> RunOptions:
     settings = {name: value for name, value in given.items() if name in READER_SETTINGS}
     statements = {name: given[name] for name in (*_ABOUT_FIELDS, "crop") if name in given}
     statements |= {"harvest_date": given["date"]} if "date" in given else {}
+    if "crop" in statements:
+        statements |= about_crop(values["crop"])
+    elif stated_type(values.get("crop")):
+        fallbacks["crop"] = values["crop"]
     return RunOptions(settings, fallbacks, statements)
 
 

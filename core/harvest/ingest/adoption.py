@@ -26,7 +26,7 @@ from ...farm.ledger import (
 from ...farm.manifest import RECORD, LogPart, load_manifest, part_path, points_path
 from ...farm.season import CORRECTABLE, Review, Season, describe_season, end_of, with_corrections
 from .cutting import AS_ADOPTED
-from .resolution.statements import CLEANING
+from .resolution.statements import CLEANING, TYPE
 
 _LABEL_PARTS = ("label", "reviewer", "reviewed_at")
 
@@ -94,6 +94,8 @@ def _stated(season: Season) -> dict[str, Any]:
     stated = {name: str(value) for name in names if (value := getattr(season, name))}
     if season.seeding_assumed and season.harvest_date:
         del stated["seeding_date"]
+    if season.stated_type:
+        stated[TYPE + season.crop] = season.stated_type
     return stated | ({"simulated": True} if season.simulated else {})
 
 

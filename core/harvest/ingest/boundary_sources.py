@@ -16,6 +16,7 @@ from ...farm.overlap import SpatialIndex, is_same_ground, is_same_season
 from ...gis.boundaries import FieldPolygon
 from .resolution.boundary_matching import fits_harvest, has_same_name, is_dated, stated_date
 from .resolution.conflicts import LEEWAY
+from .resolution.statements import about_crop
 
 _ATTRIBUTES = ("field", "crop", "seeding_date", "harvest_date", "year", "region", "country")
 # A layer whose year changes sooner than this after it was added has been corrected, not renewed.
@@ -24,9 +25,7 @@ SOONEST_RENEWAL = timedelta(days=180)
 
 def attributes_of(polygon: FieldPolygon) -> dict[str, Any]:
     attributes = {name: str(value) for name in _ATTRIBUTES if (value := getattr(polygon, name))}
-    if crop := known_crop(polygon.crop):
-        attributes["crop"] = crop.name
-    return attributes
+    return attributes | about_crop(polygon.crop)
 
 
 def add_boundaries(
@@ -127,7 +126,7 @@ def _is_same_period(first: FieldBoundary, second: FieldBoundary) -> bool:
 def _period(boundary: FieldBoundary) -> tuple[date, date] | None:
     seeding, end = (stated_date(boundary, name) for name in ("seeding_date", "harvest_date"))
     if seeding and (crop := known_crop(boundary.attributes.get("crop"))):
-        end = expected_end(crop.name, seeding, end, lat=boundary.outline.centroid.y)
+        end = expected_end(crop.name, seeding, end, boundary.outline)
     return (seeding or end, end) if end else None
 
 

@@ -21,7 +21,7 @@ from ..cleaning.settings import CleaningSettings
 from .add_harvests import MAP_SETTINGS, given_values
 from .map_refresh import refresh_yield_maps
 from .placement import PlacedSeason
-from .resolution.statements import CLEANING, REMOVED
+from .resolution.statements import CLEANING, REMOVED, TYPE, about_crop
 from .updating import FarmUpdate, updating
 
 _MATTERS = ("field", "region", "country", "crop", "seeding_date", "harvest_date")
@@ -33,7 +33,8 @@ def edit_seasons(
 ) -> dict[str, Any]:
     values, cleaning = given_values(given, _MATTERS), given_values(given, MAP_SETTINGS)
     if "crop" in values:
-        values["crop"] = find_crop(values["crop"]).name
+        find_crop(values["crop"])
+        values |= about_crop(values["crop"])
     settings = dict.fromkeys(MAP_SETTINGS if reset_cleaning else ()) | cleaning
     values |= {CLEANING + name: value for name, value in settings.items()}
     if not (values or boundary):
@@ -187,6 +188,8 @@ def _attributes(season: Season) -> dict[str, Any]:
     attributes: dict[str, Any] = {
         name: str(value) for name in names if (value := getattr(season, name))
     }
+    if season.stated_type:
+        attributes[TYPE + season.crop] = season.stated_type
     return attributes | ({"simulated": True} if season.simulated else {})
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ...common.crop_names import SeasonType
 from ...common.crops import crops
 from ...common.errors import InputError, OutputError
 from ...common.files import fingerprint
@@ -112,6 +113,7 @@ def _stage(
         digest=job.file.digest,
         fallbacks={},
         crop_in_name=log.crop_in_name.name if log.crop_in_name else None,
+        stated_types=_stated_types(log, description["crop"], points),
         has_moisture=bool((points["moisture"] > 0).any()),
         points=name,
         footprint=_footprint(points),
@@ -124,6 +126,13 @@ def _stage(
         needs=sorted({name for warning in log.warnings for name in warning.needs} - {"date"}),
         date_doubt=next(iter(date_doubts), None),
     )
+
+
+def _stated_types(log: Log, crop: str | None, points: gpd.GeoDataFrame) -> dict[str, SeasonType]:
+    if not (crop := crop or (log.crop_in_name.name if log.crop_in_name else None)):
+        return {}
+    labels = ("", *points["field"].dropna().unique())
+    return {label: kind for label in labels if (kind := log.season_type(crop, label))}
 
 
 def _footprint(points: gpd.GeoDataFrame) -> shapely.Geometry:

@@ -20,6 +20,7 @@ from ...tables.values import numbers, texts
 from ...tables.writing import check_table_name, write_table
 from ..reading.overrides import UNIT_PARAMETERS
 from ..reading.vocabulary import find_unit, units_of
+from .resolution.statements import about_crop
 from .source_files import PlannedFile
 
 COLUMNS = (
@@ -159,7 +160,8 @@ def _planned(name: str, rows: list[dict[str, Any]]) -> PlannedFile:
     for row in rows:
         if "crop" in row and row.get("add", True):
             try:
-                row["crop"] = find_crop(row["crop"]).name
+                find_crop(row["crop"])
             except InputError as error:
                 raise InputError(f"`plan`, for {name}: {error}") from error
+            row |= about_crop(row["crop"])
     return PlannedFile(stated, rows)

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from ...common import progress
-from ...common.crops import find_crop
+from ...common.crops import find_crop, stated_type
 from ...common.errors import InputError
 from ...common.files import fingerprint
 from ...common.text import is_year, name_key
@@ -49,7 +49,9 @@ def add_tickets(
                 raise InputError(f"it fits {', '.join(fitting)}. Add a year, crop or region column")
             nearest = _nearest_season(ticket, seasons)
             ticket = replace(ticket, crop=_crop_of(ticket, crop))
-            unmatched[nearest.id, ticket.crop, _year_of(ticket, nearest)].append(ticket)
+            unmatched[
+                nearest.id, find_crop(ticket.crop or "").name, _year_of(ticket, nearest)
+            ].append(ticket)
         except InputError as error:
             faults.append(f"A ticket for {ticket.field} was not used: {error}.")
     loads += [(by_id[key[0]], tickets, True) for key, tickets in unmatched.items()]
@@ -89,7 +91,7 @@ def _nearest_season(ticket: Ticket, seasons: Sequence[Season]) -> Season:
 def _crop_of(ticket: Ticket, given: str | None) -> str:
     if not (name := ticket.crop or given):
         raise InputError("the field has no season in that year. Add a crop column to make one")
-    return find_crop(name).name
+    return name
 
 
 def _year_of(ticket: Ticket, season: Season) -> int:
@@ -105,7 +107,8 @@ def _total(
     placed: PlacedSeason, tickets: Sequence[Ticket], path: Path, *, is_new: bool
 ) -> WeighedTotal:
     season, (tonnes, moisture) = placed.season, total_weight(tickets)
-    crop = find_crop(tickets[0].crop or season.crop)
+    kind = stated_type(tickets[0].crop)
+    crop = find_crop(tickets[0].crop or season.crop).of_type(kind)
     day = min(filter(None, (ticket.day for ticket in tickets)), default=None)
     usual = placed.draft.end
     if is_new:
@@ -131,7 +134,8 @@ def _total(
         field=season.field,
         region=season.region,
         tonnes=tonnes,
-        moisture=moisture,
+        moisture=None if crop.sold_fresh else moisture,
+        stated_type=kind,
     )
 
 

@@ -14,7 +14,7 @@ from .vocabulary import YIELD_ROLES, Column, likely_units, system_of
 WET_TO_DRY = (0.88, 1.55)
 _USUAL_BUSHEL = 56  # lb, to judge sizes while the crop is not known
 _UNKNOWN_CROP_MAXIMUM = 25  # t/ha
-_POOREST = 0.2  # t/ha
+_POOREST, _POOREST_BULKY = 0.2, 3.0  # t/ha
 _BEST_GRAIN = 17  # t/ha, as the median of a field
 
 # A mass yield over a volume yield is the grain's density, and its size reveals both units.
@@ -40,11 +40,11 @@ def flow_candidates(
     raw: RawLog, flow: Column, per_area: np.ndarray, crop: Crop | None
 ) -> tuple[list[str], str]:
     """The units that a flow could have, and why. `per_area` is the yield if it were in kg/s."""
-    size, maximum = positive_median(per_area), crop.max_yield if crop else _UNKNOWN_CROP_MAXIMUM
+    size, (poorest, maximum) = positive_median(per_area), _yield_limits(crop)
     plausible = [
         unit
         for unit in likely_units("flow")
-        if _POOREST <= size * KILOGRAMS_PER_SECOND[unit] <= maximum
+        if poorest <= size * KILOGRAMS_PER_SECOND[unit] <= maximum
     ]
     for column in raw.measured_columns(*YIELD_ROLES):
         ratio = positive_median(per_area / raw.numbers(column))
@@ -74,8 +74,9 @@ def candidates(
 ) -> Iterator[tuple[str, float, float | None]]:
     """Each unit that a column could be in: its size in t/ha, and for a volume its lb/bu."""
     # A monitor's bushel need not be the crop's.
-    weights = dict.fromkeys(grain.pounds_per_bushel for grain in (crop, *crops().values()) if grain)
-    for unit in _possible(column, system):
+    known = (grain.pounds_per_bushel for grain in (crop, *crops().values()) if grain)
+    weights = dict.fromkeys(filter(None, known))
+    for unit in _possible(column, crop, system):
         if unit in BUSHELS_PER_ACRE:
             yield from ((unit, yield_factor(unit, weight), weight) for weight in weights)
         else:
@@ -85,23 +86,25 @@ def candidates(
 def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
     """Set a yield's unit if only one is plausible. Otherwise raise an error that asks for it."""
     size = positive_median(raw.numbers(column))
-    maximum = crop.max_yield if crop else _UNKNOWN_CROP_MAXIMUM
-    bushel = crop.pounds_per_bushel if crop else _USUAL_BUSHEL
+    poorest, maximum = _yield_limits(crop)
+    best = 0.7 * maximum if crop and crop.is_bulky else min(0.7 * maximum, _BEST_GRAIN)
+    bushel = (crop.pounds_per_bushel if crop else None) or _USUAL_BUSHEL
     # Litres are no candidate unless the column is known to be a volume.
     tonnes = {
         unit: size * yield_factor(unit, bushel)
-        for unit in _possible(column)
+        for unit in _possible(column, crop)
         if unit != "L/ha" or column.measure == "volume"
     }
-    possible = [unit for unit, value in tonnes.items() if _POOREST <= value <= maximum]
-    ordinary = [unit for unit in possible if tonnes[unit] <= min(0.7 * maximum, _BEST_GRAIN)]
+    possible = [unit for unit, value in tonnes.items() if poorest <= value <= maximum]
+    ordinary = [unit for unit in possible if tonnes[unit] <= best]
     if (usual := raw.usual_unit(column.role)) and usual in ordinary:
         return raw.set_unit(column, usual, f"usual in {raw.layout.name}")
     fitting = [unit for unit in possible if _suits(unit, raw)]
     if "t/ha" in fitting and "t/ha" in ordinary:
         # In dt/ha or sacks this would be a failed crop. In bushels it might be a dry prairie's.
         prairie = raw.in_north_america or raw.unit_system == "US"
-        fitting = [unit for unit in fitting if unit == "t/ha" or (prairie and unit == "bu/ac")]
+        rivals = ("bu/ac", "ton/ac", "cwt/ac") if prairie else ()
+        fitting = [unit for unit in fitting if unit == "t/ha" or unit in rivals]
     elif "bu/ac" in fitting and "bu/ac" in ordinary:
         # A few hundred pounds or kilograms would be no harvest.
         fitting = [unit for unit in fitting if unit not in ("lb/ac", "kg/ha")]
@@ -118,6 +121,12 @@ def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
     )
 
 
+def _yield_limits(crop: Crop | None) -> tuple[float, float]:
+    if crop is None:
+        return _POOREST, _UNKNOWN_CROP_MAXIMUM
+    return _POOREST_BULKY if crop.is_bulky else _POOREST, crop.max_yield
+
+
 def _suits(unit: str, raw: RawLog) -> bool:
     """Whether a yield in this unit goes with the units of the file's other columns."""
     if raw.unit_system in (None, system_of(unit)):
@@ -127,11 +136,16 @@ def _suits(unit: str, raw: RawLog) -> bool:
     return mixing and not raw.layout.one_system and unit in ("t/ha", "bu/ac", "lb/ac")
 
 
-def _possible(column: Column, system: str | None = None) -> list[str]:
+def _possible(column: Column, crop: Crop | None, system: str | None = None) -> list[str]:
     if column.unit:
         return [column.unit]
+    units = likely_units("yield", system)
+    if crop and crop.pounds_per_bushel is None and column.measure != "volume":
+        units = [unit for unit in units if unit not in BUSHELS_PER_ACRE]
+    if crop and crop.is_bulky and system in (None, system_of("ton/ac")):
+        units += ["ton/ac", "cwt/ac"]
     return [
         unit
-        for unit in likely_units("yield", system)
+        for unit in units
         if column.measure in (None, "volume" if unit in BUSHELS_PER_ACRE else "mass")
     ]

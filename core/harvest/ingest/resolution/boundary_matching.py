@@ -9,6 +9,7 @@ import shapely
 from ....common.crops import known_crop
 from ....common.text import is_year, name_key
 from ....farm.ledger import FieldBoundary, LoggedHarvest
+from ....farm.new_seasons import expected_end
 from ....farm.overlap import (
     SAME_GROUND,
     SpatialIndex,
@@ -113,7 +114,7 @@ def fits_harvest(boundary: FieldBoundary, day: date, crop: str | None) -> bool:
     if seeding := stated_date(boundary, "seeding_date"):
         sown = known_crop(boundary.attributes.get("crop"))
         if sown and crop and sown.name != crop:
-            expected = sown.harvest_after(seeding, lat=boundary.outline.centroid.y)
+            expected = expected_end(sown.name, seeding, None, boundary.outline)
             return is_same_season(expected, day)
         return SHORTEST_SEASON <= day - seeding <= LONGEST_SEASON
     return is_year(boundary.attributes["year"], day.year)

@@ -69,6 +69,8 @@ class LogClaim:
         """What stands in for moisture readings, where the log has none."""
         if self.piece.has_moisture:
             return {}
+        if find_crop(self.crop()).sold_fresh:
+            return {"already_standard": True}
         names = ("moisture", "already_standard")
         decided = {name: self.statements.decided(name) for name in names}
         given = decided if any(decided.values()) else self.harvest.fallbacks

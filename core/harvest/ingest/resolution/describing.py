@@ -7,11 +7,12 @@ from typing import Any
 import shapely
 from shapely.geometry import shape
 
+from ....common.crop_names import SeasonType
 from ....farm.ledger import Decision, FieldBoundary
 from ....farm.overlap import SAME_GROUND, is_same_ground, likeness, share_within
 from ....farm.season import CORRECTABLE, LABELS
 from .drafts import Draft
-from .statements import CLEANING, Statement, Statements
+from .statements import CLEANING, TYPE, Statement, Statements, about_crop
 
 
 def describe(
@@ -36,6 +37,7 @@ def describe(
     draft.description = {
         "field": _stated_name(draft, decisions, boundaries),
         "crop": crop,
+        "stated_type": _stated_type(draft, crop, statements),
         "seeding_date": of_crop.day("seeding_date", with_review=False),
         "harvest_date": harvest,
         "region": statements.value("region", with_review=False),
@@ -52,6 +54,21 @@ def describe(
 def _logged_crop(draft: Draft, statements: Statements) -> str:
     decided = statements.decided("crop", with_review=False)
     return decided or draft.logs[-1].crop(with_review=False)
+
+
+def _stated_type(draft: Draft, crop: str, statements: Statements) -> SeasonType | None:
+    """A person's word, else the log's, else the boundary's, else the fallback's or the ticket's."""
+    kinds = [statements.decided(TYPE + crop)]
+    for log in reversed(draft.logs):
+        if crop == (log.harvest.crop or log.harvest.crop_in_name):
+            logged = log.harvest.stated_types
+            kinds.append(logged.get(log.piece.field_label or "") or logged.get(""))
+    kinds.append(statements.value(TYPE + crop))
+    given = (about_crop(log.harvest.fallbacks.get("crop")) for log in reversed(draft.logs))
+    kinds += [said.get(TYPE + crop) for said in given]
+    if draft.total and draft.total.crop == crop:
+        kinds.append(draft.total.stated_type)
+    return next(filter(None, kinds), None)
 
 
 def _stated_name(

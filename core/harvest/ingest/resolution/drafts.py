@@ -8,6 +8,7 @@ import shapely
 
 from ....farm.ledger import FieldBoundary, WeighedTotal
 from .claims import LogClaim
+from .statements import about_crop
 
 
 @dataclass(kw_only=True, eq=False)
@@ -56,4 +57,6 @@ class Draft:
 
     def present(self, matter: str) -> Any:
         """A matter of the description as the review has corrected it."""
-        return self.review.get("corrections", {}).get(matter, self.description.get(matter))
+        corrections = self.review.get("corrections", {})
+        corrections = corrections | about_crop(corrections.get("crop"))
+        return corrections.get(matter, self.description.get(matter))

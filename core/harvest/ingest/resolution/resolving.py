@@ -9,6 +9,7 @@ import shapely
 from ....common.crops import find_crop
 from ....common.errors import InputError
 from ....farm.ledger import FieldBoundary, Ledger, LoggedHarvest, Source, WeighedTotal
+from ....farm.new_seasons import expected_end
 from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_season, share_within
 from ..cutting import Cutter
 from ..harvest_dates import years_from_names
@@ -19,7 +20,7 @@ from .describing import describe
 from .drafts import Draft
 from .grouping import group_logs, joined
 from .naming import History, history_of, inherit_clients, inherit_names
-from .statements import DecisionIndex, Statements, is_removed
+from .statements import TYPE, DecisionIndex, Statements, about_crop, is_removed
 from .total_shares import share_totals
 
 
@@ -141,13 +142,13 @@ def _planned(boundary: FieldBoundary, decisions: DecisionIndex) -> Draft:
     statements = Statements(decisions.about_sources([boundary.id], boundary.outline), [boundary])
     crop = find_crop(statements.value("crop"))
     seeding, end = statements.day("seeding_date"), statements.day("harvest_date")
-    lat = boundary.outline.centroid.y
+    kind = statements.value(TYPE + crop.name)
     return Draft(
         boundary=boundary,
         outline=boundary.outline,
         crop=crop.name,
         seeding_date=seeding,
-        end=end or crop.harvest_after(seeding or date.today(), lat=lat),
+        end=expected_end(crop.name, seeding or date.today(), end, boundary.outline, kind),
         is_standing=end is None,
         is_removed=is_removed(statements, boundary.order),
     )
@@ -155,7 +156,8 @@ def _planned(boundary: FieldBoundary, decisions: DecisionIndex) -> Draft:
 
 def _weighed(total: WeighedTotal, decisions: DecisionIndex) -> Draft:
     statements = Statements(decisions.about_sources([total.id], total.outline), [])
-    crop, day = statements.value("crop") or total.crop, statements.day("harvest_date") or total.day
+    crop = about_crop(statements.value("crop")).get("crop", total.crop)
+    day = statements.day("harvest_date") or total.day
     return Draft(total=total, outline=total.outline, crop=crop, end=day)
 
 

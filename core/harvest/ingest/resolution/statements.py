@@ -9,11 +9,22 @@ from typing import Any
 
 import shapely
 
+from ....common.crops import known_crop, stated_type
 from ....farm.ledger import Decision, FieldBoundary
 from ....farm.overlap import SpatialIndex, is_same_ground, is_same_season
 
 REMOVED = "removed"
 CLEANING = "cleaning."  # the prefix of each matter that is a cleaning setting
+# The prefix of each crop's season type, which must not outlive a correction of the crop.
+TYPE = "type."
+
+
+def about_crop(name: str | None) -> dict[str, Any]:
+    """What a name such as "Spring wheat" states: the crop, and perhaps its season type."""
+    if not (crop := known_crop(name)):
+        return {}
+    kind = stated_type(name)
+    return {"crop": crop.name} | ({TYPE + crop.name: kind} if kind else {})
 
 
 @dataclass(frozen=True)
