@@ -26,7 +26,6 @@ from ..common.geopackage import our_description, output_layer, tables_in
 from ..common.grid import LON_LAT
 from ..common.text import some
 from ..tables.writing import write_table
-from .point_tables import are_plain_points, write_plain_points
 
 _MULTI_LAYER_SUFFIXES = (".gml", ".kml", ".sqlite")
 
@@ -43,10 +42,7 @@ def write_layer(path: Path, frame: gpd.GeoDataFrame) -> None:
         write_table(path, _as_table(frame))
     elif suffix == ".parquet":
         with atomic(path) as temporary:
-            if are_plain_points(frame):
-                write_plain_points(temporary, frame)
-            else:
-                frame.to_parquet(temporary, index=False)
+            frame.to_parquet(temporary, index=False)
     elif suffix in (".gpkg", ".shp"):
         _write_on_disk(path, _without_invalid_fid(frame))
     elif suffix in ONE_FILE_DRIVERS:
