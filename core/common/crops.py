@@ -189,7 +189,7 @@ def _crop(name: str, row: Mapping[str, str], table: Mapping[str, Crop]) -> Crop:
     """The crop of a row. An empty cell keeps the value of this crop, or of the one it is `like`."""
     if not name:
         raise ValueError("each row needs a name in the column 'crop'")
-    values = {}
+    values: dict[str, Any] = {}
     for column in row.keys() & _READERS:
         try:
             values[column] = _READERS[column](row[column])
@@ -200,14 +200,16 @@ def _crop(name: str, row: Mapping[str, str], table: Mapping[str, Crop]) -> Crop:
         return _with_calendar(table.get(name), row["type"].casefold(), values)
     aliases = (*(table[name].aliases if name in table else ()), *_aliases(row))
     if base:
-        # The user's own dates hold wherever the crop is grown.
-        calendars = {} if values.keys() & _DATES else base.calendars
-        return replace(base, name=name, aliases=aliases, calendars=calendars, **values)
+        crop = replace(base, name=name, aliases=aliases, **values)
+        # Whoever moves wheat's main calendar to spring has given the dates of spring wheat.
+        main = crop.season_types(lat=1)[0] if "seeding_north" in values else None
+        others = {kind: dates for kind, dates in crop.calendars.items() if kind != main}
+        return replace(crop, calendars=others)
     for column in ("standard_moisture", "max_yield", *_DATES):
         if column not in values:
             raise ValueError(f"it needs '{column}', or a known crop in the column 'like'")
-    defaults = {"pounds_per_bushel": None, "us_moisture": values["standard_moisture"]}
-    return Crop(name, **defaults | values, aliases=aliases)
+    values = {"pounds_per_bushel": None, "us_moisture": values["standard_moisture"], **values}
+    return Crop(name, **values, aliases=aliases)
 
 
 def _with_calendar(crop: Crop | None, season_type: Any, dates: Mapping[str, str]) -> Crop:

@@ -186,3 +186,10 @@ def test_the_type_chooses_the_calendar(name, place, seeding, harvest, kind, sown
     )
     assert found == kind
     assert str(crop.of_type(kind).seeding_before(harvest, lat=place["lat"])) == sown
+
+
+@pytest.mark.parametrize(("seeding", "in_spring"), [("10-20", "04-15"), ("05-10", "05-10")])
+def test_a_users_dates_replace_only_their_own_type(seeding, in_spring, tmp_path, monkeypatch):
+    (path := tmp_path / "crops.csv").write_text(f"crop,seeding_north\nwheat,{seeding}")
+    monkeypatch.setenv("YIELDSAT_CROPS", str(path))
+    assert find_crop("wheat").of_type("spring").seeding_north == in_spring
