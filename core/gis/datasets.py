@@ -1,5 +1,7 @@
 """Rasters as xarray Datasets, georeferenced the way rioxarray and odc-geo expect."""
 
+import math
+
 import pyproj
 import xarray
 
@@ -13,6 +15,7 @@ def to_dataset(raster: Raster) -> xarray.Dataset:
     """One variable per band, with its unit; the raster's tags become the Dataset's attributes."""
     dataset = xarray.Dataset({name: (("y", "x"), band) for name, band in raster.bands.items()})
     for name, variable in dataset.items():
+        variable.attrs["nodata"] = math.nan
         if unit := raster.units.get(str(name)):
             variable.attrs["units"] = unit
     return georeference(dataset.assign_attrs(raster.tags), raster.grid)

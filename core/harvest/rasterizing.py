@@ -26,8 +26,10 @@ def yield_map(points: PointTable, method: str, column: str, like: Path | None = 
     x, y, source, reach = position.real, position.imag, points.crs.to_string(), WIDEST_HEADER
     bounds = x.min() - reach, y.min() - reach, x.max() + reach, y.max() + reach
     if like is None:
-        return _cropped(rasterize(points, Grid.covering(bounds, source), method, column))
-    return rasterize(points, _grid_like(like, bounds, source), method, column)
+        raster = _cropped(rasterize(points, Grid.covering(bounds, source), method, column))
+    else:
+        raster = rasterize(points, _grid_like(like, bounds, source), method, column)
+    return raster if column.endswith("_yield") else replace(raster, units={})
 
 
 def rasterize(points: PointTable, grid: Grid, method: str, column: str = "dry_yield") -> Raster:

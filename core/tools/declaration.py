@@ -173,6 +173,8 @@ class Parameter:
             number = math.nan
         if not math.isfinite(number) or (whole and not number.is_integer()):
             raise self._invalid("a whole number" if whole else "a number such as 12.5", text)
+        if "moisture" in self.name and 0 < number < 1:
+            raise self._invalid("in per cent, such as 14.5", text)
         if number < self.minimum:
             raise self._invalid(f"at least {self.minimum:g}", text)
         if number > self.maximum:

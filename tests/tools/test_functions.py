@@ -100,3 +100,15 @@ def test_the_systems_refusals_are_plain_messages(fault, message, monkeypatch):
     monkeypatch.setattr("support.probes.echo", refuse)
     with pytest.raises(yieldsat.YieldSatError, match=message):
         echo()
+
+
+def test_a_moisture_given_as_a_fraction_is_refused(log):
+    with pytest.raises(yieldsat.InputError, match="`weighed_moisture` must be in per cent"):
+        yieldsat.calibrate_harvest(log, weighed_tonnes=9, weighed_moisture=0.17, output="x.gpkg")
+
+
+@pytest.mark.parametrize(("column", "unit"), [("wet_yield", "t/ha"), ("moisture", None)])
+def test_only_a_yield_is_mapped_in_tonnes_per_hectare(log, column, unit):
+    raster = yieldsat.harvest.rasterize(yieldsat.harvest.read(log), column=column)
+    assert raster["mean"].attrs.get("units") == unit
+    assert np.isnan(raster["mean"].attrs["nodata"])
