@@ -7,8 +7,7 @@ import pytest
 from yieldsat.core.common.files import fingerprint
 from yieldsat.core.common.paths import sorted_paths
 from yieldsat.core.farm.store import Farm
-from yieldsat.core.harvest.ingest.source_files import triage
-from yieldsat.core.harvest.ingest.user_choices import Choices
+from yieldsat.core.harvest.ingest.source_files import RunOptions, triage
 from yieldsat.core.harvest.reading import find_logs
 
 # Ignoring case, as Windows does, would put "Zell" last.
@@ -40,5 +39,6 @@ def test_logs(tmp_path):
 
 def test_the_digest_by_which_a_farm_knows_a_task_set(tmp_path):
     members = write([tmp_path / name for name in ("TASKDATA.XML", "TLG00001.BIN", "notes.txt")])
-    [file] = triage({"set": members[0]}, {"set": Choices()}, []).to_read
+    paths = {"set": members[0]}
+    [file] = triage(paths, paths, RunOptions({}, {}, {}), None, []).to_read
     assert file.digest == fingerprint(*members)
