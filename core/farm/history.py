@@ -3,6 +3,7 @@
 Fields split, merge and change hands, so all of this goes by outlines, and never by a field's id.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -19,8 +20,10 @@ from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import pixels_inside, read_raster
 from ..gis.warping import resample
 from .forecasts import usable_forecast
+from .ledger import load_ledger
 from .overlap import SAME_GROUND, SpatialIndex, is_same_ground, is_same_season, share_within
 from .season import METADATA_FILE, Season, end_of
+from .store import Farm
 
 # A harvest may come this much sooner or later than the crop calendar has it.
 LEEWAY = timedelta(days=45)
@@ -53,8 +56,9 @@ class History:
 
     def __init__(self, seasons: Sequence[Season]) -> None:
         drawn = [Holding(season, shape(season.boundary)) for season in seasons]
-        ranked = sorted(drawn, key=_precedence, reverse=True)
-        self._holdings = _share_out(ranked, _are_concurrent)
+        self._holdings = _share_out(drawn, _are_concurrent)
+        if any(holding.lost_to for holding in self._holdings.values()):  # Only old farms do.
+            self._holdings = _share_out(_newest_first(drawn), _are_concurrent)
         counted = [self._holdings[season.id] for season in seasons]
         self._counted = [holding for holding in counted if holding.share]
         self._index = SpatialIndex(self._counted, lambda holding: holding.outline)
@@ -176,10 +180,19 @@ def still_farmed(
     return [holding for holding in latest if is_farmed(holding.season)]
 
 
-def _precedence(holding: Holding) -> tuple[object, ...]:
-    """A harvest that was mapped beats a plan. Otherwise the season that was written last wins."""
-    season = holding.season
-    return season.has("yield"), (season.folder / METADATA_FILE).stat().st_mtime_ns, season.id
+def _newest_first(holdings: Sequence[Holding]) -> list[Holding]:
+    """A harvest that was mapped beats a plan. Otherwise the season that was added last wins."""
+    ledger = load_ledger(Farm(holdings[0].season.folder.parent))
+    # The ledger took old seasons over in the order of their files, which an edit has since upset.
+    adopted = {harvest.adopted_from: harvest.order for harvest in ledger.harvests}
+    adopted |= {boundary.adopted_from: boundary.order for boundary in ledger.boundaries}
+
+    def precedence(holding: Holding) -> tuple[object, ...]:
+        season = holding.season
+        written = (season.folder / METADATA_FILE).stat().st_mtime_ns
+        return season.has("yield"), adopted.get(season.id, math.inf), written, season.id
+
+    return sorted(holdings, key=precedence, reverse=True)
 
 
 def _are_concurrent(first: Season, second: Season) -> bool:

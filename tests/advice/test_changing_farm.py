@@ -199,3 +199,4 @@ def test_each_total_is_named_for_what_it_is(farm, tmp_path):
     for expected in ("mapped total", "weighed total", "the combine logged 8.0 t", "no yield map"):
         assert expected in text.lower()
     assert "own measurement" not in text
+    assert text.count("July 2023") == 2  # Only the logs know their day.

@@ -46,3 +46,10 @@ def test_a_moved_pack_opens_with_its_legend_in_the_readers_unit(run, yield_map, 
     legend = {key.getRgb()[:3]: text for text, key in raster.renderer().legendSymbologyItems()}
     assert value == 8
     assert legend[tuple(colour)] == "120 – 130 bu/ac"
+
+
+def test_a_client_whose_name_holds_a_comma_is_chosen(run, tmp_path):
+    farm = run("create_demo", FIELD_COUNT=1, YEAR_COUNT=1, OUTPUT=str(tmp_path / "demo"))["FARM"]
+    run("edit_seasons", FARM=farm, FIELDS="Field 01", REGION="Smith, John")
+    listed = run("list_seasons", FARM=farm, REGIONS="Smith, John", OUTPUT=str(tmp_path / "a.gpkg"))
+    assert listed["COUNT"] == 2

@@ -114,7 +114,7 @@ def empty_summary(holding: Holding) -> FieldSummary:
         field=field,
         year=season.year,
         seeding_date=None if season.seeding_assumed else season.seeding_date,
-        harvest_date=season.harvest_date,
+        harvest_date=_known_harvest(season),
         curve=_curve(season, field.inside),
         notices=[SIMULATED] * season.simulated + [trimmed] * (holding.share < 1),
         credits=[season.record(product).get("attribution", "") for product in used],
@@ -256,6 +256,14 @@ def _with_prediction(
 
 def day_text(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
+
+
+def _known_harvest(season: Season) -> date | None:
+    """Tickets that give only a year leave the calendar's day, which is no fact to print."""
+    if season.has("yield") or not weighed_tonnes(season):
+        return season.harvest_date
+    usual = season.calendar.usual_season(season.year, lat=-1 if season.southern else 1)[1]
+    return None if season.harvest_date == usual else season.harvest_date
 
 
 def _read_clipped(field: GriddedField, path: Path) -> Raster | None:
