@@ -28,6 +28,7 @@ from .core.harvest import pipeline
 from .core.harvest.cleaning.settings import CleaningSettings
 from .core.harvest.point_table import PointTable
 from .core.harvest.points import as_points
+from .core.harvest.reading.importing import read_harvest
 from .core.tools.catalogue import TOOLS
 from .core.tools.declaration import Kind, Parameter
 
@@ -46,6 +47,8 @@ def read(
     path: str | PathLike[str],
     *,
     crop: str | None = None,
+    field: str | None = None,
+    year: int | None = None,
     yield_unit: str | None = None,
     crs: str | None = None,
     date: datetime.date | str | None = None,
@@ -57,7 +60,7 @@ def read(
     speed_unit: str | None = None,
     mapping: str | PathLike[str] | None = None,
 ) -> gpd.GeoDataFrame:
-    """Read a yield monitor's export, like the tool `import_harvest`. No point is removed.
+    """Read a yield monitor's export, like the tool `import_harvest`. No reading is lost.
 
     Columns and units are found from the file. An error asks for whatever stays ambiguous.
 
@@ -68,6 +71,10 @@ def read(
         TASKDATA.XML, or a ZIP of them.
     crop : str, optional
         Replaces the crop that the file names.
+    field : str, optional
+        Takes one field from a file that holds several.
+    year : int, optional
+        Takes one year from a file that holds several.
     yield_unit : str, optional
         The unit of the file's yield column, such as "t/ha" or "bu/ac".
     crs : str, optional
@@ -97,11 +104,11 @@ def read(
     if isinstance(columns, Mapping):
         arguments["columns"] = [f"{role}={name}" for role, name in columns.items()]
     file = Parameter("path", Kind.LOG, label="", help="").parse(path)
-    return pipeline.read(file, **_parse("import_harvest", arguments))
+    return read_harvest(file, **_parse("import_harvest", arguments))[0]
 
 
 def split(points: gpd.GeoDataFrame, *, crop: str | None = None) -> list[gpd.GeoDataFrame]:
-    """Split points by field name, by crop, and at pauses of more than 90 days.
+    """Split points by field name, by crop, by cut, and at pauses of more than 90 days.
 
     The other functions do this themselves. Use it to map or calibrate harvests one by one.
 
@@ -257,7 +264,7 @@ def calibrate(
     points : geopandas.GeoDataFrame
         Cleaned points. With `weighed_tonnes`, they must be of one harvest: see `split`.
     level : bool
-        Remove the steps between machines and days that neighbouring passes show.
+        Remove the steps between machines and days that the crop cannot explain.
     weighed_tonnes : float, optional
         The whole field's harvest on the weighbridge.
     weighed_moisture : float, optional

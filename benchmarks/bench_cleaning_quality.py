@@ -29,6 +29,7 @@ from yieldsat.core.harvest.cleaning.settings import CleaningSettings
 from yieldsat.core.harvest.columns import as_xy
 from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.rasterizing import rasterize
+from yieldsat.harvest import read
 
 from .harness import DATA, Figure
 
@@ -46,13 +47,13 @@ def measure() -> Iterator[Figure]:
 def freising_fields() -> dict[str, gpd.GeoDataFrame]:
     table = pd.read_csv(FREISING / "fields.csv")
     return {
-        name: pipeline.read(FREISING / "yield_points" / f"{name}.csv", crop=crop)
+        name: read(FREISING / "yield_points" / f"{name}.csv", crop=crop)
         for name, crop in zip(table["field"], table["crop"], strict=True)
     }
 
 
 def raw_corn() -> Iterator[Figure]:
-    points = pipeline.read(RAW_CORN, crop="corn")
+    points = read(RAW_CORN, crop="corn")
     (paper, _), (expert, delay) = _cleaned(points, "paper"), _cleaned(points, "expert")
     yield Figure("raw corn, flow delay", delay, "s", at_least=13, at_most=15)
     yield Figure("raw corn, opposite passes, paper", _opposite_rms(paper), "t/ha")

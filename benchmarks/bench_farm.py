@@ -5,6 +5,8 @@ The default rules clean them. Each tool runs in a fresh process; memory is the p
 and its pool together. The paper's 2,173 seasons and 12 million pixels take several minutes and
 3 GB of disk, so by default a tenth is run, beside a hundredth. For the whole:
 python -m benchmarks.bench_farm 2173
+
+Then one field comes in 20 files and in 200, with ten times the points.
 """
 
 import sys
@@ -57,6 +59,33 @@ def write_logs(folder: Path, seasons: int) -> dict[str, Path]:
     return {"input": folder / "logs", "fields": folder / "f.gpkg", "farm": folder / "farm"}
 
 
+def write_one_field(folder: Path, files: int) -> dict[str, Path]:
+    """One field in files of four passes each, from two unnamed combines that work at once."""
+    along = np.arange(1, 300, 2.0)
+    x, y = SWATH * np.repeat(np.arange(4), len(along)), np.resize(np.r_[along, along[::-1]], 600)
+    elapsed = pd.to_timedelta(np.arange(len(x)) + 30 * (x // SWATH), "s")
+    random = np.random.default_rng(0)
+    (folder / "logs").mkdir(parents=True)
+    for number in range(files):
+        east, north = x + 4 * SWATH * (number % 20), y + 300 * (number // 20)
+        lon, lat = transformer(CRS, LON_LAT).transform(500_000 + east, 5_400_000 + north)
+        pattern = np.sin(east / 90) * np.cos(north / 70)
+        log = {
+            "lon": lon.round(7),
+            "lat": lat.round(7),
+            "time": pd.Timestamp(2023, 7, 20, 9)
+            + pd.Timedelta(minutes=15) * (number // 2)
+            + elapsed,
+            "wet yield (t/ha)": (8 + pattern + random.normal(0, 0.4, len(x))).round(2),
+            "moisture": 14.0,
+            "swath (m)": SWATH,
+            "distance (m)": 2.0,
+            "crop": "wheat",
+        }
+        pd.DataFrame(log).to_csv(folder / "logs" / f"{number}.csv", index=False)
+    return {"input": folder / "logs", "farm": folder / "farm"}
+
+
 def run(tool: str, **parameters: object) -> tuple[float, float]:
     """The tool's seconds, and the peak memory of all its processes in GB."""
     peak = 0
@@ -68,6 +97,16 @@ def run(tool: str, **parameters: object) -> tuple[float, float]:
                 peak = max(peak, sum(child.memory_info().rss for child in children))
     elapsed, parent_peak = running.result()
     return elapsed, max(parent_peak, peak / 1e9)
+
+
+def one_field() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        few, _ = run("add_harvests", **write_one_field(Path(name) / "few", 20))
+        many, _ = run("add_harvests", **(paths := write_one_field(Path(name) / "many", 200)))
+        seasons = len(Farm.open(paths["farm"]).seasons())
+    yield Figure("one field in 200 files, seasons", seasons, "", at_least=1, at_most=1)
+    yield Figure("one field in 200 files", many, "s")
+    yield Figure("one field, time at 10× the files", many / few, at_most=12)
 
 
 def measure(seasons: int = 217) -> Iterator[Figure]:
@@ -86,6 +125,7 @@ def measure(seasons: int = 217) -> Iterator[Figure]:
     yield Figure("list_seasons", 1000 * listing / seasons, "ms a season")
     yield Figure("add_harvests, time at 10× the seasons", adding / tenth, at_most=12)
     yield Figure("add_harvests, first run over a repeat", adding / again, at_least=10)
+    yield from one_field()
 
 
 if __name__ == "__main__":

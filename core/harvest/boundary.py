@@ -1,6 +1,7 @@
 """The harvested area, traced from the swaths."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import rasterio.features
@@ -14,6 +15,7 @@ from ..gis.rasters import transform_of
 from .footprints import Footprints, footprints_of
 from .point_table import PointTable
 from .strays import position_clusters
+from .track import Track, positive_median
 
 # All in header widths.
 _MISSED_PASSES = 2.5  # a gap up to this wide is inside the field
@@ -55,12 +57,19 @@ def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
     cutting = _is_cutting(points)[track.rows]
     if not cutting.any():
         cutting[:] = True
-    footprints, cluster = footprints_of(points, track), cluster[track.rows]
+    footprints, cluster = footprints_of(points, _unthinned(track)), cluster[track.rows]
     parts = [
         _traced(footprints[cutting & (cluster == label)], track.width, gap)
         for label in np.unique(cluster[cutting])
     ]
     return shapely.union_all(parts), track.width
+
+
+def _unthinned(track: Track) -> Track:
+    """An export of every n-th record stands for the ground between its records too."""
+    spacing = positive_median(np.abs(np.diff(track.position)), 0)
+    thinning = spacing / positive_median(track.step, np.inf)
+    return replace(track, step=track.step * thinning) if track.ordered and thinning > 1.5 else track
 
 
 def _is_cutting(points: PointTable) -> np.ndarray:

@@ -44,8 +44,13 @@ def compare_with_total(
     """
     if (basis := basis_of(points)) is None:
         basis = points.crop.standard_moisture
+    if points.crop.sold_fresh:
+        moisture = None
     total = at_moisture(tonnes, measured=basis if moisture is None else moisture, target=basis)
     area = harvested_area(points) if boundary is None else shapely.make_valid(boundary)
+    # Without the points that cleaning removed, their ground would pass for uncropped.
+    if boundary is None and not points.is_kept.all():
+        area = weighed_ground(area, logged_area(points))
     hectares = area.area / 1e4 * covered_share(share)
     mapped = _mean_yield(points) * hectares
     if objection := _objection(total / mapped if mapped else np.inf, mapped, share):
@@ -57,6 +62,15 @@ def compare_with_total(
         )
     factor = total / mapped
     return {"factor": factor, "applied": True, "mapped_tonnes": total, "standard_tonnes": total}
+
+
+def weighed_ground(traced: shapely.Geometry, logged: shapely.Geometry) -> shapely.Geometry:
+    """The part of a traced outline that a weighed total came from.
+
+    Tracing closes gaps. A few are grass strips and wet spots, but many are another combine's work.
+    """
+    cut = logged.intersection(traced)
+    return cut if cut.area >= WHOLE_FIELD * traced.area else traced
 
 
 def covered_share(share: float | None) -> float:

@@ -1,4 +1,4 @@
-"""The harvest pipeline, in memory: read, split, clean, scale, calibrate and rasterise.
+"""The harvest pipeline, in memory: split, clean, scale, calibrate and rasterise.
 
 The Harvest tools, `add_harvests` and `yieldsat.harvest` all run these steps. No rule holds across
 fields, crops or years, so a step takes the harvests that `split` has found. It returns all their
@@ -24,22 +24,9 @@ from .cleaning.settings import CleaningSettings
 from .moisture import basis_of, has_reading, scale_to_standard
 from .point_table import PointTable, concatenate
 from .rasterizing import yield_map
-from .splitting import split_by_name
+from .splitting import holds_several_harvests, split_by_name
 
 Report = dict[str, Any]
-
-
-def read(path: Path, **overrides: Any) -> gpd.GeoDataFrame:
-    """The points of all the logs in a monitor's file, in metric units."""
-    from .reading.files import join_logs, read_logs  # the other steps need none of the readers
-    from .reading.overrides import Overrides
-
-    logs, faults = read_logs(path, Overrides.from_parameters(**overrides))
-    if faults:
-        raise faults[0]
-    for warning in dict.fromkeys(warning for log in logs for warning in log.warnings):
-        progress.warn(warning.message)
-    return join_logs(logs)
 
 
 def split(layer: gpd.GeoDataFrame, crop: str | None = None) -> list[PointTable]:
@@ -60,6 +47,7 @@ def clean(
     """Correct the flow delay, and give a `reason` to each point that cannot be trusted."""
     cleaned, reports = [], []
     for harvest in progress.track(harvests, "Cleaning"):
+        _require_one_harvest(harvest)
         points, findings = apply_rules(harvest, settings, boundary)
         if settings.rules == "expert":
             progress.info(harvest.named(findings["delay_evidence"]))
@@ -74,6 +62,16 @@ def clean(
         "applied_delay": max(reports, key=lambda report: report["points"])["delay"],
         "harvests": reports,
     }
+
+
+def _require_one_harvest(points: PointTable) -> None:
+    if holds_several_harvests(points):
+        raise InputError(
+            points.named(
+                "Most of the ground was harvested more than once, and one map cannot hold several "
+                "harvests. Take them one at a time, or give each its own date."
+            )
+        )
 
 
 def _count_removals(points: PointTable) -> Report:
@@ -138,8 +136,7 @@ def calibrate(
             levelled.append(points)
             factors |= {harvest.named(shift): factor for shift, factor in by_shift.items()}
         points = concatenate(levelled)
-        steps = [f"{name} × {factor:.3f}" for name, factor in factors.items() if factor != 1]
-        progress.info(f"Levelled: {'; '.join(steps)}." if steps else "Found no step to level.")
+        progress.info(levelling.describe(factors) or "Found no step to level.")
     if boundary is not None:
         report["logged_share"] = calibration.logged_share(points, boundary)
     if weighed_tonnes is not None:
@@ -160,6 +157,7 @@ def rasterize(points: PointTable, method: str, column: str | None, grid: Path | 
         raise InputError(
             f"No kept point has a value for {column}. Run scale_dry_yield first, or set `column`."
         )
+    _require_one_harvest(points)
     raster = yield_map(points, method, column, grid)
     if not np.isfinite(raster.first).any():
         raise InputError("No point lies on `grid`." if grid else "No kept point has a position.")

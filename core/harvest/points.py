@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ..common import progress
 from ..common.errors import InputError
 from ..common.formats import LATITUDE, LONGITUDE, SPREADSHEET_SUFFIXES
 from ..common.grid import utm_crs
@@ -17,6 +18,7 @@ from ..gis.crs import LON_LAT
 from ..gis.layer_reader import read_output
 from ..tables.reading import read_table
 from ..tables.values import numbers
+from .repeats import copied_rows, copies_left_out
 
 COLUMNS = {
     "wet_yield": "float64",  # t/ha at `moisture`
@@ -32,8 +34,13 @@ COLUMNS = {
     "machine": "string",
     "field": "string",
     "crop": "string",
+    "variety": "string",
+    "product": "string",
+    "elevation": "float64",  # m
     "reason": "string",  # why cleaning removed the point
 }
+# What marks a layer as imported points. Those of release 0.1.0 lack the other columns.
+REQUIRED_COLUMNS = COLUMNS.keys() - {"variety", "product", "elevation"}
 
 # Combines had no satellite positioning before this.
 _EARLIEST_HARVEST = np.datetime64("1990-01-01")
@@ -59,7 +66,7 @@ def read_points(path: Path) -> gpd.GeoDataFrame:
     """An imported layer, in a UTM zone. Columns that the user has added are kept."""
     is_table = path.suffix.lower() in SPREADSHEET_SUFFIXES
     layer = _read_point_table(path) if is_table else read_output(path)
-    return as_points(layer.reset_index(drop=True), path.name)
+    return as_points(layer.reset_index(drop=True), path.name).reset_index(drop=True)
 
 
 def _read_point_table(path: Path) -> pd.DataFrame:
@@ -78,7 +85,7 @@ def _read_point_table(path: Path) -> pd.DataFrame:
 
 
 def as_points(points: pd.DataFrame, source: str) -> gpd.GeoDataFrame:
-    """Check a layer, and give its columns their types in place. Errors call it `source`."""
+    """Check and type a layer in place, and leave out copied rows. Errors call it `source`."""
     if not isinstance(points, gpd.GeoDataFrame) or "wet_yield" not in points:
         raise InputError(
             f"{source} is not a layer of imported harvest points: it needs positions and a "
@@ -97,7 +104,19 @@ def as_points(points: pd.DataFrame, source: str) -> gpd.GeoDataFrame:
             raise InputError(
                 f"The {name} column of {source} is not as import_harvest writes it: {error}."
             ) from error
-    return points if points.crs.utm_zone else _in_utm(points, source)
+    unique = without_copies(points if points.crs.utm_zone else _in_utm(points, source))
+    if len(unique) < len(points):
+        progress.warn(f"{source}: {copies_left_out(len(points) - len(unique))}")
+    return unique
+
+
+def without_copies(points: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The points, less those that repeat an earlier one in all that was logged."""
+    east, north = positions(points)
+    logged = points[[name for name in COLUMNS if name in points]]
+    with np.errstate(invalid="ignore"):
+        copied = copied_rows(logged, east + 1j * north, points["distance"].to_numpy())
+    return points[~copied] if copied.any() else points
 
 
 def positions(points: gpd.GeoDataFrame) -> tuple[np.ndarray, np.ndarray]:

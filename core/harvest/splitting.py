@@ -13,9 +13,13 @@ import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from .point_table import PointTable
 from .points import harvest_days, is_possible_day, positions
+from .repeats import is_harvested_again
+from .track import positive_median
 
 PAUSE = np.timedelta64(90, "D")  # between two harvests of one crop
+REGROWTH = np.timedelta64(14, "D")  # between two cuts of the same ground
 FEWEST_POINTS = 50  # in a harvest or field; fewer are an operator's slip, and join their neighbours
 FIELD_GAP = 30.0  # m of unharvested land between two fields that have no polygons
 EDGE = 8.0  # m that a turn or a poor fix reaches into the next field
@@ -23,6 +27,9 @@ EDGE = 8.0  # m that a turn or a poor fix reaches into the next field
 _CELL = 10.0
 # A cell with this many occupied cells within 25 m is part of an area, and not of a road.
 _AREA_NEIGHBOURS, _FEWEST_AREA_CELLS = 10, 8
+_FEWEST_STRIP_CELLS = 4
+_ROAD_SPEED = 20.0  # km/h
+_TRICKLE = 0.25  # share of the usual yield, below which a lone track is a machine running empty
 _UNASSIGNED = -1
 
 
@@ -30,6 +37,13 @@ def is_harvesting(points: gpd.GeoDataFrame) -> np.ndarray:
     """Which points have a position and took in grain."""
     lowered = points["header_on"].to_numpy(bool, na_value=True)
     return lowered & (points["wet_yield"].to_numpy() > 0) & ~points.geometry.isna().to_numpy()
+
+
+def holds_several_harvests(points: gpd.GeoDataFrame | PointTable) -> bool:
+    """Whether most of the ground was harvested more than once."""
+    table = points if isinstance(points, PointTable) else PointTable.from_layer(points)
+    harvesting = (table.column("header_on") != 0) & (table.column("wet_yield") > 0)
+    return bool(np.isfinite(table.position).any()) and is_harvested_again(table.track(), harvesting)
 
 
 def split_harvests(points: gpd.GeoDataFrame) -> list[np.ndarray]:
@@ -46,9 +60,24 @@ def split_harvests(points: gpd.GeoDataFrame) -> list[np.ndarray]:
             # A blank crop or an unset clock in a small part of a log is no harvest of its own.
             doubtful = crops[rows[0]] < 0 or not possible[rows[0]]
             if harvesting[rows].sum() >= max(FEWEST_POINTS, doubtful * harvesting.sum() / 10):
-                labels[rows] = rows[0]
+                for cut in _cuts(points, rows, days[rows]):
+                    labels[cut] = cut[0]
     # In a log so small that every group is a slip, the crops still stay apart.
     return _groups(_forward_filled(labels if (labels >= 0).any() else crops))
+
+
+def _cuts(points: gpd.GeoDataFrame, rows: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
+    """Split one period's rows at each pause after which the same ground was harvested again."""
+    distinct, index = np.unique(days, return_inverse=True)
+    first, *later = _groups(np.r_[0, (np.diff(distinct) >= REGROWTH).cumsum()][index])
+    cuts = [rows[first]]
+    for spell in later:
+        joined = np.sort(np.r_[cuts[-1], rows[spell]])
+        if holds_several_harvests(points.iloc[joined]):
+            cuts.append(rows[spell])
+        else:
+            cuts[-1] = joined
+    return cuts
 
 
 def split_by_name(points: gpd.GeoDataFrame) -> list[tuple[str, np.ndarray]]:
@@ -79,12 +108,15 @@ def split_fields(
         if _was_harvested(polygon, xy[inside & harvesting], harvesting.sum()):
             labels[inside] = index
     drawn = shapely.union_all([polygons[index] for index in np.unique(labels) if index >= 0])
+    harvesting &= ~(points["speed"].to_numpy() > _ROAD_SPEED)
     rest = np.flatnonzero(harvesting & (labels == _UNASSIGNED))
     # Names only propose fields: those that touch are joined again when they enter the farm.
     for named in _groups(pd.factorize(points["field"].array[rest])[0]):
         for area in _areas(xy[rest[named]], drawn):
             rows = rest[named[area]]
             labels[rows] = len(polygons) + rows[0]
+    for rows in _strips(points, xy, harvesting, labels != _UNASSIGNED):
+        labels[rows] = len(polygons) + rows[0]
     labels = _forward_filled(_with_nearest(labels, xy))
     fields = [(rows, int(labels[rows[0]])) for rows in _groups(labels)]
     return [(rows, label if 0 <= label < len(polygons) else None) for rows, label in fields]
@@ -104,12 +136,8 @@ def _areas(xy: np.ndarray, drawn: shapely.Geometry) -> Iterator[np.ndarray]:
     """The rows of each connected area, leaving out roads and the rims of the `drawn` fields."""
     if len(xy) < FEWEST_POINTS:
         return
-    cell_of, keys = pd.factorize(np.floor(xy / _CELL) @ [1, 1j])
-    centres = (np.column_stack([keys.real, keys.imag]) + 0.5) * _CELL
+    cell_of, centres, area_of = _connected_cells(xy)
     tree = KDTree(centres)
-    first, second = tree.query_pairs(FIELD_GAP + _CELL / 2, output_type="ndarray").T
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(keys),) * 2)
-    _, area_of = sparse.csgraph.connected_components(links, directed=False)
     solid = tree.query_ball_point(centres, 2.5 * _CELL, return_length=True) > _AREA_NEIGHBOURS
     if not drawn.is_empty:
         solid &= ~shapely.contains_xy(drawn.buffer(2 * EDGE), *centres.T)
@@ -118,6 +146,44 @@ def _areas(xy: np.ndarray, drawn: shapely.Geometry) -> Iterator[np.ndarray]:
         enough = solid_cells[area_of[cell_of[rows[0]]]] >= _FEWEST_AREA_CELLS
         if enough and len(rows) >= FEWEST_POINTS:
             yield rows
+
+
+def _strips(
+    points: gpd.GeoDataFrame, xy: np.ndarray, harvesting: np.ndarray, assigned: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The rows of each field that is as narrow as a road, and lies apart from all the others.
+
+    Unlike a road, it gave a crop's worth of grain, at the pace of harvesting.
+    """
+    rest = np.flatnonzero(harvesting & ~assigned)
+    if len(rest) < FEWEST_POINTS:
+        return
+    table = PointTable.from_layer(points)
+    track = table.track(harvesting)
+    speed, wet = track.per_row(track.speed, len(xy), np.nan), table.column("wet_yield")
+    usual = harvesting & assigned if (harvesting & assigned).any() else harvesting
+    fastest, least = 2 * positive_median(speed[usual], np.inf), _TRICKLE * np.median(wet[usual])
+    fields = KDTree(xy[harvesting & assigned], balanced_tree=False)
+    cell_of, _, area_of = _connected_cells(xy[rest])
+    for area in _groups(area_of[cell_of]):
+        rows = rest[area]
+        if (
+            len(rows) >= FEWEST_POINTS
+            and len(np.unique(cell_of[area])) >= _FEWEST_STRIP_CELLS
+            and np.median(wet[rows]) >= least
+            and positive_median(speed[rows], 0) <= fastest
+            and np.isinf(fields.query(xy[rows], distance_upper_bound=FIELD_GAP)[0]).all()
+        ):
+            yield rows
+
+
+def _connected_cells(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's cell, and each cell's centre and the number of its connected area."""
+    cell_of, keys = pd.factorize(np.floor(xy / _CELL) @ [1, 1j])
+    centres = (np.column_stack([keys.real, keys.imag]) + 0.5) * _CELL
+    first, second = KDTree(centres).query_pairs(FIELD_GAP + _CELL / 2, output_type="ndarray").T
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(keys),) * 2)
+    return cell_of, centres, sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def _with_nearest(labels: np.ndarray, xy: np.ndarray) -> np.ndarray:

@@ -156,6 +156,12 @@ def machine_name(points: pd.DataFrame, row: int, number: int) -> str:
     return f"Machine {number + 1}" if pd.isna(name) else name
 
 
+def any_overlap(start: np.ndarray, end: np.ndarray) -> bool:
+    """Whether any two spans of time overlap. A span of NaN overlaps none."""
+    order = np.argsort(start)
+    return bool((start[order][1:] < np.fmax.accumulate(end[order])[:-1]).any())
+
+
 def seconds_to_ends(clock: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each fix, the seconds since its stretch began, and until it ends."""
     first, last = stretches(stretch)

@@ -123,6 +123,15 @@ _METHOD = Parameter(
 )
 
 RASTER_PARAMETERS = (
+    Parameter(
+        "levelling",
+        Kind.CHOICE,
+        "Level combines and days",
+        "auto removes steps in yield between combines, and between days whose passes alternate, "
+        "but never between varieties. Empty uses off with the paper's rules, and else auto.",
+        optional=True,
+        choices=("auto", "off"),
+    ),
     replace(
         _METHOD,
         help=f"{_METHOD.help} Empty uses points with the paper's rules, and else footprints.",
@@ -213,7 +222,8 @@ TOOLS = (
                 "level",
                 Kind.FLAG,
                 "Level combines and days",
-                "Remove steps between machines and days that neighbouring passes prove.",
+                "Remove steps in yield between combines, and between days whose passes alternate, "
+                "but never between varieties.",
                 default=True,
             ),
             _number(

@@ -25,14 +25,44 @@ def step(points):
     return second / first
 
 
-@pytest.mark.parametrize("block", [1, 4, 15])
-@pytest.mark.parametrize("second", [{"machine": "B"}, {"start": NEXT_DAY}])
+@pytest.mark.parametrize(
+    ("block", "second"),
+    [(block, {"machine": "B"}) for block in (1, 4, 15)]
+    + [(block, {"start": NEXT_DAY}) for block in (1, 4)],
+)
 def test_combines_and_days_15_percent_apart_are_levelled_within_2(block, second):
     points = cleaned(two_combines(block, **second)).kept
     levelled = level(points)
     assert step(points) == pytest.approx(1.15, abs=0.005)
     assert step(levelled) == pytest.approx(1, abs=0.02)
     assert levelled["wet_yield"].sum() == pytest.approx(points["wet_yield"].sum())
+
+
+@pytest.mark.parametrize("block", [10, 15], ids=["in the middle", "at the side"])
+def test_a_block_that_was_cut_on_another_day_keeps_its_yield(block):
+    points = two_combines(block, truth=uniform, gain=0.88, start=NEXT_DAY)
+    assert step(level(points)) == pytest.approx(0.88, abs=0.005)
+
+
+def test_nor_is_it_levelled_where_two_combines_cut_it():
+    shifts = [(START, 0, 1), (NEXT_DAY, 16, 0.88)]
+    logs = [
+        harvest(uniform, lanes=range(lane + n, lane + 16, 2), machine=name, start=day, gain=gain)
+        for day, lane, gain in shifts
+        for n, name in enumerate("AB")
+    ]
+    points = together(*logs).query("header_on")
+    levelled = level(points.assign(second=points["lane"] >= 16))
+    assert step(levelled) == pytest.approx(0.88, abs=0.01)
+
+
+@pytest.mark.parametrize("column", ["variety", "product"])
+@pytest.mark.parametrize("second", [{"machine": "B"}, {"start": NEXT_DAY}])
+@pytest.mark.parametrize(("name", "expected"), [("Kerubino", 0.88), ("RGT-REFORM", 1)])
+def test_varieties_are_never_levelled(column, second, name, expected):
+    points = two_combines(2, gain=0.88, **second)
+    points[column] = points["second"].map({False: "RGT Reform", True: name})
+    assert step(level(points)) == pytest.approx(expected, abs=0.01)
 
 
 def test_a_day_is_levelled_beside_a_second_combine():

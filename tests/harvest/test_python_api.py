@@ -115,7 +115,7 @@ def test_points_keep_their_index_labels(log):
 
 def test_split_separates_crops_and_long_pauses_but_not_a_slip():
     days = (0, 80, 180)
-    logs = [combine.harvest(lanes=[0], start=combine.START + pd.Timedelta(days=n)) for n in days]
+    logs = [combine.harvest(lanes=[n], start=combine.START + pd.Timedelta(days=n)) for n in days]
     points = combine.together(*logs, logs[0].assign(crop="corn"))
     points.loc[:9, "crop"] = "barley"
     parts = {part.attrs["name"]: len(part) for part in harvest.split(points)}

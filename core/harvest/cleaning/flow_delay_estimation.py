@@ -5,7 +5,9 @@ on passes driven opposite ways. The delay is the shift that brings them together
 passes cannot tell, it is the time that the flow takes to follow the header and the speed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
@@ -64,12 +66,16 @@ def estimate_delays(track: Track, driving: DrivingState, wet: np.ndarray) -> lis
         method = "opposite passes match best"
         return _significant_peak(products[pairs], sample[pairs], _BY_PASSES, method)
 
+    by_response = cache(partial(_response_test, track, driving, wet))
+    by_all_passes = cache(lambda: by_passes(np.arange(len(first))))
+    machines = np.arange(track.machine[-1] + 1)
+    within = np.flatnonzero(track.machine[first] == track.machine[second])
+    within = within[np.argsort(track.machine[first[within]], kind="stable")]
+    pairs_of = np.split(within, np.searchsorted(track.machine[first[within]], machines[1:]))
+    fixes_of = np.split(np.arange(len(track)), np.searchsorted(track.machine, machines[1:]))
     return [
-        by_passes((track.machine[first] == machine) & (track.machine[second] == machine))
-        or _by_response(track, driving, wet, machine)
-        or by_passes(np.ones(len(first), bool))
-        or _UNPROVEN
-        for machine in range(track.machine[-1] + 1)
+        by_passes(pairs) or by_response()(fixes) or by_all_passes() or _UNPROVEN
+        for pairs, fixes in zip(pairs_of, fixes_of, strict=True)
     ]
 
 
@@ -85,9 +91,10 @@ def _detrended_yield(track: Track, driving: DrivingState, wet: np.ndarray) -> np
     return np.where(sound, detail.clip(-_STRONGEST, _STRONGEST), 0)
 
 
-def _by_response(
-    track: Track, driving: DrivingState, wet: np.ndarray, machine: int
-) -> FlowDelay | None:
+def _response_test(
+    track: Track, driving: DrivingState, wet: np.ndarray
+) -> Callable[[np.ndarray], FlowDelay | None]:
+    """A function that finds, from one machine's fixes, how long its flow takes to respond."""
     area = np.nan_to_num(track.speed * np.nan_to_num(track.swath, nan=track.width))
     settled = np.minimum(*seconds_to_ends(track.clock, track.run)) > 6 * _SMOOTHING
 
@@ -96,12 +103,16 @@ def _by_response(
         slope = gaussian_filter1d(relative, max(_SMOOTHING / track.interval, 0.7), order=1)
         return np.where(settled, (slope / track.interval).clip(-_STEEPEST, _STEEPEST), 0)
 
-    fixes = np.flatnonzero(settled & (track.machine == machine))
-    fixes = fixes[:: 1 + len(fixes) // (2 * _MOST_FIXES)]
     intake, flow = changes(area * driving.lowered), changes(area * wet)
-    products = intake[fixes, None] * _lagged(track, flow, fixes)
     method = "the flow follows the header and the speed best"
-    return _significant_peak(products, track.clock[fixes] // _SAMPLE, _BY_RESPONSE, method)
+
+    def test(fixes: np.ndarray) -> FlowDelay | None:
+        fixes = fixes[settled[fixes]]
+        fixes = fixes[:: 1 + len(fixes) // (2 * _MOST_FIXES)]
+        products = intake[fixes, None] * _lagged(track, flow, fixes)
+        return _significant_peak(products, track.clock[fixes] // _SAMPLE, _BY_RESPONSE, method)
+
+    return test
 
 
 def _lagged(track: Track, values: np.ndarray, fixes: np.ndarray) -> np.ndarray:

@@ -20,10 +20,16 @@ class CleaningSettings:
     min_swath: float | None = None  # m
     max_overlap: float | None = None  # %
     outlier_tolerance: float | None = None  # t/ha
+    levelling: str | None = None  # "auto" or "off"; None follows the rules
 
     def __post_init__(self) -> None:
         if self.max_speed is not None and (self.min_speed or 0) >= self.max_speed:
             raise InputError("`min_speed` must be below `max_speed`.")
+
+    @property
+    def levels(self) -> bool:
+        """Whether a season's map is levelled. The paper's rules level nothing."""
+        return self.levelling == "auto" if self.levelling else self.rules != "paper"
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:

@@ -8,6 +8,7 @@ from shapely.geometry import shape
 from ...common import progress
 from ...common.crops import find_crop
 from ...common.memory import collector_paused
+from ...common.units import tonnes_per_hectare
 from ...farm.geometry import excluded_area, map_totals, outline
 from ...farm.ledger import to_rows
 from ...farm.manifest import LogPart, SourceManifest, part_path
@@ -18,10 +19,12 @@ from ...gis.layer_reader import read_layer
 from ...gis.layer_writer import write_layer
 from ...gis.rasters import Raster
 from .. import pipeline
-from ..calibration import covered_share, logged_share
+from ..boundary import logged_area
+from ..calibration import covered_share, logged_share, weighed_ground
 from ..cleaning.removal_flags import Reason
 from ..cleaning.settings import CleaningSettings
 from ..columns import as_xy
+from ..levelling import describe
 from ..merging import merge_logs
 from ..pipeline import Report
 from ..point_table import PointTable
@@ -58,7 +61,7 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> tuple[PointTable,
     points = _remove(points, ~on_grid, str(Reason.OUTSIDE_BOUNDARY))
     pipeline.require_kept_points(points)
     points, scaling = pipeline.to_standard_moisture([points])
-    points, levelling = pipeline.calibrate([points], level=not paper)
+    points, levelling = pipeline.calibrate([points], level=settings.levels)
     findings = cleaning["harvests"][0]
     record = {name: findings[name] for name in ("delay", "delay_evidence", "thresholds")} | {
         "rules": settings.rules,
@@ -71,8 +74,17 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> tuple[PointTable,
         "weighed_tonnes": None,
         "scale_factor": None,
     }
-    if not paper:
+    if settings.levels:
         record["levelling"] = levelling["factors"]
+        if levelled := describe(levelling["factors"]):
+            progress.warn(f"{levelled} If the crop itself differed, set `levelling` to off.")
+
+    # A traced outline also spans grass strips and wet spots, which gave no grain.
+    field = outline(season)
+    ground = logged_area(points).intersection(field) if season.traced else field
+
+    def hectares(area: shapely.Geometry) -> float:
+        return season.area_ha * area.area / field.area
 
     if ticket := manifest.weighed:
         raster = rasterize(points, season.grid, method)
@@ -81,19 +93,27 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> tuple[PointTable,
         total = {"weighed_tonnes": ticket["tonnes"], "weighed_moisture": ticket["moisture"]}
         _, weighing = pipeline.calibrate([points], level=False, boundary=boundary, **total)
         record["weighed_tonnes"] = weighing["standard_tonnes"]
-        mapped = map_totals(season, raster.first, season.area_ha)["mapped_tonnes"]
+        weighed = weighed_ground(field, ground)
+        mapped = map_totals(season, raster.first, hectares(weighed))["mapped_tonnes"]
         if weighing["applied"] and mapped:
             # The map, and not the points behind it, is what must add up to the tickets.
             record["scale_factor"] = factor = weighing["standard_tonnes"] / mapped
-            points = points.scaled(factor)
-    hectares = season.area_ha
+            points, ground = points.scaled(factor), weighed
+    if covered_share(traced_share := ground.area / field.area) < 1:
+        progress.warn(
+            f"Swaths cover only {traced_share:.0%} of the traced outline, and only they count "
+            "towards the tonnes. If another combine cut the rest, add its log."
+        )
+    covered = 1 if season.traced else covered_share(share)
+    whole_field = covered == 1 and ground.equals(field)
     if season.review.excluded:
         area = excluded_area(season)
         points = _remove(points, shapely.intersects_xy(area, as_xy(points.position)), "excluded")
-        hectares -= area.intersection(outline(season)).area / 10_000
+        ground = ground.difference(area)
     raster = without_excluded(season, rasterize(points, season.grid, method))
-    totals = map_totals(season, raster.first, hectares * covered_share(share))
-    return points, raster, record | totals
+    record["mapped_ha"] = mapped_ha = hectares(ground) * covered
+    record["mapped_over"] = "field" if whole_field else "logged"
+    return points, raster, record | map_totals(season, raster.first, mapped_ha)
 
 
 def part_points(season: Season, part: LogPart) -> gpd.GeoDataFrame:
@@ -103,7 +123,8 @@ def part_points(season: Season, part: LogPart) -> gpd.GeoDataFrame:
         points = points.iloc[to_rows(part.rows)].reset_index(drop=True)
     points = points.to_crs(season.grid.crs)
     if part.by_bushel and part.crop != crop.name:
-        points["wet_yield"] *= crop.pounds_per_bushel / find_crop(part.crop).pounds_per_bushel
+        logged_bushel = tonnes_per_hectare("bu/ac", find_crop(part.crop))
+        points["wet_yield"] *= tonnes_per_hectare("bu/ac", crop) / logged_bushel
     points.loc[:, ["field", "crop"]] = season.field, crop.name
     logged = harvest_days(points)
     if not (logged and is_same_season(logged[0], part.first_day)):

@@ -15,7 +15,7 @@ from ...common.errors import InputError
 from ...common.files import read_json
 from ...gis.layer_reader import LAYER_ERRORS, decoded, gdal_address, read_features
 from ...tables.reading import WORKBOOK_SUFFIXES, read_delimited, read_workbook
-from ..points import COLUMNS, as_points
+from ..points import REQUIRED_COLUMNS, as_points
 from .discovery import LAYER_SUFFIXES, TASK_FILE, sibling
 from .isoxml import open_tasks
 from .overrides import Overrides
@@ -147,10 +147,10 @@ def _from_layer(
     overrides: Overrides,
 ) -> Content:
     check_size(rows)
-    if COLUMNS.keys() <= set(names):
+    if set(names) >= REQUIRED_COLUMNS:
         imported = read(None)
         if isinstance(imported, gpd.GeoDataFrame) and imported.crs is not None:
-            return as_points(imported, path.name)
+            return as_points(imported, path.name).reset_index(drop=True)
     raw = RawLog.with_header(names, overrides)
     layer = read(raw.used_names)
     if isinstance(layer, gpd.GeoDataFrame):

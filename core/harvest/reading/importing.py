@@ -1,10 +1,11 @@
-"""The `import_harvest` tool."""
+"""The `import_harvest` tool, and the reading that it shares with `yieldsat.harvest.read`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import pandas as pd
 
 from ...common import progress
@@ -33,20 +34,7 @@ def import_harvest(
     if output.resolve() == main_file(input).resolve():
         raise InputError(f"`output` would overwrite `input`: {input}")
     progress.advance(0, "Reading")
-    logs, faults = read_logs(input, Overrides.from_parameters(**overrides))
-    if faults:
-        raise faults[0]
-    if year is not None:
-        logs = _select(logs, [_years(log) for log in logs], year, "year")
-    if field is not None:
-        fields = [log.frame["field"].str.casefold() for log in logs]
-        logs = _select(logs, fields, field.casefold(), "field")
-    points = join_logs(logs)
-    evidence = _evidence(logs)
-    for item in evidence:
-        progress.info(str(item))
-    names = {role: list(points[role].dropna().unique()) for role in ("crop", "field")}
-    _warn_about(logs, names["crop"])
+    points, logs = read_harvest(input, field=field, year=year, **overrides)
     progress.advance(0.6, "Writing")
     write_layer(output, points)
     if save_mapping and logs[0].mapping:
@@ -55,13 +43,36 @@ def import_harvest(
     return {
         "points": len(points),
         "median_yield": float(wet[wet > 0].median()),
-        "crop": ", ".join(names["crop"]) or None,
+        "crop": ", ".join(_names(points, "crop")) or None,
         "harvest_date": days and str(days[0]),
         "crs": points.crs.srs,
         "format": ", ".join(dict.fromkeys(log.format for log in logs)),
-        "fields": names["field"],
-        "columns": [asdict(item) for item in evidence],
+        "fields": _names(points, "field"),
+        "columns": [asdict(item) for item in _evidence(logs)],
     }
+
+
+def read_harvest(
+    path: Path, *, field: str | None = None, year: int | None = None, **overrides: Any
+) -> tuple[gpd.GeoDataFrame, list[Log]]:
+    """The points of a monitor's file in metric units, and its logs. Reports how it was read."""
+    logs, faults = read_logs(path, Overrides.from_parameters(**overrides))
+    if faults:
+        raise faults[0]
+    if year is not None:
+        logs = _select(logs, [_years(log) for log in logs], year, "year")
+    if field is not None:
+        fields = [log.frame["field"].str.casefold() for log in logs]
+        logs = _select(logs, fields, field.casefold(), "field")
+    points = join_logs(logs)
+    for item in _evidence(logs):
+        progress.info(str(item))
+    _warn_about(logs, _names(points, "crop"))
+    return points, logs
+
+
+def _names(points: gpd.GeoDataFrame, column: str) -> list[str]:
+    return list(points[column].dropna().unique())
 
 
 def _years(log: Log) -> pd.Series:

@@ -36,6 +36,7 @@ _WIDTH, _MAXIMUM_WIDTH, _MOISTURE, _DRY_BASIS = 67, 70, 99, 184
 _SECTION = "4"  # a type of device element
 _PARTS_PER_MILLION = (_MOISTURE, _DRY_BASIS)
 _RECORD = [Column(name, name, reason="the time log") for name in ("x", "y", "time", "machine")]
+_ELEVATION = Column("up", "elevation", "mm", "the time log")
 
 
 def open_tasks(path: Path, overrides: Overrides) -> Iterator[tuple[str, Callable[[], RawLog]]]:
@@ -61,6 +62,7 @@ class _TaskSet:
         for name in dict.fromkeys(element.get("A") for element in self.root.findall("XFR")):
             self.root.extend(self._parse(self._file(f"{name}.xml")))
         self.by_id = {(element.tag, element.get("A")): element for element in self.root}
+        self.varieties = {kind.get("A", ""): kind.get("B") for kind in self.root.iter("CVT")}
         self.devices = {
             part.get("A"): (device, part)
             for device in self.root.iter("DVC")
@@ -77,7 +79,8 @@ class _TaskSet:
         if not count:
             raise NotALog("It logs no yield or grain flow.")
         table = pd.concat(tables, ignore_index=True)
-        columns = [column for column in (*_RECORD, *_QUANTITIES.values()) if column.name in table]
+        known = (*_RECORD, _ELEVATION, *_QUANTITIES.values())
+        columns = [column for column in known if column.name in table]
         basis = table.get(f"DDI {_DRY_BASIS}")
         layout = VendorLayout("ISOXML", dry_basis=None if basis is None else float(basis.median()))
         raw = RawLog.with_header(list(table), overrides, (layout, columns))
@@ -102,6 +105,7 @@ class _TaskSet:
         if log.truncated:
             warnings.append(InputWarning(f"{binary.name} ends within a record, which is left out."))
         columns: dict[str, object] = {"x": log.lon, "y": log.lat, "time": log.time}
+        columns[_ELEVATION.name] = log.up
         for index, ddi in wanted.items():
             values = log.values[index]
             if np.isfinite(positive_median(values)) or (ddi == _DRY_BASIS and (values == 0).any()):
@@ -137,6 +141,8 @@ class _TaskSet:
             "region": attribute("CTR", task.get("C"), "B") or attribute("FRM", task.get("D"), "B"),
             "crop": attribute("CTP", attribute("PFD", field, "G"), "B")
             or attribute("PDT", None if product is None else product.get("A"), "B"),
+            "variety": self.varieties.get(attribute("PFD", field, "H") or ""),
+            "product": attribute("PDT", None if product is None else product.get("A"), "B"),
         }
         return {role: name for role, name in stated.items() if name}
 

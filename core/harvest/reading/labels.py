@@ -1,12 +1,14 @@
 """The columns that name things: crop, field, machine and the state of the header."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from ...common.crops import find_crop, recognise_crop
+from ...common.crop_names import SeasonType
+from ...common.crops import Crop, find_crop, recognise_crop, stated_type
 from ...common.text import plain_words
 from ...tables.values import cell_text
 from .georeferencing import Positions
@@ -32,6 +34,14 @@ def read_label(raw: RawLog, role: str) -> pd.Series | str | None:
     return raw.metadata.get(role)
 
 
+def read_product(raw: RawLog) -> pd.Series | str | None:
+    """Each point's product as the log spells it, which may be a crop, a variety or both."""
+    for column in raw.columns_for("crop"):
+        if plain_words(column.name).startswith("produ"):
+            return map_distinct(raw.table[column.name], _name, "string")
+    return raw.metadata.get("product")
+
+
 def drop_false_machines(raw: RawLog, positions: Positions) -> None:
     """Drop a "machine" column that keeps changing along one track: it holds some other code."""
     for column in raw.columns_for("machine"):
@@ -52,8 +62,9 @@ def read_crop(raw: RawLog) -> pd.Series | str | None:
         text = _name(text) or ""
         if text.isdigit():
             return raw.layout.crops.get(text, stated)
-        crop = recognise_crop(text)
-        return crop.name if crop else text or None
+        if recognise_crop(text) is None:
+            return text or None
+        return crop.name if (crop := crop_in(text, raw)) else None
 
     stated = None
     if "crop" in raw.metadata:
@@ -71,6 +82,34 @@ def read_crop(raw: RawLog) -> pd.Series | str | None:
     if stated:
         raw.record_value("crop", stated, "the metadata")
     return stated
+
+
+def crop_in(text: str, raw: RawLog) -> Crop | None:
+    """The crop that a text names. In North America, plain "beans" may be soybeans or dry beans."""
+    crop = recognise_crop(text)
+    if crop and crop.name == "beans" and raw.in_north_america:
+        words = set(plain_words(text).split())
+        if words & {"bean", "beans"} and not words & {"dry", "edible", "navy", "pinto", "black"}:
+            return None
+    return crop
+
+
+def read_season_types(
+    raw: RawLog, fields: pd.Series | str | None
+) -> dict[tuple[str, str | None], SeasonType]:
+    """The type in a name such as "Spring wheat", by crop and field. None stands for all fields."""
+    found = defaultdict(set)
+    if kind := stated_type(raw.metadata.get("crop")):
+        found[find_crop(raw.metadata["crop"]).name, None].add(kind)
+    for column in raw.columns_for("crop"):
+        spelled = raw.table[column.name]
+        for text in spelled.dropna().unique():
+            if kind := stated_type(str(text)):
+                rows = (spelled == text).to_numpy(bool, na_value=False)
+                places = fields[rows].dropna().unique() if isinstance(fields, pd.Series) else []
+                for place in (*places, None):
+                    found[find_crop(text).name, place].add(kind)
+    return {key: kinds.pop() for key, kinds in found.items() if len(kinds) == 1}
 
 
 def read_header_state(raw: RawLog, wet_yield: np.ndarray) -> pd.Series | None:

@@ -1,25 +1,41 @@
 """Turning a raw table into a harvester log: points in metric units, with their evidence."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from ...common.crops import Crop, crops, find_crop, recognise_crop
+from ...common.crop_names import SeasonType
+from ...common.crops import Crop, crops, find_crop, recognise_crop, stated_type
 from ...common.errors import InputError, InputWarning
 from ...common.units import tonnes_per_hectare
+from ...tables.values import numbers
 from ..points import harvest_days, make_points
+from ..repeats import copied_rows, copies_left_out
+from ..splitting import holds_several_harvests
 from .clock import driving_order, move_to, read_times
 from .georeferencing import Positions, read_positions
-from .labels import drop_false_machines, map_distinct, read_crop, read_header_state, read_label
+from .labels import (
+    crop_in,
+    drop_false_machines,
+    map_distinct,
+    read_crop,
+    read_header_state,
+    read_label,
+    read_product,
+    read_season_types,
+)
 from .motion import read_motion
 from .overrides import Overrides, SavedMapping
-from .raw_log import ColumnEvidence, RawLog
-from .vocabulary import Column, units_of
+from .raw_log import JUNK_SHARE, ColumnEvidence, RawLog
+from .vocabulary import Column, likely_units, system_of, units_of
 from .yields import read_yield
+
+_MOST_CUTS = 20
+_LENGTHS = ("distance", "swath")
 
 
 @dataclass(frozen=True)
@@ -34,10 +50,15 @@ class Log:
     region: str | None = None
     year: int | None = None  # where the file states one apart from its times
     mapping: SavedMapping | None = None  # the columns and units that were used
+    crop_in_name: Crop | None = None
+    season_types: Mapping[tuple[str, str | None], SeasonType] = field(default_factory=dict)
 
-    @property
-    def crop_in_name(self) -> Crop | None:
-        return _crop_in(self.name)
+    def season_type(self, crop: str, field: str | None) -> SeasonType | None:
+        """The type that the log states for this crop, or else that the file's name does."""
+        stated = self.season_types.get((crop, field)) or self.season_types.get((crop, None))
+        if stated or not self.crop_in_name or self.crop_in_name.name != crop:
+            return stated
+        return stated_type(PurePosixPath(self.name).stem)
 
     def points(self, crop: str | Sequence[str | None] | None = None) -> gpd.GeoDataFrame:
         """The points. Where the log names no known crop, `crop` does, or else the file's name."""
@@ -55,12 +76,13 @@ class Log:
         return points
 
     def _bushel_sizes(self, names: pd.Series) -> np.ndarray:
-        sizes = {name: tonnes_per_hectare("bu/ac", crop) for name, crop in crops().items()}
+        grains = {name: crop for name, crop in crops().items() if crop.pounds_per_bushel}
+        sizes = {name: tonnes_per_hectare("bu/ac", crop) for name, crop in grains.items()}
         per_point = map_distinct(names, sizes.get, "float64").to_numpy()
         if np.isnan(per_point).mean() > 0.5:
             raise InputError(
                 f"Its yield is in {self.yield_unit}, whose weight depends on the crop. Set `crop` "
-                f"to one of {', '.join(crops())}.",
+                f"to one of {', '.join(grains)}.",
                 needs=("crop",),
                 file=self.name,
             )
@@ -68,23 +90,37 @@ class Log:
 
 
 def interpret(raw: RawLog) -> Iterator[Log]:
-    """A raw table's log, or one log per year if it has a column of years and no dates."""
+    """A raw table's log, or, if it has no dates, one for each year or cut that a column names."""
     if not len(raw.table):
         raise InputError("It has no points.")
     raw.apply_given_units()
     # Units are inferred from ratios, and logs are full of zeros to divide by.
     with np.errstate(all="ignore"):
-        log, years = _build_log(raw)
+        log, years, cuts = _build_log(raw)
     seasons = sorted(set(years[np.isfinite(years)].astype(int).tolist()))
     dated = harvest_days(log.frame) and not raw.overrides.date
     if len(seasons) < 2 or dated:
         stated = raw.metadata.get("year", "")
         year = seasons[0] if len(seasons) == 1 else int(stated) if stated.isdecimal() else None
-        yield replace(log, year=year)
+        log = replace(log, year=year)
+        yield from [log] if dated else _by_cut(log, cuts)
         return
     for year in seasons:
         frame = log.frame[(years == year) | (np.isnan(years) & (year == seasons[0]))]
         yield replace(log, name=f"{log.name} {year}", frame=frame.reset_index(drop=True), year=year)
+
+
+def _by_cut(log: Log, cuts: pd.Series | None) -> list[Log]:
+    """A log for each of the cuts, if they are harvests of the same ground and not its parts."""
+    if cuts is None or not 1 < cuts.nunique() <= _MOST_CUTS:
+        return [log]
+    if not holds_several_harvests(log.frame):
+        return [log]
+    logs = []
+    for cut, frame in log.frame.groupby(cuts.ffill().bfill().to_numpy()):
+        named = frame.assign(field=(frame["field"] + f" {cut}").fillna(cut))
+        logs.append(replace(log, name=f"{log.name} {cut}", frame=named.reset_index(drop=True)))
+    return logs
 
 
 def imported_log(name: str, points: gpd.GeoDataFrame, overrides: Overrides) -> Log:
@@ -96,20 +132,22 @@ def imported_log(name: str, points: gpd.GeoDataFrame, overrides: Overrides) -> L
     if overrides.date:
         points = points.assign(time=move_to(points["time"].to_numpy(), overrides.date))
     evidence = [ColumnEvidence("wet_yield", "wet_yield", "t/ha", "imported before")]
-    return Log(name, "YieldSAT points", points, evidence, yield_unit="t/ha")
+    named = recognise_crop(PurePosixPath(name).name)
+    return Log(name, "YieldSAT points", points, evidence, yield_unit="t/ha", crop_in_name=named)
 
 
-def _build_log(raw: RawLog) -> tuple[Log, np.ndarray]:
-    """The log, and the year that a column states for each point, if one does."""
-    positions, times = read_positions(raw), read_times(raw)
+def _build_log(raw: RawLog) -> tuple[Log, np.ndarray, pd.Series | None]:
+    """The log, and the year and the cut that columns state for each point, if any do."""
+    positions = _without_copies(raw, read_positions(raw))
+    times = read_times(raw)
     drop_false_machines(raw, positions)
     if (order := driving_order(raw, positions, times)) is not None:
         raw.take_rows(order)
         positions = Positions(positions.x[order], positions.y[order], positions.crs)
         times = times[order]
-    crop = read_crop(raw)
+    crop, named = read_crop(raw), crop_in(PurePosixPath(raw.name).name, raw)
     motion = read_motion(raw, positions, times)
-    wet_yield = read_yield(raw, motion, crops().get(_commonest(crop) or "") or _crop_in(raw.name))
+    wet_yield = read_yield(raw, motion, crops().get(_commonest(crop) or "") or named)
     columns = {
         "wet_yield": wet_yield.values,
         "moisture": wet_yield.moisture,
@@ -123,13 +161,20 @@ def _build_log(raw: RawLog) -> tuple[Log, np.ndarray]:
         "machine": read_label(raw, "machine"),
         "field": read_label(raw, "field"),
         "crop": crop,
+        "variety": read_label(raw, "variety"),
+        "product": read_product(raw),
+        "elevation": _elevation(raw),
     }
     region, years = _commonest(read_label(raw, "region")), _years(raw)
+    cut = raw.column_for("cut")
+    cuts = map_distinct(raw.table[cut.name], str.strip, "string") if cut else None
+    season_types = read_season_types(raw, columns["field"])
     raw.free_rows()
     points = make_points(columns, x=positions.x, y=positions.y, crs=positions.crs)
     # A row with neither a place nor a yield is a note, or a line of units.
     if (blank := np.isnan(positions.x) & np.isnan(wet_yield.values)).any():
         points, years = points[~blank].reset_index(drop=True), years[~blank]
+        cuts = None if cuts is None else cuts[~blank]
     log = Log(
         raw.name,
         raw.layout.name,
@@ -140,8 +185,42 @@ def _build_log(raw: RawLog) -> tuple[Log, np.ndarray]:
         mapping=_mapping(raw),
         yield_unit=wet_yield.unit,
         in_bushels=wet_yield.in_bushels,
+        crop_in_name=named,
+        season_types=season_types,
     )
-    return log, years
+    return log, years, cuts
+
+
+def _without_copies(raw: RawLog, positions: Positions) -> Positions:
+    """Drop the rows that repeat an earlier one, before their spacing is taken as evidence."""
+    distance, metres = None, []
+    if column := raw.column_for("distance"):
+        units = [column.unit] if column.unit else likely_units("distance")
+        distance, metres = raw.numbers(column), [units_of("distance")[unit] for unit in units]
+    # A program that appends one export to another may number the rows anew.
+    numbering = {column.name for column in raw.columns_for("record")}
+    table = raw.table[[name for name in raw.used_names if name not in numbering]]
+    copied = copied_rows(table, positions.x + 1j * positions.y, distance, metres)
+    if not copied.any():
+        return positions
+    raw.warn(copies_left_out(copied.sum()))
+    raw.take_rows(np.flatnonzero(~copied))
+    return Positions(positions.x[~copied], positions.y[~copied], positions.crs)
+
+
+def _elevation(raw: RawLog) -> np.ndarray | None:
+    """In metres. Without a stated unit, it is in feet if the file's other lengths are US units."""
+    for column in raw.columns_for("elevation"):
+        try:
+            values = numbers(raw.table, column.name, junk_share=JUNK_SHARE)
+        except InputError:
+            continue  # no map depends on it
+        lengths = {system_of(length.unit) for length in raw.columns_for(*_LENGTHS) if length.unit}
+        usual = "ft" if lengths == {"US"} else "m" if lengths or not raw.in_north_america else None
+        if (unit := column.unit or usual) and np.nan_to_num(values).any():
+            raw.record_column(column, "" if column.unit else "like the file's other lengths", unit)
+            return values * units_of("elevation")[unit]
+    return None
 
 
 def _heading(raw: RawLog) -> np.ndarray | None:
@@ -172,10 +251,6 @@ def _whole_number(text: str) -> int | None:
 
 def _commonest(names: pd.Series | str | None) -> str | None:
     return names.value_counts().idxmax() if isinstance(names, pd.Series) else names
-
-
-def _crop_in(name: str) -> Crop | None:
-    return recognise_crop(PurePosixPath(name).name)
 
 
 def _mapping(raw: RawLog) -> SavedMapping:

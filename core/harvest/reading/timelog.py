@@ -28,6 +28,7 @@ class TimeLog:
     time: np.ndarray
     lon: np.ndarray
     lat: np.ndarray
+    up: np.ndarray  # mm
     values: dict[int, np.ndarray]  # by index in the DLV list; NaN until first logged
     truncated: bool
 
@@ -38,8 +39,8 @@ def decode(template: Element, data: bytes, wanted: Collection[int]) -> TimeLog:
     heads = _gather(data, head_type, starts)
     present = head_type.names or ()
 
-    def degrees(name: str) -> np.ndarray:
-        return heads[name] / 1e7 if name in present else np.full(len(starts), np.nan)
+    def coordinate(name: str) -> np.ndarray:
+        return heads[name].astype(float) if name in present else np.full(len(starts), np.nan)
 
     time = np.full(len(starts), "NaT", "datetime64[ms]")
     if "TIM A" in present:
@@ -47,7 +48,8 @@ def decode(template: Element, data: bytes, wanted: Collection[int]) -> TimeLog:
         time = _FIRST_DAY + start["days"].astype("timedelta64[D]") + start["ms"].astype("m8[ms]")
     declared = len(template.findall("DLV"))
     values = _values(data, starts + head_type.itemsize, heads["count"], wanted, declared)
-    return TimeLog(time, degrees("PTN B"), degrees("PTN A"), values, end < len(data))
+    lon, lat = coordinate("PTN B") / 1e7, coordinate("PTN A") / 1e7
+    return TimeLog(time, lon, lat, coordinate("PTN C"), values, end < len(data))
 
 
 def _head_type(template: Element) -> np.dtype:

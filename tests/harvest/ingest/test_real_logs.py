@@ -4,7 +4,6 @@ import pytest
 from support.freising import freising_farm
 from support.harvests import add, seasons_of
 
-from yieldsat.core.farm.manifest import SourceManifest, season_notes
 from yieldsat.core.gis.rasters import read_raster
 
 
@@ -38,10 +37,8 @@ def test_two_exports_of_one_run_count_once(shared_data, farm, tmp_path):
     assert abs(both["logged_tonnes"] / single["logged_tonnes"] - 1) < 0.02
 
 
-@pytest.mark.parametrize(("year", "lacks_pass_ends"), [(2008, True), (2009, False)])
-def test_logged_tonnes_are_the_sensors_and_a_far_heavier_map_is_explained(
-    shared_data, farm, year, lacks_pass_ends
-):
+@pytest.mark.parametrize("year", [2008, 2009])
+def test_logged_tonnes_are_the_sensors(shared_data, farm, year):
     log = shared_data / "harvest" / "agleader-text-5-seasons" / f"{year}-basswood.txt"
     add(log, farm)
     (season,) = seasons_of(farm).values()
@@ -49,6 +46,3 @@ def test_logged_tonnes_are_the_sensors_and_a_far_heavier_map_is_explained(
     pounds_a_second, seconds, moisture = pd.read_csv(log, header=None)[[2, 4, 7]].T.to_numpy()
     pounds = pounds_a_second * seconds * (100 - moisture) / (100 - record["moisture_basis"])
     assert record["logged_tonnes"] == pytest.approx(pounds.sum() * 0.45359237e-3, rel=0.002)
-    assert (
-        "more than was logged" in " ".join(season_notes(season, SourceManifest(), record))
-    ) == lacks_pass_ends
