@@ -18,7 +18,7 @@ from ..gis.crs import LON_LAT
 from ..gis.layer_reader import read_output
 from ..tables.reading import read_table
 from ..tables.values import numbers
-from .repeats import copied_rows, copies_left_out
+from .copies import copied_rows, copies_left_out
 
 COLUMNS = {
     "wet_yield": "float64",  # t/ha at `moisture`

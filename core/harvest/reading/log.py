@@ -13,9 +13,8 @@ from ...common.crops import Crop, crops, find_crop, recognise_crop, stated_type
 from ...common.errors import InputError, InputWarning
 from ...common.units import tonnes_per_hectare
 from ...tables.values import numbers
+from ..copies import copied_rows, copies_left_out
 from ..points import harvest_days, make_points
-from ..repeats import copied_rows, copies_left_out
-from ..splitting import holds_several_harvests
 from .clock import driving_order, move_to, read_times
 from .georeferencing import Positions, read_positions
 from .labels import (
@@ -114,6 +113,8 @@ def _by_cut(log: Log, cuts: pd.Series | None) -> list[Log]:
     """A log for each of the cuts, if they are harvests of the same ground and not its parts."""
     if cuts is None or not 1 < cuts.nunique() <= _MOST_CUTS:
         return [log]
+    from ..splitting import holds_several_harvests  # SciPy is slow to import
+
     if not holds_several_harvests(log.frame):
         return [log]
     logs = []
