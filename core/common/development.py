@@ -36,7 +36,7 @@ class GreenCurve:
         clear = screened_clear(scenes) & mask
         pixels = np.broadcast_to(mask, clear.shape[1:]).sum()
         usable = clear.sum(axis=(1, 2)) >= max(MIN_CLEAR_SHARE * pixels, 1)
-        ndvi = np.nan_to_num(scenes.select(usable).values("NDVI"))
+        ndvi = np.nan_to_num(scenes.select(usable).with_near_infrared().values("NDVI"))
         return cls(scenes.dates[usable], ndvi.mean(axis=(1, 2), where=clear[usable]))
 
     def until(self, day: date | None) -> "GreenCurve":
@@ -49,16 +49,16 @@ class GreenCurve:
 
 @dataclass(frozen=True)
 class Development:
-    delay: int  # days behind the usual curve; negative if ahead
-    misfit: float  # root mean square of the NDVI that the usual curve leaves unexplained
+    delay: int = 0  # days behind the usual curve; negative if ahead
+    misfit: float = 0  # root mean square of the NDVI that the usual curve leaves unexplained
 
 
 @dataclass(frozen=True)
 class UsualCurve:
     """The NDVI of a kind of season, by days from a reference day such as its expected harvest."""
 
-    days: list[int]
-    ndvi: list[float]
+    days: tuple[int, ...]
+    ndvi: tuple[float, ...]
 
     @classmethod
     def fit(cls, curves: Sequence[tuple[GreenCurve, date]]) -> "UsualCurve":
@@ -87,7 +87,7 @@ class UsualCurve:
             # A curve says little about the days far from its scenes.
             distance = np.abs(steps[:, None] - seen).min(1)
             weights.append(1 / (1 + (distance / INDEPENDENT_DAYS) ** 4))
-        return cls(steps.tolist(), np.average(values, 0, weights).round(4).tolist())
+        return cls(tuple(steps.tolist()), tuple(np.average(values, 0, weights).round(4).tolist()))
 
     def compare(self, curve: GreenCurve, day: date) -> Development:
         """The delay at which this curve, scaled in height, best explains the field's.
@@ -96,7 +96,7 @@ class UsualCurve:
         the delay stays near 0.
         """
         if not len(days := curve.days_from(day)):
-            return Development(0, 0.0)
+            return Development()
         delays = np.arange(-MAX_DELAY, MAX_DELAY + 1)
         usual = np.interp(days - delays[:, None], self.days, self.ndvi)  # (delay, scene)
         weights = 1 / np.maximum(1 - np.abs(days[:, None] - days) / INDEPENDENT_DAYS, 0).sum(1)

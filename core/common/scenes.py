@@ -47,6 +47,15 @@ class Scenes:
     def select(self, keep: np.ndarray) -> "Scenes":
         return Scenes(self.dates[keep], self.reflectance[keep], self.scl[keep])
 
+    def with_near_infrared(self) -> "Scenes":
+        """With B8A standing in wherever B08 is absent, as it is in exports of the 20 m bands."""
+        wide, narrow = (self.reflectance[:, BANDS.index(name)] for name in ("B08", "B8A"))
+        if not (absent := (wide == 0) & (narrow > 0)).any():
+            return self
+        reflectance = self.reflectance.copy()
+        np.copyto(reflectance[:, BANDS.index("B08")], narrow, where=absent)
+        return Scenes(self.dates, reflectance, self.scl)
+
     def values(self, name: str) -> np.ndarray:
         """A band as reflectance, or an index, (time, y, x); NaN for nodata, clouds included."""
         if name in INDICES:

@@ -28,6 +28,7 @@ _BANDS = [BANDS.index(name) for name in ("B02", "B04", "B08", "B11")]
 
 def screened_clear(scenes: Scenes) -> np.ndarray:
     """`scenes.clear` without the shadows and haze that are left in it, (time, y, x)."""
+    scenes = scenes.with_near_infrared()
     clear, shape = scenes.clear, scenes.scl.shape[1:]
     last_view = np.full((len(_BANDS), *shape), np.nan, np.float32)
     last_day, rejections = np.zeros(shape, np.float32), np.zeros(shape, np.uint8)

@@ -29,7 +29,9 @@ def from_state(kind: Any, state: Any) -> Any:
     if origin is dict:
         return {key: from_state(arguments[1], item) for key, item in state.items()}
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{f.name: from_state(f.type, state[_key(f)]) for f in fields(kind)})
+        # A field that an older file lacks takes its default.
+        stored = (field for field in fields(kind) if _key(field) in state)
+        return kind(**{field.name: from_state(field.type, state[_key(field)]) for field in stored})
     return state
 
 

@@ -83,7 +83,7 @@ class Model:
 
         A day of None stands for a harvested field, all of whose scenes are used.
         """
-        curve = MeanCurve.of(field, self.device)
+        curve = MeanCurve.of(field, self.device, self.metadata.screened)
         horizons = [self._horizon(field, curve, day) for day in days]
         parts: dict[Horizon, list[list[Tensor]]] = {horizon: [] for horizon in horizons if horizon}
         for tile, pixels in tile_features(field, curve) if parts else ():
@@ -101,7 +101,9 @@ class Model:
         return [estimates[horizon] if horizon else None for horizon in horizons]
 
     def _horizon(self, field: FieldData, curve: MeanCurve, day: date | None) -> Horizon | None:
-        end = self.end(field)
+        sown = (field.crop, field.seeding, field.southern)
+        development = self.calendar.development(*sown, curve.green.until(day))
+        end = self.end(field) + timedelta(development.delay)
         dates = curve.dates[: Horizon(end, day, 0).count_known(curve.dates)]
         # Interpolation across a long gap would invent data, so only the scenes before it are used.
         after_gap = scene_gaps(dates, field.seeding, end) > self.metadata.longest_gap
@@ -116,7 +118,7 @@ class Model:
         lead = min(self.leads, key=lambda days: (abs(days - days_left), -days))
         premature = lead < max(LEADS) and days_left > lead + STALE_DAYS
         holdout = self.metadata.holdout_kind(field.crop, field.year)
-        return Horizon(end, day, lead, holdout, premature)
+        return Horizon(end, day, lead, holdout, premature, development)
 
     def _aggregate(
         self, field: FieldData, horizon: Horizon, curve: MeanCurve, level: float, tiles: list

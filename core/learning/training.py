@@ -76,7 +76,11 @@ def build_training_set(
             f"Training needs at least {MIN_FIELDS} different fields with a yield map and clear "
             f"scenes, and there are {fields}."
         )
-    fitted = CropCalendar.fit(seasons), TargetScaler.fit(samples)
+    calendar = CropCalendar.fit(seasons)
+    if config.model == AUTO:  # the networks keep the paper's calendar time
+        curves = [(sample.season, sample.pixels.curve.green) for sample in samples]
+        calendar = calendar.with_curves(curves)
+    fitted = calendar, TargetScaler.fit(samples)
     train_set = TrainingSet(config, samples, modalities, *fitted, (0,), hold_out_years, device)
     supported = tuple(
         lead

@@ -1,7 +1,8 @@
 """Estimating a crop's harvest date from its seeding date alone.
 
 Models count time back from about that day. The true harvest date is unknown during the season, so
-using it to place scenes on the time axis would leak information.
+using it to place scenes on the time axis would leak information. Instead, a field's time axis moves
+by the days that its curve so far runs ahead of its crop's usual curve, or behind it.
 """
 
 from collections import defaultdict
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...common.crops import find_crop
+from ...common.development import Development, GreenCurve, UsualCurve
 from .labelled_season import LabelledSeason
 
 YEAR = 365.25
@@ -34,6 +36,7 @@ class SeasonType:
     # Days by which the season shortens for each day of later seeding: nearly 1 for winter crops.
     catch_up: float
     wait: float = 0  # days from the usual harvest to the end of the time axis
+    curve: UsualCurve | None = None  # by days from that end; without one, time is the calendar's
 
     def delay(self, seeding: date) -> float:
         return _wrapped(seeding.timetuple().tm_yday - self.seeding)
@@ -55,6 +58,27 @@ class CropCalendar:
             by_crop = (_cluster(crop, southern, *np.array(rows).T) for crop, rows in crops.items())
             season_types += _align([kind for kinds in by_crop for kind in kinds])
         return cls(season_types)
+
+    def with_curves(self, seasons: Sequence[tuple[LabelledSeason, GreenCurve]]) -> "CropCalendar":
+        """With each season type's usual curve."""
+        curves = defaultdict(list)
+        for season, curve in seasons:
+            sown = (season.crop, season.seeding, season.southern)
+            curves[self._match(*sown)].append((curve, self.end(*sown)))
+        return CropCalendar(
+            [
+                replace(kind, curve=UsualCurve.fit(curves[kind])) if curves[kind] else kind
+                for kind in self.season_types
+            ]
+        )
+
+    def development(
+        self, crop: str, seeding: date, southern: bool, curve: GreenCurve
+    ) -> Development:
+        """How a field's curve compares with the usual one."""
+        if not ((kind := self._match(crop, seeding, southern)) and kind.curve):
+            return Development()
+        return kind.curve.compare(curve, self.end(crop, seeding, southern))
 
     def is_off_season(self, crop: str, seeding: date, southern: bool) -> bool:
         """Whether the crop is known in this hemisphere, but only sown at other times of year."""

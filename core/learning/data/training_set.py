@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 import torch
 
+from ...common.development import Development
 from ..config import ModelConfig
 from .crop_calendar import CropCalendar
 from .horizon import Horizon
@@ -66,9 +67,19 @@ class TrainingSet:
         return sum(sample.map_pixels for sample in self.samples)
 
     def horizon(self, sample: PixelSample, lead: int = 0) -> Horizon:
-        season = sample.season
-        end = self.calendar.end(season.crop, season.seeding, season.southern)
-        return Horizon(end, end - timedelta(days=lead) if lead else None, lead)
+        sown = (sample.season.crop, sample.season.seeding, sample.season.southern)
+        usual_end, curve = self.calendar.end(*sown), sample.pixels.curve.green
+
+        def development(until: date | None) -> Development:
+            return self.calendar.development(*sown, curve.until(until))
+
+        until = None
+        if lead:
+            # The day on which the field seems to be `lead` days from its end.
+            until = usual_end - timedelta(lead)
+            until += timedelta(development(until).delay)
+        observed = development(until)
+        return Horizon(usual_end + timedelta(observed.delay), until, lead, development=observed)
 
     def at_lead(self, lead: int) -> list[tuple[PixelSample, Horizon]]:
         """The samples that already have a clear scene at this lead time."""

@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...common.development import MIN_CLEAR_SHARE, GreenCurve
 from ...common.scenes import BANDS, INDICES, NARROW_NIR_INDICES, REFLECTANCE_SCALE, Scenes
+from ...common.screening import MAX_BLUE, screened_clear
 from ..data.field_data import FieldData, Tile
 from .blur import gaussian_blur
 
@@ -28,10 +30,7 @@ CHANNELS: dict[str, tuple[str, ...]] = {
 # Each neighbourhood's Gaussian sigma in pixels, and how many of the first channels it averages.
 NEIGHBOURHOODS = {"near": (1.0, 6), "far": (3.0, 4)}
 
-MIN_CLEAR_SHARE = 0.3
 PIXELS_AT_ONCE = 50_000  # over several scenes; they then stay in the processor's cache
-# No crop or soil is this bright in blue: it is snow or a cloud that the mask missed.
-MAX_BLUE = 0.25 * REFLECTANCE_SCALE
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,19 @@ class MeanCurve:
     usable: np.ndarray  # marks those scenes among all
     dates: np.ndarray
     means: Tensor  # (scene, channel)
+    screened: bool  # for shadows and haze; not for a model that was trained without the screen
 
     @classmethod
-    def of(cls, field: FieldData, device: torch.device) -> "MeanCurve":
-        usable = _clear(field.overview).mean(axis=(1, 2)) >= MIN_CLEAR_SHARE
-        scenes = field.overview.select(usable)
-        clear = torch.from_numpy(_clear(scenes)).to(device)[:, None]
+    def of(cls, field: FieldData, device: torch.device, screened: bool = True) -> "MeanCurve":
+        scenes, seen = _prepared(field.overview, screened)
+        usable = seen.mean(axis=(1, 2)) >= MIN_CLEAR_SHARE
+        scenes, clear = scenes.select(usable), torch.from_numpy(seen[usable]).to(device)[:, None]
         totals = (_channels(scenes, device) * clear).sum((2, 3))
-        return cls(usable, scenes.dates, totals / clear.sum((2, 3)))
+        return cls(usable, scenes.dates, totals / clear.sum((2, 3)), screened)
+
+    @property
+    def green(self) -> GreenCurve:
+        return GreenCurve(self.dates, self.means[:, list(CHANNELS).index("NDVI")].cpu().numpy())
 
 
 def spectral_anomalies(tile: Tile, curve: MeanCurve) -> tuple[Tensor, Tensor]:
@@ -59,10 +63,12 @@ def spectral_anomalies(tile: Tile, curve: MeanCurve) -> tuple[Tensor, Tensor]:
     anomalies = torch.empty(len(curve.dates), sum(counts), len(core), device=device)
     seen = torch.empty(len(curve.dates), len(core), device=device)
     usable, at_once = np.flatnonzero(curve.usable), max(PIXELS_AT_ONCE // tile.mask.size, 1)
+    all_scenes, all_clear = _prepared(tile.rasters.scenes, curve.screened)
     for start in range(0, len(usable), at_once):
         chunk = slice(start, start + at_once)
-        scenes = tile.rasters.scenes.select(usable[chunk])
-        clear = torch.from_numpy(_clear(scenes) & tile.mask).to(device, torch.float32)[:, None]
+        scenes = all_scenes.select(usable[chunk])
+        inside = all_clear[usable[chunk]] & tile.mask
+        clear = torch.from_numpy(inside).to(device, torch.float32)[:, None]
         anomaly = _channels(scenes, device).sub_(curve.means[chunk, :, None, None]).mul_(clear)
         unsmoothed, *smoothed = anomalies[chunk].split(counts, 1)
         unsmoothed.copy_(_gather(anomaly, core))
@@ -77,8 +83,12 @@ def _gather(planes: Tensor, pixels: Tensor) -> Tensor:
     return planes.flatten(2).gather(2, pixels.expand(*planes.shape[:2], -1))
 
 
-def _clear(scenes: Scenes) -> np.ndarray:
-    return scenes.clear & (scenes.reflectance[:, BANDS.index("B02")] < MAX_BLUE)
+def _prepared(scenes: Scenes, screened: bool) -> tuple[Scenes, np.ndarray]:
+    """The scenes as the model reads them, and their clear pixels."""
+    if screened:
+        scenes = scenes.with_near_infrared()
+        return scenes, screened_clear(scenes)
+    return scenes, scenes.clear & (scenes.reflectance[:, BANDS.index("B02")] < MAX_BLUE)
 
 
 def _channels(scenes: Scenes, device: torch.device) -> Tensor:

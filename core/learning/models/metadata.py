@@ -34,6 +34,7 @@ class TrainingMetadata:
     dispensable: list[str]  # modalities that it has learnt to do without
     longest_gap: float  # days without a clear scene that it can interpolate across
     simulated: bool
+    screened: bool = False  # whether missed shadows and haze were taken out of its scenes
 
     @classmethod
     def of(cls, train_set: TrainingSet, modalities: Collection[str]) -> "TrainingMetadata":
@@ -61,6 +62,7 @@ class TrainingMetadata:
             dispensable=[name for name, uses in sources.items() if uses.total() <= nearly_all],
             longest_gap=max(1.25 * float(usual_gap), HARMLESS_GAP),
             simulated=any(season.simulated for season in dataset),
+            screened=True,
         )
 
     def holdout_kind(self, crop: str, year: int) -> HoldoutKind:
