@@ -6,7 +6,7 @@ Fields split, merge and change hands, so all of this goes by outlines, and never
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import shapely
@@ -21,12 +21,19 @@ from ..gis.rasters import pixels_inside, read_raster
 from ..gis.warping import resample
 from .forecasts import usable_forecast
 from .ledger import load_ledger
-from .overlap import SAME_GROUND, SpatialIndex, is_same_ground, is_same_season, share_within
+from .overlap import (
+    LEEWAY,
+    SAME_GROUND,
+    Cultivation,
+    SpatialIndex,
+    are_concurrent,
+    is_same_ground,
+    is_same_season,
+    share_within,
+)
 from .season import METADATA_FILE, Season, end_of
 from .store import Farm
 
-# A harvest may come this much sooner or later than the crop calendar has it.
-LEEWAY = timedelta(days=45)
 # Less than this share of an outline is an edge that was drawn twice.
 NEGLIGIBLE = 0.005
 # A neighbour that covers less of an outline is no part of its past.
@@ -196,14 +203,12 @@ def _newest_first(holdings: Sequence[Holding]) -> list[Holding]:
 
 
 def _are_concurrent(first: Season, second: Season) -> bool:
-    """Whether two crops cannot have followed each other on the same ground."""
-    earlier, later = sorted((first, second), key=end_of)
-    ends = end_of(earlier), end_of(later)
-    if is_same_season(*ends) if first.crop == second.crop else ends[1] - ends[0] <= LEEWAY:
-        return True
-    # A map proves that the earlier crop was harvested, whenever the later one was sown.
-    is_resown = not later.seeding_assumed and later.seeding_date < ends[0] - LEEWAY
-    return is_resown and not earlier.has("yield")
+    return are_concurrent(_cultivation(first), _cultivation(second))
+
+
+def _cultivation(season: Season) -> Cultivation:
+    seeding = None if season.seeding_assumed else season.seeding_date
+    return Cultivation(season.crop, seeding, end_of(season), season.has("yield"))
 
 
 def _share_out(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import shapely
 
@@ -10,6 +10,8 @@ import shapely
 SAME_GROUND = 0.5
 # Two harvests of one crop on one field are one season when they lie this close together.
 SAME_SEASON = timedelta(days=90)
+# A harvest may come this much sooner or later than the crop calendar has it.
+LEEWAY = timedelta(days=45)
 
 Item = TypeVar("Item")
 
@@ -33,6 +35,22 @@ def likeness(first: shapely.Geometry, second: shapely.Geometry) -> float:
 
 def is_same_season(first: date, second: date) -> bool:
     return abs(first - second) <= SAME_SEASON
+
+
+class Cultivation(NamedTuple):
+    crop: str
+    seeding: date | None  # if someone has stated it
+    end: date  # the harvest, or the expected one
+    is_logged: bool
+
+
+def are_concurrent(first: Cultivation, second: Cultivation) -> bool:
+    """Whether two crops cannot have followed each other on the same ground."""
+    earlier, later = sorted((first, second), key=lambda cultivation: cultivation.end)
+    if later.end - earlier.end <= (SAME_SEASON if first.crop == second.crop else LEEWAY):
+        return True
+    # A log proves that the earlier crop was harvested, whenever the later one was sown.
+    return bool(not earlier.is_logged and later.seeding and later.seeding < earlier.end - LEEWAY)
 
 
 class SpatialIndex(Generic[Item]):

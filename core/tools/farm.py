@@ -334,6 +334,7 @@ REMOVE_SEASONS = Tool(
             "Source files",
             "Instead of seasons: the names of logs, boundary layers or ticket tables that were "
             "added. What they had replaced comes back.",
+            names=True,
             optional=True,
             multiple=True,
         ),

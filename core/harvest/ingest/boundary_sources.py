@@ -12,10 +12,9 @@ from ...common.files import fingerprint, origin_of
 from ...common.text import name_key
 from ...farm.ledger import FieldBoundary, Ledger
 from ...farm.new_seasons import expected_end
-from ...farm.overlap import SpatialIndex, is_same_ground, is_same_season
+from ...farm.overlap import LEEWAY, SpatialIndex, is_same_ground, is_same_season
 from ...gis.boundaries import FieldPolygon
 from .resolution.boundary_matching import fits_harvest, has_same_name, is_dated, stated_date
-from .resolution.conflicts import LEEWAY
 from .resolution.statements import about_crop
 
 _ATTRIBUTES = ("field", "crop", "seeding_date", "harvest_date", "year", "region", "country")
@@ -77,6 +76,7 @@ def add_boundaries(
         ledger.next_order()
     may_correct_year = not {"seeding_date", "harvest_date"} & set(overridden)
     _supersede(ledger, gone, new, may_correct_year=may_correct_year)
+    _date_attributes(ledger, new)
     ledger.boundaries += new
     return entries
 
@@ -99,16 +99,31 @@ def _supersede(
     for entry in new:
         named = namesakes[_name(entry)] if "field" in entry.attributes else []
         for old in {old.id: old for old in [*index.on_ground(entry.outline), *named]}.values():
-            if is_dated(old) and is_dated(entry):
-                if may_correct_year and _is_year_corrected(ledger, old, entry):
-                    progress.warn(f"{entry.attributes['field']} has moved to another year.")
-                elif not _is_same_period(old, entry):
-                    continue
+            if not (is_dated(old) and is_dated(entry)):
+                continue
+            if may_correct_year and _is_year_corrected(ledger, old, entry):
+                progress.warn(f"{entry.attributes['field']} has moved to another year.")
                 old.superseded = True
-            # What the layer has said all along must not overrule a later decision.
-            for name, value in entry.attributes.items():
-                if old.attributes.get(name) == value:
-                    entry.attribute_orders[name] = old.attribute_orders[name]
+            old.superseded |= _is_same_period(old, entry)
+
+
+def _date_attributes(ledger: Ledger, new: Sequence[FieldBoundary]) -> None:
+    """What layers have said of a field all along is no news, and overrules no later decision."""
+    index = SpatialIndex(ledger.boundaries if new else [], lambda boundary: boundary.outline)
+    for entry in new:
+        earlier = [
+            old
+            for old in index.on_ground(entry.outline)
+            if not (is_dated(old) and is_dated(entry)) or _is_same_period(old, entry)
+        ]
+        for name, value in entry.attributes.items():
+            said = [
+                (old.attribute_orders[name], old.attributes[name])
+                for old in earlier
+                if name in old.attributes
+            ]
+            if said and (latest := max(said))[1] == value:
+                entry.attribute_orders[name] = latest[0]
 
 
 def _name(boundary: FieldBoundary) -> tuple[str, ...]:

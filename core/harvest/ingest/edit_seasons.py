@@ -14,7 +14,7 @@ from ...farm.ledger import Decision, FieldBoundary, Ledger, Source
 from ...farm.new_seasons import LONGEST_SEASON
 from ...farm.overlap import is_same_ground
 from ...farm.season import Season
-from ...farm.selection import select_seasons
+from ...farm.selection import select_seasons, split_names
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
 from ..cleaning.settings import CleaningSettings
@@ -196,7 +196,7 @@ def _attributes(season: Season) -> dict[str, Any]:
 def _remove_files(ledger: Ledger, names: Collection[str]) -> None:
     sources: list[Source] = [*ledger.harvests, *ledger.boundaries, *ledger.totals]
     removed = []
-    for name in names:
+    for name in split_names(names, {source.file for source in sources}):
         wanted = PurePosixPath(name_key(name.replace("\\", "/"))).parts
         files = {source.file: PurePosixPath(name_key(source.file)).parts for source in sources}
         # The farm knows a file by its name below the folder that was added.

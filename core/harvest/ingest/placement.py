@@ -10,10 +10,9 @@ from ...common.files import fingerprint
 from ...farm.ledger import Ledger
 from ...farm.manifest import LogPart, SourceManifest
 from ...farm.new_seasons import free_id, make_season
-from ...farm.overlap import SpatialIndex, is_same_season, likeness
+from ...farm.overlap import SpatialIndex, are_concurrent, is_same_season, likeness
 from ...farm.season import Review, Season, end_of, with_corrections
 from .resolution.claims import LogClaim
-from .resolution.conflicts import is_concurrent
 from .resolution.drafts import Draft
 from .resolution.naming import History
 
@@ -94,7 +93,10 @@ def _season(draft: Draft, others: Sequence[Draft], farm: Path, earlier: Season |
     )
     # A crop cannot have been sown before the last one left the ground.
     before = (other for other in others if other.end < draft.end and not other.is_standing)
-    cleared = max((other.end for other in before if not is_concurrent(other, draft)), default=None)
+    cleared = max(
+        (other.end for other in before if not are_concurrent(other.cultivation, draft.cultivation)),
+        default=None,
+    )
     if cleared and season.seeding_date < cleared < (season.harvest_date or draft.end):
         if not season.seeding_assumed:
             draft.notes.append(

@@ -478,3 +478,10 @@ def test_the_order_of_runs_does_not_matter(farm, stick, layer, tmp_path):
         for step in order:
             step(farm=tmp_path / str(number))
         assert state(tmp_path / str(number)) == expected
+
+
+def test_a_copy_of_the_layer_undoes_no_correction(farm, stick, layer):
+    add(save(stick / "a.csv", drive()), farm, fields=layer({"A": WEST}, region="Huber"))
+    save_review(only(farm).folder, Review(corrections={"region": "Maier"}))
+    add(stick, farm, fields=layer({"A": WEST}, "copy", region="Huber"))
+    assert only(farm).region == "Maier"

@@ -1,14 +1,13 @@
 """No ground carries two seasons at one time: the weaker of two is trimmed or replaced."""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 
 import shapely
 
 from ....farm.overlap import (
     SAME_GROUND,
-    SAME_SEASON,
     SpatialIndex,
+    are_concurrent,
     is_same_ground,
     likeness,
     share_within,
@@ -18,22 +17,10 @@ from .boundary_matching import has_same_name
 from .drafts import Draft
 from .grouping import local_crs
 
-# A crop may follow another this much sooner than the calendar has the first one ripe.
-LEEWAY = timedelta(days=45)
 # Less than this share of an outline is the rounding of a shared edge.
 NEGLIGIBLE = 1e-4
 # What trimming leaves is no field unless it has this share of the area and is this wide somewhere.
 LEAST_REMAINDER, LEAST_WIDTH = 0.05, 10.0
-
-
-def is_concurrent(first: Draft, second: Draft) -> bool:
-    """Whether two crops cannot have followed each other on the same ground."""
-    earlier, later = sorted((first, second), key=lambda draft: draft.end)
-    if later.end - earlier.end <= (SAME_SEASON if first.crop == second.crop else LEEWAY):
-        return True
-    # A log proves that the earlier crop was harvested, whenever the later one was sown.
-    sown = later.seeding_date
-    return bool(not earlier.logs and sown and sown < earlier.end - LEEWAY)
 
 
 def settle_conflicts(
@@ -101,7 +88,11 @@ def _are_rivals(first: Draft, second: Draft) -> bool:
     # Seasons that were found in the farm stay as they are. Whoever sums them takes only one.
     origins = {first.adopted_from, second.adopted_from}
     both_adopted = None not in origins and len(origins) > 1
-    return first is not second and not both_adopted and is_concurrent(first, second)
+    return (
+        first is not second
+        and not both_adopted
+        and are_concurrent(first.cultivation, second.cultivation)
+    )
 
 
 def _is_replaced(draft: Draft, winner: Draft) -> bool:

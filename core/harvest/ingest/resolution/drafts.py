@@ -7,6 +7,7 @@ from typing import Any
 import shapely
 
 from ....farm.ledger import FieldBoundary, WeighedTotal
+from ....farm.overlap import Cultivation
 from .claims import LogClaim
 from .statements import about_crop
 
@@ -35,6 +36,10 @@ class Draft:
     @property
     def is_traced(self) -> bool:
         return bool(self.logs) and self.boundary is None
+
+    @property
+    def cultivation(self) -> Cultivation:
+        return Cultivation(self.crop, self.seeding_date, self.end, bool(self.logs))
 
     @property
     def key(self) -> str:
