@@ -21,9 +21,9 @@ import rasterio.merge
 import rasterio.shutil
 from support import advice_trials as trials
 
-from yieldsat.core.advice.yield_pattern import canopy_anomaly
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.common.scenes import INDICES
+from yieldsat.core.common.yield_pattern import canopy_anomaly
 from yieldsat.core.farm.cube import growing_scenes
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import Season

@@ -11,6 +11,7 @@ from ..common import progress
 from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.text import some
+from ..common.yield_pattern import relative_yield
 from ..farm.cube import growing_scenes
 from ..farm.geometry import field_mask
 from ..farm.season import Season, credits_of, end_of
@@ -19,7 +20,6 @@ from ..farm.weighed import weighed_tonnes
 from ..gis.mosaic import write_mosaic
 from ..gis.rasters import Raster
 from ..gis.warping import in_crs
-from .yield_pattern import relative_yield
 from .yield_raster import RELATIVE_UNIT
 
 Pattern = np.ndarray | str  # relative yield, or the reason why a season has none

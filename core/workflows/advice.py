@@ -17,11 +17,11 @@ from ..advice.distribution import (
     weighed_seasons,
     write_estimates,
 )
-from ..advice.smoothing import fill_gaps
 from ..advice.ticket_totals import read_totals
 from ..common import progress
 from ..common.errors import InputError
 from ..common.parallel import map_tasks
+from ..common.smoothing import fill_gaps
 from ..farm.geometry import field_mask
 from ..farm.history import History
 from ..farm.season import Season

@@ -7,9 +7,9 @@ from shapely.geometry import shape
 from support.advice import plot, warnings_given, write_polygons
 
 import yieldsat
-from yieldsat.core.advice.yield_pattern import SLOPE, relative_yield
 from yieldsat.core.common.errors import InputError
 from yieldsat.core.common.scenes import BANDS, SCL_CLOUD, SCL_VEGETATION, Scenes
+from yieldsat.core.common.yield_pattern import SLOPE, relative_yield
 from yieldsat.core.farm.cube import write_scenes
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.new_seasons import add_ready_made

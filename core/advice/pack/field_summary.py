@@ -11,6 +11,7 @@ import numpy as np
 
 from ...common.display_units import DisplayUnits
 from ...common.pixel_statistics import finite_mean
+from ...common.yield_pattern import MIN_CLEAR_SHARE
 from ...farm.cube import growing_scenes
 from ...farm.forecasts import Forecast, forecast_to_report
 from ...farm.history import Holding
@@ -18,7 +19,6 @@ from ...farm.season import Season
 from ...farm.weighed import weighed_tonnes
 from ...gis.rasters import Raster, read_raster
 from ..fields import WELL_COVERED, GriddedField
-from ..yield_pattern import MIN_CLEAR_SHARE
 from ..yield_raster import crop_of, in_tonnes, moisture_of
 
 HARVESTED, PREDICTED, ESTIMATED, MAPPED = "Harvested", "Predicted", "Estimated", "Mapped"

@@ -3,10 +3,10 @@
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from ...common.smoothing import extend_outward
 from ...reporting.blocks import Picture
 from ...reporting.figures import MUTED, SERIES, new_figure
 from ...reporting.maps import draw_map
-from ..smoothing import extend_outward
 from .field_summary import FieldSummary, NdviCurve
 from .legend import limits_of
 

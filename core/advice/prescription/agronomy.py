@@ -6,10 +6,10 @@ import numpy as np
 
 from ...common.display_units import DisplayUnits
 from ...common.errors import InputError
+from ...common.smoothing import fill_gaps
 from ...common.units import RateUnit, tonnes_per_hectare
 from ...gis.rasters import Raster
 from ..fields import GriddedField
-from ..smoothing import fill_gaps
 from ..yield_raster import crop_of, in_tonnes, is_relative, moisture_of
 
 MAX_BAGGED = 2000  # kg or l per hectare

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 
 from ...common.pixel_statistics import finite_mean
+from ...common.smoothing import fill_gaps
 from ..fields import GriddedField
-from ..smoothing import fill_gaps
 from .natural_breaks import natural_breaks, suggest_classes
 from .polygonise import polygonise
 from .productivity import STABILITY, ProductivityHistory

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..smoothing import gaussian_smooth
+from ...common.smoothing import gaussian_smooth
 
 STABILITY = {1: "low", 2: "unstable", 3: "high"}
 LOW, UNSTABLE, HIGH = STABILITY
-# No part of a field yields three times its mean: such a pixel is a fault of the log.
-MAX_RELATIVE = 3.0
 # An even season shows mostly noise, which must not be blown up into a pattern.
 MAX_STRETCH = 2.0
 
@@ -26,12 +24,6 @@ class ProductivityHistory:
         level = np.where(self.productivity >= 1, HIGH, LOW)
         classes = np.where(self.variation > unstable_above, UNSTABLE, level)
         return np.where(np.isfinite(self.variation), classes, np.nan)
-
-
-def normalised(values: np.ndarray) -> np.ndarray:
-    """One season of one field as a share of its mean, which removes crop, year and unit."""
-    capped = np.minimum(values, MAX_RELATIVE * np.median(values[values > 0]))
-    return capped / np.nanmean(capped)
 
 
 def combine_seasons(seasons: Sequence[np.ndarray], blur: float) -> ProductivityHistory:

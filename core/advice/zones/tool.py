@@ -11,6 +11,7 @@ import shapely
 from ...common import progress
 from ...common.errors import InputError
 from ...common.grid import PIXEL_SIZE
+from ...common.yield_pattern import normalised
 from ...farm.selection import client_tag
 from ...gis.crs import reproject
 from ...gis.layer_writer import write_layer
@@ -20,7 +21,7 @@ from ..fields import GriddedField, read_fields, trace_fields, warn_of_unmapped
 from ..yield_raster import RELATIVE_UNIT, YieldRaster
 from .delineation import Zoning, delineate_zones, zone_numbers
 from .farm_fields import FarmMaps
-from .productivity import STABILITY, combine_seasons, normalised
+from .productivity import STABILITY, combine_seasons
 
 LEGEND = ", ".join(f"{value} = {name}" for value, name in STABILITY.items())
 

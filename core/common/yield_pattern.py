@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..common.scenes import Scenes
+from .scenes import Scenes
 from .smoothing import fill_gaps, gaussian_smooth
 
 # The index, the window and the blur were chosen, and the slope fitted, on 31 cereal fields near
@@ -18,6 +18,14 @@ MIN_CLEAR_SHARE = 0.8
 MAX_DAYS_PER_SCENE = 30
 # The linear fit has no data beyond these limits, and must not reach zero.
 RELATIVE_LIMITS = (0.1, 1.9)
+# No part of a field yields three times its mean: such a pixel is a fault of the log.
+MAX_RELATIVE = 3.0
+
+
+def normalised(values: np.ndarray) -> np.ndarray:
+    """One season of one field as a share of its mean, which removes crop, year and unit."""
+    capped = np.minimum(values, MAX_RELATIVE * np.median(values[values > 0]))
+    return capped / np.nanmean(capped)
 
 
 def relative_yield(scenes: Scenes, inside: np.ndarray) -> np.ndarray | None:
