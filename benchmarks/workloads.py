@@ -66,6 +66,7 @@ def _one_farm(folder: Path, scale: int) -> dict[str, dict[str, Any]]:
         "list_seasons": farm | {"output": "out.gpkg"},
         "assess_quality": farm,
         "import_scenes": {"input": scenes, "farm": bare, "offset": "0"},
+        "export_scenes": harvested | {"fields": table["field"][0], "output": "out"},
         "download_eo": {"farm": folder / "plots"},
         "import_yieldsat": {"input": folder / "dataset", "farm": folder / "new"},
         "export_yieldsat": harvested | {"output": "out"},

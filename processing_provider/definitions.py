@@ -18,6 +18,7 @@ from qgis.core import (
     QgsProcessingOutputFile,
     QgsProcessingOutputFolder,
     QgsProcessingOutputHtml,
+    QgsProcessingOutputMultipleLayers,
     QgsProcessingOutputNumber,
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputString,
@@ -138,6 +139,8 @@ def outputs_of(tool: Tool) -> Iterator[QgsProcessingOutputDefinition]:
             yield QgsProcessingOutputFolder(parameter.name.upper(), parameter.label)
     for result in tool.results:
         output = _OUTPUTS.get(result.kind, QgsProcessingOutputString)
+        if result.multiple:
+            output = QgsProcessingOutputMultipleLayers
         is_page = result.kind is Kind.FILE and result.name == "report"
         yield (QgsProcessingOutputHtml if is_page else output)(result.name.upper(), result.label)
 

@@ -131,9 +131,14 @@ class ToolRun:
                 )
                 load_on_completion(source, details, parameter.style, context)
         for result in self.tool.results:
-            if result.style and (source := self.results.get(result.name)) and context.project():
+            if not (result.style and self.results.get(result.name) and context.project()):
+                continue
+            for position, source in enumerate(listed(self.results[result.name])):
                 details = context.LayerDetails(result.label, context.project(), result.name.upper())
                 details.forceName = True
+                if result.multiple:
+                    details.name, details.groupName = Path(source).stem, Path(source).parent.name
+                    details.layerSortKey = position
                 load_on_completion(source, details, result.style, context)
 
 

@@ -6,12 +6,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsBasicNumericFormat,
     QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
+    QgsContrastEnhancement,
+    QgsDateTimeRange,
     QgsFeatureRenderer,
     QgsFillSymbol,
     QgsGradientColorRamp,
@@ -19,6 +22,7 @@ from qgis.core import (
     QgsGraduatedSymbolRenderer,
     QgsMapLayer,
     QgsMarkerSymbol,
+    QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
     QgsRasterLayer,
     QgsRasterShader,
@@ -31,10 +35,12 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerUtils,
 )
+from qgis.PyQt.QtCore import QDateTime, Qt
 from qgis.PyQt.QtGui import QColor
 
 from ..core.common.files import fingerprint
 from ..core.common.pixel_statistics import colour_limits
+from ..core.common.scenes import BANDS, BLACK, GAMMA, REFLECTANCE_SCALE, TRUE_COLOUR, WHITE
 
 # ColorBrewer's RdYlGn and YlGnBu.
 LOW_TO_HIGH = ("#d73027", "#fc8d59", "#fee08b", "#ffffbf", "#d9ef8b", "#91cf60", "#1a9850")
@@ -186,6 +192,35 @@ def _stability(layer: QgsRasterLayer) -> None:
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
 
 
+def _scene(layer: QgsRasterLayer) -> None:
+    """True colour with one stretch for all dates, shown from its date until the next scene's."""
+    provider = layer.dataProvider()
+    renderer = QgsMultiBandColorRenderer(provider, *(BANDS.index(name) + 1 for name in TRUE_COLOUR))
+    for enhance in (
+        renderer.setRedContrastEnhancement,
+        renderer.setGreenContrastEnhancement,
+        renderer.setBlueContrastEnhancement,
+    ):
+        stretch = QgsContrastEnhancement(provider.dataType(1))
+        stretch.setMinimumValue(BLACK * REFLECTANCE_SCALE)
+        stretch.setMaximumValue(WHITE * REFLECTANCE_SCALE)
+        stretch.setContrastEnhancementAlgorithm(
+            QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
+        )
+        enhance(stretch)
+    layer.setRenderer(renderer)
+    layer.brightnessFilter().setGamma(GAMMA)
+    tags = gdal.OpenEx(layer.source(), allowed_drivers=["GTiff"]).GetMetadata()
+    start, end = (
+        QDateTime.fromString(f"{tags[name]}T00:00:00Z", Qt.DateFormat.ISODate)
+        for name in ("date", "until")
+    )
+    temporal = layer.temporalProperties()
+    temporal.setMode(Qgis.RasterTemporalMode.FixedTemporalRange)
+    temporal.setFixedTemporalRange(QgsDateTimeRange(start, end, True, False))
+    temporal.setIsActive(True)
+
+
 def _symbol(layer: QgsVectorLayer, colour: QColor | str) -> QgsSymbol:
     properties = {"color": QColor(colour).name(), "outline_color": "#404040"}
     if layer.geometryType() == Qgis.GeometryType.Point:
@@ -277,6 +312,7 @@ _STYLES: dict[str, Callable[[Any], None]] = {
     "yield": _stretched,
     "relative": partial(_stretched, around_one=True),
     "stability": _stability,
+    "scene": _scene,
     "yield_points": partial(_graduated, columns=["dry_yield", "wet_yield"]),
     "held_out": partial(_graduated, columns=["predicted"]),
     "removed_points": _removed,

@@ -19,7 +19,7 @@ from qgis.PyQt.QtGui import (
 
 from ..core.common.grid import Grid
 from ..core.common.pixel_statistics import colour_limits
-from ..core.common.scenes import BANDS, REFLECTANCE_SCALE, Scenes
+from ..core.common.scenes import BANDS, BLACK, GAMMA, REFLECTANCE_SCALE, TRUE_COLOUR, WHITE, Scenes
 from ..core.farm.season import Season
 from ..processing_provider.styles import LOW_TO_HIGH, reason_colour
 from .farm.coordinates import path_in_pixels
@@ -29,10 +29,6 @@ from .theme import LEFT, RIGHT, faded
 Ramp = tuple[str, ...]
 YIELD_RAMP = LOW_TO_HIGH
 KEPT_COLOUR = "#aab2ad"
-
-TRUE_COLOUR = ("B04", "B03", "B02")
-# One stretch for all dates, so that they can be compared.
-BLACK, WHITE, GAMMA = 0.005, 0.28, 1.7
 
 
 @dataclass(frozen=True)

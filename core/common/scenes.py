@@ -6,6 +6,11 @@ import numpy as np
 
 BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B11", "B12")
 REFLECTANCE_SCALE = 10_000
+SATURATED = 65_535  # marks a pixel without a measurement
+
+TRUE_COLOUR = ("B04", "B03", "B02")
+# One stretch for all dates, so that they can be compared.
+BLACK, WHITE, GAMMA = 0.005, 0.28, 1.7
 
 # Classes of the scene classification layer.
 SCL_NODATA, SCL_VEGETATION, SCL_BARE, SCL_CLOUD = 0, 4, 5, 9

@@ -1,14 +1,17 @@
 """Finding the dataset's files in folders and ZIP archives, which are read without unpacking."""
 
+import io
 import os
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
 
 from ..common import progress
 from ..common.errors import InputError
@@ -71,6 +74,7 @@ def open_dataset(source: Path) -> Iterator[DatasetFiles]:
                     progress.warn(f"Skipped the archive {path}: {error}.")
                 else:
                     _add_archive(dataset, archive)
+                    _add_inner_archives(dataset, archive, path, archives)
             else:
                 status = path.stat()
                 entry = FileEntry(status.st_size, status.st_mtime_ns, path.read_bytes)
@@ -103,6 +107,41 @@ def _add_archive(dataset: DatasetFiles, archive: zipfile.ZipFile) -> None:
         elif not info.is_dir():
             entries[name] = FileEntry(info.file_size, info.CRC, partial(archive.read, info))
     _add_seasons(dataset, entries)
+
+
+def _add_inner_archives(
+    dataset: DatasetFiles, outer: zipfile.ZipFile, path: Path, archives: ExitStack
+) -> None:
+    """The release's `Both.zip` holds its ZIPs uncompressed, so they can be read where they lie."""
+    for info in outer.infolist():
+        if info.filename.lower().endswith(".zip") and info.compress_type == zipfile.ZIP_STORED:
+            # One that cannot be read stays listed as packed.
+            with suppress(*_ZIP_FAULTS, struct.error):
+                member = _StoredMember(archives.enter_context(path.open("rb")), info)
+                _add_archive(dataset, archives.enter_context(zipfile.ZipFile(member)))
+                dataset.packed.remove(f"{info.filename} in {outer.filename}")
+
+
+class _StoredMember(io.RawIOBase):
+    """An uncompressed member as a file. Before Python 3.12, zipfile's own seeks by reading."""
+
+    def __init__(self, archive: BinaryIO, info: zipfile.ZipInfo) -> None:
+        archive.seek(info.header_offset)
+        name_length, extra_length = struct.unpack("<26xHH", archive.read(30))
+        self._start = archive.seek(name_length + extra_length, os.SEEK_CUR)
+        self._archive, self._size, self.name = archive, info.file_size, info.filename
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = (self._start, self._archive.tell(), self._start + self._size)[whence]
+        return self._archive.seek(max(origin + offset, self._start)) - self._start
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._archive.read(max(0, min(len(buffer), self._size - self.tell())))
+        buffer[: len(content)] = content
+        return len(content)
 
 
 def _add_seasons(dataset: DatasetFiles, entries: dict[str, FileEntry]) -> None:

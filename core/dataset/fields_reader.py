@@ -25,7 +25,7 @@ from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.files import atomic_folder, fingerprint, safe_name
 from ..common.grid import PIXEL_SIZE, Grid
-from ..common.scenes import BANDS, Scenes
+from ..common.scenes import BANDS, SATURATED, Scenes
 from ..farm.cube import write_scenes
 from ..farm.finished_map import store_finished_map
 from ..farm.locking import locked
@@ -214,6 +214,7 @@ def _store_scenes(files: SeasonFiles, season: Season) -> bool:
             names = [(text or "").split(" ")[0] for text in tiff.descriptions]
             order = [names.index(band) + 1 for band in BANDS] if set(names) == set(BANDS) else None
             tiff.read(order, out=reflectance)
+        reflectance[reflectance == SATURATED] = 0
         scl[:] = _scene_classes(files, layout.SCL_FILE.format(day=day), season.grid)
     write_scenes(season.path("sentinel2"), scenes, season.grid)
     return True

@@ -18,7 +18,7 @@ from ..common.crops import find_crop
 from ..common.errors import InputError
 from ..common.files import read_json, write_json
 from ..common.grid import MAX_PIXELS, PIXEL_SIZE
-from ..common.scenes import BANDS, SCL_CLOUD, SCL_VEGETATION, Scenes
+from ..common.scenes import BANDS, SATURATED, SCL_CLOUD, SCL_VEGETATION, Scenes
 from ..common.steps import STEPS
 from ..farm.hdf5 import read_hdf5
 from ..farm.locking import locked
@@ -153,7 +153,8 @@ class StepsSeason:
 
 def _place(scenes: Scenes, values: np.ndarray, indices: np.ndarray) -> None:
     """Store (pixel, step, band). The format has no SCL: a pixel that was not clear is NaN."""
-    counts = np.fmax(np.rint(values).clip(1, np.iinfo(np.uint16).max), 0).astype(np.uint16)
+    counts = np.fmax(np.rint(values).clip(1, SATURATED), 0).astype(np.uint16)
+    counts[counts == SATURATED] = 0
     counts = np.ascontiguousarray(counts.transpose(1, 2, 0))
     pixels = np.prod(scenes.scl.shape[1:])
     scenes.reflectance.reshape(-1, len(BANDS), pixels)[..., indices] = counts

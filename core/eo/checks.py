@@ -16,7 +16,7 @@ from ..common.services import ATTEMPTS, CATALOGUE, OPEN_METEO_KEY, PLANETARY_TOK
 from ..gis.boundaries import grid_around
 from . import soil, terrain, weather
 from .periods import Period
-from .sentinel2.catalogues import EARTH, PLANETARY, Catalogue, Tokens, search
+from .sentinel2.catalogues import Catalogue, Tokens, catalogues_of, search
 from .sentinel2.mosaic import DayReader, TargetField
 from .web import Client, ServiceError, Settings, gather, run
 
@@ -29,11 +29,10 @@ Check = Callable[[Settings], Awaitable[str]]
 
 def check_services(*, catalogue: str | None) -> dict[str, Any]:
     current = Settings.current()
-    chosen = catalogue or current[CATALOGUE]
-    catalogues = [known for known in (EARTH, PLANETARY) if chosen in ("auto", known.id)]
+    catalogues = catalogues_of(catalogue or current[CATALOGUE])
     settings = replace(current, values={**current.values, ATTEMPTS: "1"})
     checks: dict[str, Check] = {
-        **{stac.root.label: partial(_imagery, stac) for stac in catalogues},
+        **{stac.root.label: partial(_imagery, stac, current) for stac in catalogues},
         **{source.service: partial(_weather, source) for source in weather.SOURCES.values()},
         SOILGRIDS.label: _soil,
         **{dem.root.label: partial(_heights, dem) for dem in terrain.SOURCES},
@@ -67,17 +66,19 @@ def _plausible(name: str, values: np.ndarray, low: float, high: float, unit: str
     return f"{name} {median:.3g}{unit}."
 
 
-async def _imagery(catalogue: Catalogue, settings: Settings) -> str:
+async def _imagery(catalogue: Catalogue, patient: Settings, settings: Settings) -> str:
+    """Tokens get all the attempts of `patient`: a working token service often answers 429."""
     outline = shapely.box(*PLACE)
     grid = grid_around(outline)
     field = TargetField(grid, np.ones(grid.shape, bool), outline)
-    items = await search(settings, catalogue, PLACE, DAYS)
+    items = [item for item in await search(settings, catalogue, PLACE, DAYS) if item.is_readable]
     async with (
         Client("Its archive", settings, connections=16) as client,
-        Client(PLANETARY_TOKENS.label, settings, connections=1) as token_client,
+        Client(PLANETARY_TOKENS.label, patient, connections=1) as token_client,
     ):
+        tokens = Tokens(token_client)
         for day in sorted({item.day for item in items}):
-            reader = DayReader(client, Tokens(token_client), keep_cloudy=False)
+            reader = DayReader(client, tokens, keep_cloudy=False)
             scene = (await reader.read({field: [item for item in items if item.day == day]}))[field]
             if isinstance(scene, ServiceError):
                 raise scene
@@ -96,8 +97,7 @@ async def _weather(source: weather.WeatherSource, settings: Settings) -> str:
 
 
 async def _soil(settings: Settings) -> str:
-    west, south, east, north = PLACE
-    box = (west - 0.02, south - 0.02, east + 0.02, north + 0.02)
+    box = soil.cells_around(grid_around(shapely.box(*PLACE)))
     async with Client(SOILGRIDS.label, settings, connections=2) as client:
         names = ("phh2o_0-5", "phh2o_0-5_uncertainty")
         acidity, _ = await gather(soil.read_layer(client, name, box) for name in names)

@@ -1,5 +1,7 @@
 """Storing soil and terrain, which need a new download only when a season's grid changes."""
 
+from typing import Any
+
 from ..common.files import fingerprint
 from ..farm.locking import locked
 from ..farm.season import Product, Season
@@ -12,8 +14,8 @@ def is_current(season: Season, product: Product) -> bool:
     return season.has(product) and bool(record) and record.get("grid", grid) == grid
 
 
-def store(season: Season, product: Product, raster: Raster) -> None:
+def store(season: Season, product: Product, raster: Raster, **notes: Any) -> None:
     """The raster's tags, its source and attribution, also become the product's record."""
     with locked(season.folder):
         write_raster(season.path(product), raster)
-        season.write_record(product, {**raster.tags, "grid": fingerprint(season.grid)})
+        season.write_record(product, {**raster.tags, **notes, "grid": fingerprint(season.grid)})

@@ -61,7 +61,7 @@ SOURCES = (
 async def fetch_terrain(seasons: Sequence[Season], settings: Settings) -> DownloadResult:
     result = DownloadResult()
     waiting = [season for season in seasons if not is_current(season, "terrain")]
-    reason = "Neither SRTM nor the Copernicus DEM has heights here."
+    reason = "Neither SRTM nor the Copernicus DEM has heights here, or a proxy forbids both."
     for source in SOURCES:
         boxes = [box_around(season.grid, BUFFER_METRES + 10 * CELL_METRES) for season in waiting]
         try:
@@ -145,7 +145,7 @@ async def _open(client: Client, source: DemSource, tile: Tile) -> Cog | None:
     try:
         return await Cog.open(client, client.settings.address(source.root, path))
     except ServiceError as error:
-        if error.status == 404:  # open sea
+        if error.status in (403, 404):  # Open sea. A bucket that hides its list says 403.
             return None
         raise
 

@@ -90,6 +90,7 @@ class WeatherSource:
     connections: int
     attribution: str
     ask: Callable[[Client, Cell, Period], Awaitable[pd.DataFrame]]
+    provisional_for: timedelta = timedelta(0)  # how long a published day may still be replaced
 
     def cell_of(self, season: Season) -> Cell:
         centre, (width, height) = shape(season.boundary).centroid, self.cell_size
@@ -112,6 +113,7 @@ POWER = WeatherSource(
     4,
     "Weather data from the POWER project of NASA Langley Research Center (MERRA-2, CC BY 4.0).",
     _ask_power,
+    provisional_for=timedelta(days=90),
 )
 SOURCES = {source.id: source for source in (ERA5, POWER)}
 
@@ -119,14 +121,14 @@ SOURCES = {source.id: source for source in (ERA5, POWER)}
 async def fetch_weather(
     seasons: Sequence[Season], settings: Settings, *, source: WeatherSource, until: date | None
 ) -> DownloadResult:
-    """Ask once per cell for the days that its seasons lack."""
+    """Ask once per cell for the days that its seasons lack, or hold as provisional values."""
     yesterday = datetime.now(UTC).date() - timedelta(days=1)
     tables: dict[Cell, list[tuple[Season, pd.DataFrame, Period]]] = defaultdict(list)
     for season in seasons:
         period = period_of(season, min(until or yesterday, yesterday))
         table = _stored(season, source).reindex(pd.date_range(*period))
-        if len(missing := _missing_days(table)):
-            needed = Period(missing[0].date(), missing[-1].date())
+        if len(days := _missing_days(table).union(_days_to_refresh(season, source, table))):
+            needed = Period(days[0].date(), days[-1].date())
             tables[source.cell_of(season)].append((season, table, needed))
     result = DownloadResult()
 
@@ -140,10 +142,15 @@ async def fetch_weather(
             result.gaps += [DataGap(season.id, "weather", str(error)) for season, _ in served]
             return
         for season, table in served:
+            refreshed = _days_to_refresh(season, source, table)
             filled = table.fillna(answer)
-            if filled.count().sum() > table.count().sum():
-                _store(season, source, filled)
+            filled.update(answer.reindex(refreshed))
+            if is_changed := not filled.equals(table):
                 result.updated.add(season.id)
+            if is_changed or len(refreshed):
+                _store(
+                    season, source, filled, is_fresh=len(refreshed) > 0 or not table.count().any()
+                )
             missing = _missing_days(filled)
             if len(late := missing[missing.date < yesterday - PUBLICATION_DELAY]):
                 reason = f"{source.service} lacks {len(late)} days from {late[0].date()} on."
@@ -162,6 +169,25 @@ def _missing_days(table: pd.DataFrame) -> pd.DatetimeIndex:
     return table.index[table.isna().any(axis=1)]
 
 
+def _revision(season: Season, source: WeatherSource) -> tuple[date, date]:
+    """The first stored day that may be provisional, and when such days were last asked for."""
+    if "asked" in (record := season.record("weather")):
+        return date.fromisoformat(record["provisional"]), date.fromisoformat(record["asked"])
+    written = date.fromtimestamp(season.path("weather").stat().st_mtime)  # by release 0.1.0
+    return written - source.provisional_for, written
+
+
+def _days_to_refresh(
+    season: Season, source: WeatherSource, table: pd.DataFrame
+) -> pd.DatetimeIndex:
+    """Provisional days are asked for again, at most once a day."""
+    if source.provisional_for and table.count().any():
+        first, asked = _revision(season, source)
+        if asked < date.today():
+            return table.index[table.index.date >= first]
+    return table.index[:0]
+
+
 def _stored(season: Season, source: WeatherSource) -> pd.DataFrame:
     """The stored days, if they come from this source and place. Two sources are never mixed."""
     record, cell = season.record("weather"), list(source.cell_of(season))
@@ -171,12 +197,18 @@ def _stored(season: Season, source: WeatherSource) -> pd.DataFrame:
     return pd.DataFrame(columns=list(WEATHER), index=pd.DatetimeIndex([]), dtype=float)
 
 
-def _store(season: Season, source: WeatherSource, table: pd.DataFrame) -> None:
+def _store(season: Season, source: WeatherSource, table: pd.DataFrame, *, is_fresh: bool) -> None:
+    """`is_fresh` says that all provisional days of `table` have just been fetched."""
     with locked(season.folder):
+        notes: dict[str, object] = {"cell": source.cell_of(season)}
+        if source.provisional_for:
+            unseen = table.index[-1].date() + timedelta(days=1)
+            fresh = min(date.today() - source.provisional_for, unseen), date.today()
+            notes["provisional"], notes["asked"] = fresh if is_fresh else _revision(season, source)
         table = table.combine_first(_stored(season, source))
         # A kill between the next steps must not leave one source's days under the other's name.
         if season.record("weather").get("source", source.id) != source.id:
             season.write_record("weather", {})
         write_weather(season.path("weather"), table)
         origin = {"source": source.id, "attribution": source.attribution}
-        season.write_record("weather", origin | {"cell": source.cell_of(season)})
+        season.write_record("weather", origin | notes)

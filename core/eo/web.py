@@ -8,6 +8,7 @@ import os
 import random
 import re
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -25,7 +26,9 @@ T = TypeVar("T")
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 120.0
-# A service that has ignored or throttled this many requests in a row is not asked again.
+# Pauses are this much longer for a service that is busy for a minute at a time.
+BUSY_PAUSE_FACTOR = 8
+# A host that has ignored or throttled this many requests in a row is not asked again.
 LOST_REQUESTS = 3
 
 
@@ -41,6 +44,11 @@ class ServiceError(YieldSatError):
         return (
             self.status is not None and 400 <= self.status < 500 and self.status not in (408, 429)
         )
+
+    @property
+    def is_garbled(self) -> bool:
+        """The answer arrived whole, but could not be read in any attempt."""
+        return self.status == 200
 
 
 class Signer(Protocol):
@@ -74,13 +82,18 @@ class Settings:
 
 
 class Client:
-    """One service, with at most `connections` requests under way."""
+    """One service, with at most `connections` requests under way.
 
-    def __init__(self, name: str, settings: Settings, connections: int) -> None:
-        self.name, self.settings = name, settings
+    `busy_status` is how it says, without `Retry-After`, that it needs a long pause.
+    """
+
+    def __init__(
+        self, name: str, settings: Settings, connections: int, *, busy_status: int | None = None
+    ) -> None:
+        self.name, self.settings, self._busy_status = name, settings, busy_status
         self._slots = asyncio.Semaphore(connections)
         self._quiet_until = 0.0
-        self._lost: list[ServiceError] = []
+        self._lost: dict[str, list[ServiceError]] = defaultdict(list)  # by host
         self._sessions: dict[URL, aiohttp.ClientSession] = {}
 
     async def __aenter__(self) -> Self:
@@ -103,13 +116,14 @@ class Client:
         """GET, or POST `body`, and parse the answer in a thread. A parse error is retried too."""
         query, attempts = list(query), math.ceil(float(self.settings[ATTEMPTS]))
         attempt, renewed = 1, False
+        lost = self._lost["".join(address.split("/")[:3])]
         async with self._slots:
-            while len(self._lost) < LOST_REQUESTS:
+            while len(lost) < LOST_REQUESTS:
                 await asyncio.sleep(self._quiet_until - time.monotonic())
                 signed = await signer.sign(address) if signer else address
                 try:
                     content = await self._request(signed, query, body, span)
-                    self._lost.clear()
+                    lost.clear()
                     return await asyncio.to_thread(self._parsed, parse, content)
                 except ServiceError as error:
                     if signer and error.status == 403 and not renewed:
@@ -117,15 +131,17 @@ class Client:
                         renewed = True
                         continue
                     pause = error.pause or FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(0.5, 1)
+                    if error.status and error.status == self._busy_status and not error.pause:
+                        pause = min(pause * BUSY_PAUSE_FACTOR, LONGEST_PAUSE)
                     if error.is_permanent or attempt == attempts or pause > LONGEST_PAUSE:
-                        if error.status in (None, 429):
-                            self._lost.append(error)
+                        if error.status in (None, 429, self._busy_status):
+                            lost.append(error)
                         raise
                     if error.pause:
                         self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
                 await asyncio.sleep(pause)
                 attempt, renewed = attempt + 1, False
-        raise ServiceError(str(self._lost[-1]), self._lost[-1].status)
+        raise ServiceError(str(lost[-1]), lost[-1].status)
 
     async def _request(
         self, address: str, query: list[tuple[str, str]], body: object, span: range | None

@@ -193,6 +193,7 @@ class Result:
     kind: Kind
     label: str
     style: str = ""
+    multiple: bool = False  # a list of layers, which QGIS groups by their folders
 
 
 @dataclass(frozen=True, kw_only=True)

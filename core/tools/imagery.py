@@ -1,5 +1,7 @@
 """Tools that bring Earth-observation data into a farm."""
 
+from dataclasses import replace
+
 from ..common import services
 from .declaration import Kind, Parameter, Result, Tool
 from .farm import FIELD_PARAMETERS
@@ -144,4 +146,39 @@ IMPORT_SCENES = Tool(
     runs="eo.sentinel2.importing:import_scenes",
 )
 
-TOOLS = (DOWNLOAD_EO, IMPORT_SCENES, CHECK_SERVICES)
+EXPORT_SCENES = Tool(
+    id="export_scenes",
+    group="Imagery",
+    title="Add scenes as dated layers",
+    help="Writes each Sentinel-2 scene of the chosen seasons as a GeoTIFF with 12 bands and SCL. "
+    "QGIS adds them in true colour, a group per season. Its temporal controller then shows each "
+    "from its date until the next.",
+    parameters=(
+        FARM,
+        *(
+            replace(option, advanced=option.name == "crops")
+            for option in SEASON_FILTERS
+            if option.name in ("fields", "years", "regions", "crops")
+        ),
+        Parameter(
+            "keep_cloudy",
+            Kind.FLAG,
+            "Keep cloudy scenes",
+            "Also take the dates on which no pixel of the field is clear.",
+            default=False,
+        ),
+        Parameter(
+            "output",
+            Kind.NEW_FOLDER,
+            "Folder of scenes",
+            "Gets a subfolder per season. Name one if the project is to be saved.",
+        ),
+    ),
+    results=(
+        Result("scenes", Kind.INTEGER, "Scenes written"),
+        Result("layers", Kind.RASTER, "Scenes", style="scene", multiple=True),
+    ),
+    runs="eo.sentinel2.exporting:export_scenes",
+)
+
+TOOLS = (DOWNLOAD_EO, IMPORT_SCENES, EXPORT_SCENES, CHECK_SERVICES)

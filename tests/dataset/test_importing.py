@@ -211,6 +211,26 @@ def test_weather_saved_by_a_german_spreadsheet(tmp_path):
     assert read_weather(season.path("weather")).loc["2019-01-13"].tolist() == [5, 7, 1, 4]
 
 
+def test_uncompressed_zips_are_read_inside_their_zip(tmp_path):
+    inner = shutil.make_archive(tmp_path / "Germany", "zip", dataset.field_folder(tmp_path / "raw"))
+    with zipfile.ZipFile(tmp_path / "Both.zip", "w") as both:
+        both.writestr("README.txt", "first")
+        both.write(inner, "Raw/Germany.zip")
+        both.writestr("LICENSE.txt", "last")
+    (season,) = imported(tmp_path / "Both.zip", tmp_path)
+    assert len(read_scenes(season.path("sentinel2"), season.grid).dates) == len(dataset.DAYS)
+
+
+def test_65535_is_no_reflectance(tmp_path):
+    folder = dataset.field_folder(tmp_path / "raw")
+    image = np.full((len(BANDS), *dataset.SHAPE), 700, "uint16")
+    image[3, 5, 6] = 65_535
+    dataset.write_tiff(folder / f"s2_images/S2_L2A_{dataset.DAYS[0]}.tif", image, 0)
+    (season,) = imported(folder, tmp_path)
+    first = read_scenes(season.path("sentinel2"), season.grid).reflectance[0]
+    np.testing.assert_array_equal(first, np.where(image == 700, 700, 0))
+
+
 def test_what_holds_no_dataset_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "Both.zip", "w") as archive:
         archive.writestr("Raw/Germany/Germany.zip", b"")

@@ -10,7 +10,7 @@ from support import dataset
 import yieldsat
 from yieldsat.core.common.covariates import SOIL, SOIL_UNCERTAINTY, TERRAIN
 from yieldsat.core.common.errors import InputError
-from yieldsat.core.common.scenes import BANDS
+from yieldsat.core.common.scenes import BANDS, Scenes
 from yieldsat.core.common.steps import choose_scenes, cloudy_pixels, step_of
 from yieldsat.core.dataset import steps_reader
 from yieldsat.core.dataset.steps_reader import steps_seasons
@@ -30,6 +30,13 @@ def test_each_window_takes_its_least_cloudy_scene_and_the_latest_of_equals():
     chosen = choose_scenes(dates, np.array([0, 2, 2, 3, 50, 0]), 2019)
     assert chosen.tolist() == [2, -1, 4] + [-1] * 21
     assert (choose_scenes(days(), np.array([]), 2019) == -1).all()
+
+
+def test_65535_is_no_reflectance():
+    scenes, values = Scenes.blank(days("2019-05-01"), (1, 2)), np.full((2, 1, len(BANDS)), 700.0)
+    values[1, 0, 3] = 65_535
+    steps_reader._place(scenes, values, np.arange(2))
+    assert (scenes.reflectance.max(), scenes.clear.ravel().tolist()) == (700, [True, False])
 
 
 def test_cloud_and_nodata_count_inside_the_field_only():

@@ -60,6 +60,7 @@ def inputs(session_plugin, tmp_path_factory):
         "rasterize_yield": dry,
         "list_seasons": farm,
         "assess_quality": farm,
+        "export_scenes": farm | {"YEARS": "2024"},
         "create_demo": {"FIELD_COUNT": 1, "YEAR_COUNT": 1},
         "evaluate": farm | {"FOLDS": 4, "THROUGH_SEASON": False},
         "predict": farm | {"MODEL": make("train", "model.safetensors", **farm)},
@@ -113,7 +114,10 @@ def test_every_output_loads_named_and_styled(tool, named, inputs, press_run, pro
         if output.kind in SUFFIXES:
             expected.append((output.label, output.style))
     press_run(tool.id, parameters)
-    assert shown(project) == sorted(expected)
+    if any(result.multiple for result in tool.results):  # These are named after their files.
+        assert {style for _, style in shown(project)} == {style for _, style in expected}
+    else:
+        assert shown(project) == sorted(expected)
 
 
 def test_a_models_outputs_load(inputs, press_run, project, tmp_path):

@@ -119,3 +119,12 @@ def test_check_services_finds_the_one_with_wrong_values(services):
 def test_check_services_names_each_that_cannot_be_reached():
     services = yieldsat.check_services()["services"]
     assert all("cannot be reached at 127.0.0.1" in service["detail"] for service in services)
+
+
+def test_check_services_outlasts_a_throttled_token_service(services, monkeypatch):
+    monkeypatch.setenv("YIELDSAT_ATTEMPTS", "3")
+    services.scenes = season_of_scenes(collection=PLANETARY_SCENES)
+    refusals = [429, 429]
+    services.fault = lambda r: refusals.pop() if r.service == "token" and refusals else None
+    assert yieldsat.check_services(catalogue="planetary-computer")["working"]
+    assert not refusals

@@ -18,6 +18,7 @@ from support.services_imagery import OLDER, PLANETARY, Scene, Tile
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
+from yieldsat.core.common.files import fingerprint
 from yieldsat.core.eo.download import download_missing
 from yieldsat.core.eo.web import ServiceError
 
@@ -91,12 +92,51 @@ def test_a_copy_stands_in_for_a_deleted_file(services, farm):
     assert_whole(season, [copy])
 
 
-def test_planetary_computer_stands_in_for_earth_search(services, farm):
-    services.scenes = [Scene(MAY, collection=PLANETARY)]
-    services.fault = lambda request: 502 if request.service == "earth" else None
+@pytest.mark.parametrize(
+    "fault",
+    [None, {"jpeg_2000": True}, {"absent": "B8A"}, {"corrupt": "B04"}, {"corrupt": "SCL"}],
+    ids=str,
+)
+def test_every_date_arrives_although_earth_search_has_one_sound_scene(services, farm, fault):
+    first, *others = season_of_scenes(date(2023, 4, 5), 11)
+    faulty = [replace(scene, **fault) for scene in others] if fault else []
+    copies = [replace(scene, collection=PLANETARY, brighter=9) for scene in (first, *others)]
+    services.scenes = [first, *faulty, *copies]
     [season] = add_seasons(farm)
     assert download(season)["complete"]
+    assert_whole(season, [first, *copies[1:]])
+
+
+def test_a_date_without_a_readable_copy_is_reported_and_asked_for_again(services, farm):
+    services.scenes = [Scene(MAY, jpeg_2000=True), Scene(JUNE)]
+    [season] = add_seasons(farm)
+    [gap] = download(season)["missing"]
+    assert gap["reason"].startswith("2023-05-10: No listed copy")
+    services.scenes.append(Scene(MAY, collection=PLANETARY))
+    assert download(season)["complete"]
+    assert_whole(season, [Scene(MAY), Scene(JUNE)])
+
+
+@pytest.mark.parametrize("down", ["earth", "planetary"])
+def test_a_failed_search_never_marks_a_season_complete(services, farm, down):
+    services.scenes = [Scene(MAY), Scene(JUNE, collection=PLANETARY)]
+    services.fault = lambda request: 502 if request.service == down else None
+    [season] = add_seasons(farm)
+    result = download(season)
+    assert (result["complete"], result["scenes"]) == (False, 1)
+    services.fault = lambda request: None
+    assert download(season)["complete"]
     assert_whole(season, services.scenes)
+
+
+def test_a_season_that_release_0_1_0_called_complete_is_searched_again(services, farm):
+    services.scenes = [Scene(MAY), Scene(JUNE, collection=PLANETARY)]
+    [season] = add_seasons(farm)
+    download(season, catalogue="earth-search")
+    record = season.record("sentinel2")
+    record["download"]["request"] = fingerprint(season.boundary, season.grid, ["auto", False])
+    season.write_record("sentinel2", record)
+    assert download(season)["scenes"] == 1
 
 
 def test_a_killed_run_is_resumed(services, farm):

@@ -153,7 +153,7 @@ def test_in_a_mixed_folder_no_offset_is_guessed(scenes, season, caplog):
     with pytest.raises(InputError, match=r"20230601.*`offset`"):
         run(scenes, season)
     assert run(scenes, season, offset=1000)["ignored"] == 1
-    assert "20230402.tif fit both" in caplog.text
+    assert "20230402.tif. `input` mixes" in caplog.text
     np.testing.assert_array_equal(cube(season).reflectance, [expected(SCENE, season)] * 2)
 
 
@@ -206,7 +206,7 @@ def test_other_imagery_in_the_folder_is_left_out(scenes, season, caplog):
         write_stack(scenes / name, season, expected(SCENE, season) + 77)
     assert run(scenes, season)["ignored"] == 3
     assert_imported(season)
-    assert "Landsat files, such as" in caplog.text
+    assert "_SR.tif. Landsat files" in caplog.text
 
 
 def test_a_file_cannot_lead_out_of_its_folder(scenes, season, tmp_path):

@@ -206,7 +206,7 @@ def test_a_field_at_the_edge_of_the_swath_is_not_asked_for_again(services, farm)
     assert 0.3 < cube(season).clear[0][field_mask(season)].mean() < 0.7
     services.counted()
     download(season)
-    assert services.counted() == {"earth": 1}
+    assert services.counted() == {"earth": 1, "planetary": 1}
 
 
 def test_polygons_and_dates_give_all_72_features(services, farm, tmp_path):

@@ -1,15 +1,18 @@
+import time
+
 import numpy as np
 import pytest
 import rasterio
 import shapely
 from aiohttp import web as server
 from rasterio.transform import Affine
+from scipy import ndimage
 from support.services_farm import add_seasons, download, plot
-from support.services_ground import height_at
+from support.services_ground import HOMOLOSINE, height_at
 
 from yieldsat.core.common.covariates import SOIL, SOIL_UNCERTAINTY, TERRAIN
 from yieldsat.core.common.grid import Grid
-from yieldsat.core.eo import terrain_derivatives
+from yieldsat.core.eo import terrain_derivatives, web
 from yieldsat.core.eo.interpolation import CoarseRaster, SplineInterpolator
 from yieldsat.core.eo.soil import parse_coverage
 from yieldsat.core.eo.web import ServiceError
@@ -44,6 +47,67 @@ def test_soil_is_in_conventional_units_and_masked_land_does_not_bleed(services, 
 
     download(near, "soil")
     assert not services.counted()
+
+
+def uneven(x, y):
+    return (x // 250 * 37 + (y // 250) ** 2 * 11) % 61
+
+
+@pytest.mark.parametrize("others", [[], [plot(7000, 4100)]], ids=["alone", "with a neighbour"])
+def test_soil_is_a_spline_on_the_native_cells(services, farm, others):
+    services.soil_pattern = uneven
+    season = add_seasons(farm, plot(metres=600), *others)[0]
+    download(season, "soil")
+    centres = np.meshgrid(season.grid.x, season.grid.y)
+    x, y = np.divide(transformer(season.grid.crs, HOMOLOSINE).transform(*centres), 250) - 0.5
+    left, bottom = int(x.min()) - 30, int(y.min()) - 30
+    rows, columns = np.indices((70, 70))
+    cells = 26 + uneven((left + columns) * 250, (bottom + rows) * 250) / 10
+    spline = ndimage.map_coordinates(cells, [y - bottom, x - left]).clip(26, 32)
+    assert spline.std() > 1
+    np.testing.assert_allclose(
+        read_raster(season.path("soil")).bands["clay_0-5"], spline, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("layer", ["clay_5-15", "phh2o_0-5", "cfvo_0-5", "soc_0-5_uncertainty"])
+def test_a_503_on_one_layer_keeps_the_rest(services, farm, layer):
+    services.soil_pattern = uneven
+    [whole], [season] = add_seasons(farm / "whole"), add_seasons(farm / "interrupted")
+    download(whole, "soil")
+    quantity, depth, statistic = f"{layer}_mean".split("_")[:3]
+    busy = f"{quantity}_{depth}cm_{statistic}"
+    services.fault = lambda request: 503 if request.query["COVERAGEID"] == busy else None
+    [gap] = download(season, "soil")["missing"]
+    assert f"lacks {layer}." in gap["reason"]
+    bands = read_raster(season.path("soil")).bands
+    assert [name for name in bands if np.isnan(bands[name]).any()] == [layer]
+
+    services.fault = lambda request: None
+    services.counted()
+    assert download(season, "soil")["complete"]
+    assert services.counted() == {"soil": 1 + layer.startswith("cfvo")}
+    np.testing.assert_equal(*(read_raster(done.path("soil")).bands for done in (season, whole)))
+
+
+def test_a_busy_soil_service_gets_long_pauses_and_is_then_left_alone(services, farm, monkeypatch):
+    monkeypatch.setenv("YIELDSAT_ATTEMPTS", "2")
+    monkeypatch.setattr(web, "FIRST_PAUSE", 0.1)
+    times = []
+    services.fault = lambda request: times.append(time.monotonic()) or 503
+    with pytest.raises(ServiceError, match="503"):
+        download(add_seasons(farm)[0], "soil")
+    assert times[4] - times[0] > 0.39
+    assert len(times) < 20
+
+
+def test_soil_that_the_server_resampled_for_release_0_1_0_is_replaced(services, farm):
+    [season] = add_seasons(farm)
+    download(season, "soil")
+    season.write_record("soil", {k: v for k, v in season.record("soil").items() if k != "missing"})
+    services.soil_pattern = lambda x, y: 10
+    download(season, "soil")
+    np.testing.assert_allclose(read_raster(season.path("soil")).bands["clay_0-5"], 27)
 
 
 def test_a_whole_district_gets_no_soil_and_holds_up_no_field(services, farm):
@@ -111,6 +175,13 @@ def test_only_a_missing_tile_falls_back_to_the_other_source(services, farm):
     services.fault = lambda request: 404 if request.service == "srtm" else None
     download(season, "terrain")
     assert season.record("terrain")["source"] == "copernicus-glo-30"
+
+
+def test_a_tile_of_open_sea_may_answer_403(services, farm):
+    services.absent_tiles = ["N48E012"]
+    [season] = add_seasons(farm, shapely.box(11.99, 48.5, 11.992, 48.502))
+    assert download(season, "terrain")["complete"]
+    assert season.record("terrain")["source"] == "srtm"
 
 
 def test_a_changed_boundary_makes_terrain_stale(services, farm):

@@ -1,3 +1,5 @@
+import os
+import time
 from datetime import date, timedelta
 
 import numpy as np
@@ -75,6 +77,37 @@ def test_unpublished_days_stay_missing_and_fill_later(services, farm, source):
     services.counted()
     download(season, "weather")
     assert not services.counted()
+
+
+@pytest.mark.parametrize("release_0_1_0", [False, True])
+def test_provisional_days_of_nasa_power_are_replaced(services, farm, release_0_1_0):
+    today = date.today()
+    harvest = today - timedelta(days=20)
+    [season] = add_seasons(farm, seeding=today - timedelta(days=150), harvest=harvest)
+    download(season, "weather")
+    final = weather_on(harvest)[0] + 1
+    assert stored(season)["temp_mean"].iloc[-1] == pytest.approx(final + 1)
+
+    record = season.record("weather") | {"asked": today - timedelta(days=1)}
+    if release_0_1_0:
+        del record["asked"], record["provisional"]
+        os.utime(season.path("weather"), (time.time() - 86_400,) * 2)
+    season.write_record("weather", record)
+    services.is_provisional = lambda day: False
+    assert download(season, "weather")["seasons"] == 1
+    assert stored(season)["temp_mean"].iloc[-1] == pytest.approx(final)
+    assert date.fromisoformat(services.requests[-1].query["start"]) > season.seeding_date
+    services.counted()
+    download(season, "weather")
+    assert not services.counted()
+
+
+def test_final_days_are_never_asked_for_again(services, farm):
+    [season] = add_seasons(farm)
+    download(season, "weather")
+    season.write_record("weather", season.record("weather") | {"asked": "2024-01-01"})
+    download(season, "weather")
+    assert services.counted() == {"power": 1}
 
 
 def test_a_demanded_source_replaces_the_other_whole(services, farm):

@@ -56,6 +56,9 @@ class Services:
         self.fault = lambda request: None
         self.unpublished = lambda day: day > date.today() - timedelta(days=5)
         self.masked_soil = lambda lon, lat: lon > 180
+        self.soil_pattern = lambda x, y: 0  # added to each cell, by its Homolosine metres
+        self.is_provisional = lambda day: day > date.today() - timedelta(days=60)
+        self.absent_tiles = ()  # such as "N48E011"
         self.page_size = 100
         self.key = "the-secret-key"
         self.token, self.token_life = 0, timedelta(minutes=45)
@@ -157,20 +160,20 @@ class Services:
             case "cogs" | "blobs":
                 name, band = request.path.removesuffix(".tif").split("/")[-2:]
                 scene = self._listed.get(name)
-                return (
-                    _ranged(incoming, self.asset(scene, band))
-                    if scene
-                    else web.Response(status=404)
-                )
+                if not scene or band == scene.absent:
+                    return web.Response(status=404)
+                return _ranged(incoming, self.asset(scene, band))
             case "customer" if query.get("apikey") != self.key:
                 reason = f"The supplied API key {query.get('apikey')} is invalid."
                 return web.json_response({"error": True, "reason": reason}, status=400)
             case "meteo" | "customer":
                 return ground.open_meteo(query, self.unpublished)
             case "power":
-                return ground.nasa_power(query, self.unpublished)
+                return ground.nasa_power(query, self.unpublished, self.is_provisional)
             case "soil":
-                return ground.soilgrids(query, self.masked_soil)
+                return ground.soilgrids(query, self.masked_soil, self.soil_pattern)
+            case "srtm" if any(name in request.path for name in self.absent_tiles):
+                return web.Response(status=403, text="<Error>AccessDenied</Error>")
             case "srtm" | "copernicus":
                 return _ranged(incoming, ground.height_tile(request.path))
         return web.Response(status=404)

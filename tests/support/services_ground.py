@@ -9,7 +9,9 @@ from aiohttp import web
 from rasterio.transform import Affine
 from support.services_imagery import geotiff
 
-SOIL_CELL = 0.00225
+from yieldsat.core.gis.crs import LON_LAT, transformer
+
+HOMOLOSINE, SOIL_CELL = "+proj=igh +datum=WGS84", 250
 STORED_SOIL = {
     "soc": 250,
     "nitrogen": 180,
@@ -47,35 +49,43 @@ def open_meteo(query, unpublished):
     return web.json_response({"utc_offset_seconds": 0, "timezone": "GMT", "daily": daily})
 
 
-def nasa_power(query, unpublished):
-    """One degree warmer than ERA5, to tell them apart."""
+def nasa_power(query, unpublished, is_provisional):
+    """One degree warmer than ERA5, to tell them apart, and two on provisional days."""
     lines = ["-BEGIN HEADER-", "NASA/POWER Source Native Resolution Daily Data ", "-END HEADER-"]
     lines.append("YEAR,DOY,T2M,T2M_MAX,T2M_MIN,PRECTOTCORR")
     for day in _days(query["start"], query["end"]):
-        values = [-999.0] * 4 if unpublished(day) else np.add(weather_on(day), (1, 1, 1, 0))
+        warmer = [1 + is_provisional(day)] * 3 + [0]
+        values = [-999.0] * 4 if unpublished(day) else np.add(weather_on(day), warmer)
         lines.append(
             ",".join([f"{day:%Y},{day.timetuple().tm_yday}", *map("{:.2f}".format, values)])
         )
     return web.Response(text="\r\n".join(lines), content_type="text/csv")
 
 
-def soilgrids(query, masked):
-    """Each layer is level, ten stored units higher per depth. Masked land is a plain zero."""
+def soilgrids(query, masked, pattern):
+    """Each layer is ten stored units higher per depth. Masked land is a plain zero.
+
+    As MapServer does, it resamples for any box but one of whole cells in Homolosine metres.
+    """
     quantity, depth, statistic = query["COVERAGEID"].split("_")
     if query["map"] != f"/map/{quantity}.map":
         return web.Response(text="<ExceptionReport>No such coverage</ExceptionReport>")
-    (west, east), (south, north) = (
+    (left, right), (bottom, top) = (
         map(float, re.findall(r"-?[\d.]+", subset)) for subset in query.getall("SUBSET")
     )
-    lon, lat = np.meshgrid(
-        np.arange(west, east, SOIL_CELL) + SOIL_CELL / 2,
-        np.arange(north, south, -SOIL_CELL) - SOIL_CELL / 2,
+    crs, cell = (LON_LAT, 0.00225) if "OUTPUTCRS" in query else (HOMOLOSINE, SOIL_CELL)
+    centres = np.meshgrid(
+        np.arange(left, right, cell) + cell / 2, np.arange(top, bottom, -cell) - cell / 2
     )
+    native = np.array(transformer(crs, HOMOLOSINE).transform(*centres))
+    x, y = (native // SOIL_CELL + 0.5) * SOIL_CELL
+    lon, lat = transformer(HOMOLOSINE, LON_LAT).transform(x, y)
     deeper = ("0-5", "5-15", "15-30", "30-60", "60-100", "100-200").index(depth.removesuffix("cm"))
     level = STORED_SOIL[quantity] + 10 * deeper if statistic == "mean" else 23
-    values = np.where(masked(lon, lat), 0, level).astype(np.int16)
-    transform = Affine(SOIL_CELL, 0, west, 0, -SOIL_CELL, north)
-    return web.Response(body=geotiff(values, "EPSG:4326", transform, nodata=None))
+    values = np.where(masked(lon, lat), 0, level + pattern(x, y)).astype(np.int16)
+    return web.Response(
+        body=geotiff(values, crs, Affine(cell, 0, left, 0, -cell, top), nodata=None)
+    )
 
 
 def height_at(lon, lat):

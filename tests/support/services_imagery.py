@@ -1,5 +1,6 @@
 """Simulated Sentinel-2 scenes: Cloud-Optimised GeoTIFFs written by GDAL, and their STAC items."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import rasterio
 import shapely
+import tifffile
 from rasterio.transform import Affine
 from rasterio.windows import Window
 from shapely.geometry import mapping
@@ -67,6 +69,9 @@ class Scene:
     brighter: int = 0  # tells copies apart
     cloud: shapely.Geometry | None = None  # in the tile's CRS
     swath: shapely.Geometry | None = None
+    jpeg_2000: bool = False  # listed only with files in a bucket that needs an account
+    absent: str = ""  # a band whose file is listed, but answers 404
+    corrupt: str = ""  # a band whose blocks are damaged
 
     @property
     def product(self):
@@ -121,7 +126,7 @@ class Scene:
             if band != "SCL":
                 raster |= {"scale": 0.0001, "offset": -0.1 if self.baseline >= "04" else 0}
             assets[band if is_planetary else key] = {
-                "href": href(band),
+                "href": f"s3://archive/{band}.jp2" if self.jpeg_2000 else href(band),
                 "type": "image/tiff; application=geotiff; profile=cloud-optimized",
                 "roles": ["data"],
                 "proj:shape": [self.tile.metres // size] * 2,
@@ -151,7 +156,15 @@ def asset(scene, band):
     is_packed = scene.collection == PLANETARY and band != "SCL"
     options = {"nbits": 15} if is_packed else {"predictor": 2}
     tile = scene.tile
-    return geotiff(scene.stored(band), tile.crs, tile.transform(size), tile.block(size), **options)
+    file = geotiff(scene.stored(band), tile.crs, tile.transform(size), tile.block(size), **options)
+    return _with_corrupt_blocks(file) if band == scene.corrupt else file
+
+
+def _with_corrupt_blocks(file):
+    page, damaged = tifffile.TiffFile(io.BytesIO(file)).pages.first, bytearray(file)
+    for start, size in zip(page.dataoffsets, page.databytecounts, strict=True):
+        damaged[start + size // 2] ^= 0xFF
+    return bytes(damaged)
 
 
 def whole_tile(scene, band, block, east, south):

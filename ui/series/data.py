@@ -9,12 +9,12 @@ from qgis.PyQt.QtGui import QImage
 
 from ...core.common.grid import Grid
 from ...core.common.pixel_statistics import finite_mean
-from ...core.common.scenes import BANDS, INDICES, Scenes, is_clear
+from ...core.common.scenes import BANDS, INDICES, TRUE_COLOUR, Scenes, is_clear
 from ...core.farm.forecasts import usable_forecast, withheld_note
 from ...core.farm.season import Season
 from ..farm.coordinates import Pixel
 from ..farm.files import Bands, field_pixels, read_bands, read_scenes, read_weather, read_yield
-from ..rendering import TRUE_COLOUR, true_colour
+from ..rendering import true_colour
 from .charts import PROBE_COLOURS
 
 # A date counts as cloudy for a field when less than this share of it is clear.

@@ -11,6 +11,7 @@ from qgis.PyQt.QtWidgets import QFileDialog, QSplitter, QVBoxLayout
 
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import Product
+from ...core.farm.selection import NO_CLIENT
 from ..background import BackgroundReader
 from ..canvas import Marker, SeasonMap, to_map
 from ..farm.coordinates import TO_LON_LAT
@@ -78,6 +79,9 @@ class SeriesDock(FarmDock):
         bar.addSeparator()
         self.png = add("mActionSaveMapAsImage", "Export as PNG…", lambda: self._export("png"))
         self.csv = add("mActionOpenTable", "Export as CSV…", lambda: self._export("csv"))
+        self.layers = add(
+            "mActionAddRasterLayer", "Add the scenes as dated layers…", self._add_layers
+        )
         self.download = add(
             "downloading_svg", "Download imagery, weather, soil and terrain…", self._download
         )
@@ -135,6 +139,7 @@ class SeriesDock(FarmDock):
         self.missing.setVisible(bool(self.missing.text()))
         for button in (self.png, self.csv):
             button.setEnabled(field is not None)
+        self.layers.setEnabled(bool(field and field.season.has("sentinel2")))
         self.strip.display(field, self._pictures or {})
         if field and self.map.owner is None:
             frames = self.strip.yields.frames
@@ -177,6 +182,20 @@ class SeriesDock(FarmDock):
         if store := self.farm.store:
             processing.execAlgorithmDialog("yieldsat:download_eo", {"FARM": str(store.folder)})
             self.farm.catch_up()
+
+    def _add_layers(self) -> None:
+        import processing
+
+        if season := self.farm.season:
+            parameters = {
+                "FARM": str(season.folder.parent),
+                "FIELDS": season.field,
+                "YEARS": str(season.year),
+                "REGIONS": season.region or NO_CLIENT,
+                "CROPS": season.crop,
+            }
+            if processing.execAlgorithmDialog("yieldsat:export_scenes", parameters):
+                self.map.switch.setChecked(False)  # The dock's own picture would hide them.
 
     def _export(self, kind: str) -> None:
         if not (field := self.field):

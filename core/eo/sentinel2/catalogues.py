@@ -13,7 +13,6 @@ import shapely
 from shapely.geometry import shape
 from yarl import URL
 
-from ...common import progress
 from ...common.grid import Bounds
 from ...common.scenes import BANDS
 from ...common.services import EARTH_SEARCH, PLANETARY_COMPUTER, PLANETARY_TOKENS, Setting
@@ -37,6 +36,7 @@ class Catalogue:
 # Each of Earth Search's collections has gaps that the other fills.
 EARTH = Catalogue("earth-search", EARTH_SEARCH, (COLLECTION_1, "sentinel-2-l2a"))
 PLANETARY = Catalogue("planetary-computer", PLANETARY_COMPUTER, ("sentinel-2-l2a",))
+CATALOGUES = (EARTH, PLANETARY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,30 +51,17 @@ class Item:
     offset: int | None  # None where the metadata cannot tell
     crs: str | None
     footprint: shapely.Geometry = field(repr=False)
-    assets: Mapping[str, str] = field(repr=False)
+    assets: Mapping[str, str] = field(repr=False)  # its public GeoTIFFs
+
+    @property
+    def is_readable(self) -> bool:
+        """Many items have only JPEG 2000 files, which need an account, and some lack a band."""
+        return self.assets.keys() >= {*BANDS, SCL}
 
 
-async def find_items(settings: Settings, choice: str, box: Bounds, period: Period) -> list[Item]:
-    """The items of the chosen catalogue, or with "auto" of whichever serves them better."""
-    if choice != "auto":
-        return await search(settings, EARTH if choice == EARTH.id else PLANETARY, box, period)
-    try:
-        items = await search(settings, EARTH, box, period)
-    except ServiceError as first:
-        try:
-            items = await search(settings, PLANETARY, box, period)
-        except ServiceError as second:
-            raise ServiceError(f"{first} {second}") from None
-        progress.info(f"{first} Using Planetary Computer instead.")
-        return items
-    certain = {item.product for item in items if item.offset is not None}
-    if days := {item.day for item in items if item.product not in certain}:
-        try:
-            copies = await search(settings, PLANETARY, box, Period(min(days), max(days)))
-            items += [item for item in copies if item.day in days]
-        except ServiceError as error:
-            progress.info(f"{error} The offset of some scenes must be told from their values.")
-    return items
+def catalogues_of(choice: str) -> list[Catalogue]:
+    """Each catalogue lacks dates that the other has, so "auto" takes both."""
+    return [catalogue for catalogue in CATALOGUES if choice in ("auto", catalogue.id)]
 
 
 async def search(
@@ -108,20 +95,23 @@ async def search(
 
 
 def parse_item(feature: Mapping[str, Any], catalogue: Catalogue) -> Item | None:
-    """None for an item that lacks a band as a public GeoTIFF."""
+    """None for an item of another collection."""
+    if feature["collection"] not in catalogue.collections:
+        return None
     usable = {
         layer: asset
         for key, asset in feature["assets"].items()
-        if key.isalnum() and (layer := layer_in(key)) and asset["href"].startswith("http")
+        if key.isalnum()
+        and (layer := layer_in(key))
+        and asset["href"].startswith("http")
+        and not asset["href"].endswith(".jp2")
     }
-    if feature["collection"] not in catalogue.collections or not usable.keys() >= {*BANDS, SCL}:
-        return None
     properties = feature["properties"]
     footprint = shapely.make_valid(shape(feature["geometry"]))
     product = properties.get("s2:product_uri", feature["id"])
     orbit = re.search(r"_R\d{3}_", product)
     baseline = float(properties.get("s2:processing_baseline", "nan"))
-    projection = properties | usable["B04"]
+    projection = properties | usable.get("B04", {})
     code = projection.get("proj:epsg")
     moment = datetime.fromisoformat(properties["datetime"])
     return Item(
@@ -135,7 +125,7 @@ def parse_item(feature: Mapping[str, Any], catalogue: Catalogue) -> Item | None:
         offset=_offset(feature, catalogue, baseline),
         crs=f"EPSG:{code}" if code else projection.get("proj:code"),
         footprint=footprint,
-        assets={name: usable[name]["href"] for name in (*BANDS, SCL)},
+        assets={name: usable[name]["href"] for name in (*BANDS, SCL) if name in usable},
     )
 
 

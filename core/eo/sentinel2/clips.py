@@ -7,14 +7,20 @@ import rasterio
 from rasterio.windows import Window
 
 from ...common.grid import Grid
-from ...common.scenes import BANDS, REFLECTANCE_SCALE, SCL_BARE, SCL_CLOUD, SCL_VEGETATION
+from ...common.scenes import (
+    BANDS,
+    REFLECTANCE_SCALE,
+    SATURATED,
+    SCL_BARE,
+    SCL_CLOUD,
+    SCL_VEGETATION,
+)
 from ..sampling import nearest
 from .files import LocalProduct, open_scene
 from .names import CLOUD, SCL
 from .offsets import OFFSET
 
-SCL_UNCLASSIFIED, SCL_SNOW = 7, 11
-SATURATED = 65_535
+SCL_DEFECTIVE, SCL_UNCLASSIFIED, SCL_SNOW = 1, 7, 11
 
 # Bands as stored × 10,000 and `SCL` as classes; `CLOUD` as clear ground or cloud. 0 is nodata.
 Clip = dict[str, np.ndarray]
@@ -27,7 +33,7 @@ def read_clips(product: LocalProduct, grids: Sequence[Grid]) -> list[Clip]:
             for grid, clip in zip(grids, clips, strict=True):
                 stack = _sample(dataset, list(file.layers.values()), grid)
                 for name, values in zip(file.layers, stack, strict=True):
-                    clip[name] = _decoded(name, values, dataset.nodata)
+                    clip[name] = _decoded(name, values, dataset.nodata, file.gain)
     return clips
 
 
@@ -43,7 +49,7 @@ def _sample(dataset: rasterio.DatasetReader, numbers: list[int], grid: Grid) -> 
     return stack.reshape(-1, *grid.shape)
 
 
-def _decoded(name: str, values: np.ndarray, nodata: float | None) -> np.ndarray:
+def _decoded(name: str, values: np.ndarray, nodata: float | None, gain: float) -> np.ndarray:
     # Undeclared fill values, such as -9999 and 1e20, lie beyond these limits.
     valid = (values >= -OFFSET) & (values < SATURATED)
     # Zero means clear in a mask, even if an export declares it as nodata.
@@ -52,10 +58,13 @@ def _decoded(name: str, values: np.ndarray, nodata: float | None) -> np.ndarray:
     values = np.where(valid, values, 0)
     if name == CLOUD:
         return (valid * np.where(values == 0, SCL_BARE, SCL_CLOUD)).astype(np.uint8)
-    if name == SCL:
-        return np.where((values > 0) & (values <= SCL_SNOW), values, 0).astype(np.uint8)
-    if values.max() < 10 and (values % 1).any():
+    # An export that divides by 10,000 does so to the scene classes too.
+    if values.max() < (1 if name == SCL else 10) and (values % 1).any():
         values = values * REFLECTANCE_SCALE
+    if name == SCL:
+        values = values.round()
+        return np.where((values > 0) & (values <= SCL_SNOW), values, 0).astype(np.uint8)
+    values = values * gain
     return np.where(values != 0, np.clip(values.round(), 1, SATURATED), 0).astype(np.uint16)
 
 

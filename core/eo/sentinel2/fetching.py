@@ -20,7 +20,7 @@ from ...farm.season import Season
 from ..periods import Period, merge_periods, period_of
 from ..results import DataGap, DownloadResult
 from ..web import Client, ServiceError, Settings, gather
-from .catalogues import Item, Tokens, find_items
+from .catalogues import Catalogue, Item, Tokens, catalogues_of, search
 from .mosaic import DayReader, SceneResult, TargetField
 from .scene_buffer import SceneBuffer
 
@@ -84,13 +84,14 @@ async def fetch_sentinel2(
     catalogue: str,
     keep_cloudy: bool,
 ) -> DownloadResult:
-    choices = [catalogue, keep_cloudy]
+    catalogues = catalogues_of(catalogue)
+    choices = [*(chosen.id for chosen in catalogues), keep_cloudy]
     states = [_SeasonState(season, period_of(season, until), choices) for season in seasons]
     fetch = _SceneDownload(
         [state for state in states if not state.is_finished], settings, keep_cloudy
     )
     if fetch.states:
-        await fetch.run(catalogue)
+        await fetch.run(catalogues)
     return fetch.result
 
 
@@ -107,9 +108,11 @@ class _SceneDownload:
         self.settings, self.keep_cloudy = settings, keep_cloudy
         self.result, self.buffer = DownloadResult(), SceneBuffer()
 
-    async def run(self, catalogue: str) -> None:
+    async def run(self, catalogues: Sequence[Catalogue]) -> None:
         periods = merge_periods(state.period for state in self.states.values())
-        found = await gather(self._search(catalogue, period) for period in periods)
+        found = await gather(
+            self._search(catalogue, period) for catalogue in catalogues for period in periods
+        )
         candidates = self._match([item for items in found for item in items])
         await self._read(await asyncio.to_thread(self._still_needed, candidates))
         for field, state in self.states.items():
@@ -123,14 +126,14 @@ class _SceneDownload:
                 self.buffer.note(state.season, download=state.notes())
         await asyncio.to_thread(self.buffer.store)
 
-    async def _search(self, catalogue: str, period: Period) -> list[Item]:
+    async def _search(self, catalogue: Catalogue, period: Period) -> list[Item]:
         fields = [field for field, state in self.states.items() if period.holds(state.period.first)]
         box = tuple(shapely.total_bounds([field.outline for field in fields]).tolist())
         try:
-            return await find_items(self.settings, catalogue, box, period)
+            return await search(self.settings, catalogue, box, period)
         except ServiceError as error:
             for field in fields:
-                self._fail(field, str(error))
+                self._fail(field, f"{error} Dates that only it lists may be missing.")
             return []
 
     def _match(self, items: Sequence[Item]) -> ItemsByField:
@@ -149,8 +152,12 @@ class _SceneDownload:
             state = self.states[field]
             complete = state.complete_days(field.mask) if by_day else set()
             for day, items in by_day.items():
-                if day not in complete and not state.has_tried(day, items):
-                    needed[day][field] = items
+                if day in complete:
+                    continue
+                if not (readable := [item for item in items if item.is_readable]):
+                    self._fail(field, f"{day}: No listed copy has all bands as public GeoTIFFs.")
+                elif not state.has_tried(day, readable):
+                    needed[day][field] = readable
         return needed
 
     async def _read(self, needed: ItemsByDay) -> None:

@@ -20,12 +20,26 @@ from ...common.scenes import BANDS, REFLECTANCE_SCALE
 from ...gis.rasters import open_raster
 from ..periods import local_day
 from ..sampling import footprint
-from .names import CLOUD, SCL, baseline_in, layer_in, moment_in, other_imagery_in, without_layer
+from .left_out import LeftOut
+from .names import (
+    CLOUD,
+    SCL,
+    are_names,
+    baseline_in,
+    is_browser_band,
+    is_derived,
+    layer_in,
+    moment_in,
+    other_imagery_in,
+    without_layer,
+)
 from .offsets import FIRST_OFFSET_BASELINE
 
 DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".jp2": "JP2OpenJPEG"}
 SAFE_METADATA = "MTD_MSIL2A.xml"
 MOST_XML_BYTES = 10_000_000
+# Reflectance 1 in the 16-bit files of Copernicus Browser.
+BROWSER_SCALE = 65_535
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,7 @@ class SceneFile:
     pixel_area: float
     is_float: bool
     offset: int | None  # by its own metadata
+    gain: float  # turns its integers into reflectance × 10,000
 
 
 @dataclass(frozen=True)
@@ -68,30 +83,24 @@ class _Entry:
     safe: Path | None  # the SAFE folder or archive that it belongs to
 
 
-def find_products(source: Path, bands: Sequence[str]) -> tuple[list[LocalProduct], int]:
-    """The products, and the number of rasters that are undated or something else."""
+def find_products(source: Path, bands: Sequence[str], left_out: LeftOut) -> list[LocalProduct]:
     groups: dict[tuple[str, Path | None], list[SceneFile]] = defaultdict(list)
-    others: dict[str, PurePath] = {}
-    ignored = 0
-    for entry in progress.track(list(_entries(source)), "Looking for scenes"):
-        if kind := _other_imagery(entry):
-            others.setdefault(kind, entry.name)
-            ignored += 1
-        elif file := _describe(entry, bands):
+    for entry in progress.track(list(_entries(source, left_out)), "Looking for scenes"):
+        with left_out.on_fault(entry.name.as_posix()):
+            if not (file := _describe(entry, bands)):
+                left_out.unrelated += 1
+                continue
             name = entry.name
             if entry.safe:
                 name = entry.safe.relative_to(source.parent)
             elif len(file.layers) == 1:
                 name = name.with_name(without_layer(name.stem) or "_")
             groups[name.as_posix(), entry.safe].append(file)
-        else:
-            ignored += 1
-    for kind, name in others.items():
-        text = f"{kind} files, such as {name}, cannot be used: only Sentinel-2 Level-2A will do."
-        if not groups:
-            raise InputError(text)
-        progress.warn(text)
-    return [_product(name, safe, files) for (name, safe), files in groups.items()], ignored
+    products = []
+    for (product_name, safe), files in groups.items():
+        with left_out.on_fault(product_name):
+            products.append(_product(product_name, safe, files))
+    return products
 
 
 def open_scene(address: str) -> AbstractContextManager[rasterio.DatasetReader]:
@@ -109,15 +118,16 @@ def _other_imagery(entry: _Entry) -> str | None:
     return None
 
 
-def _entries(source: Path) -> Iterator[_Entry]:
+def _entries(source: Path, left_out: LeftOut) -> Iterator[_Entry]:
     for path in sorted_paths(source.rglob("*")) if source.is_dir() else [source]:
         name = path.relative_to(source.parent)
         if any(part.startswith((".", "__MACOSX")) for part in name.parts[1:]):
             continue
         if path.suffix.lower() == ".zip" and "MSIL" in path.name:
-            with _archive(path) as archive:
-                members = filter(_is_safe_band, map(PurePath, archive.namelist()))
-            for member in members:
+            members = []
+            with left_out.on_fault(name.as_posix()), _archive(path) as archive:
+                members = archive.namelist()
+            for member in filter(_is_safe_band, map(PurePath, members)):
                 yield _Entry(f"/vsizip/{{{path}}}/{member.as_posix()}", name / member, path)
         elif path.suffix.lower() in DRIVERS and path.is_file():
             if "GRANULE" not in name.parts[1:]:
@@ -135,10 +145,12 @@ def _archive(path: Path) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
-        raise InputError(f"{path} is not a whole ZIP archive. Download it again.") from error
+        raise InputError("The ZIP archive is not whole. Download it again.") from error
 
 
 def _describe(entry: _Entry, bands: Sequence[str]) -> SceneFile | None:
+    if kind := _other_imagery(entry):
+        raise InputError(f"{kind} files cannot be used: only Sentinel-2 Level-2A will do.")
     names = (*reversed(entry.name.parts), entry.name.as_posix())
     moment = next(filter(None, map(moment_in, names)), None)
     if moment is None:
@@ -148,12 +160,18 @@ def _describe(entry: _Entry, bands: Sequence[str]) -> SceneFile | None:
         if not layers:
             return None
         if not dataset.crs:
-            raise InputError(f"{entry.name} has no coordinate reference system.")
+            raise InputError("There is no coordinate reference system.")
         outline = footprint(dataset.bounds, dataset.crs.to_wkt())
         if isinstance(moment, datetime):
             moment = local_day(moment, outline.representative_point().x)
         first = min(layers.values()) - 1
         declared = np.isclose(dataset.scales[first], 1 / REFLECTANCE_SCALE)
+        offset = round(-dataset.offsets[first] * REFLECTANCE_SCALE) if declared else None
+        gain = 1.0
+        if is_browser_band(entry.name.stem) and not declared:
+            offset = 0  # The Browser harmonises all baselines.
+            if dataset.dtypes[first] == "uint16":
+                gain = REFLECTANCE_SCALE / BROWSER_SCALE
         return SceneFile(
             entry.address,
             layers,
@@ -161,7 +179,8 @@ def _describe(entry: _Entry, bands: Sequence[str]) -> SceneFile | None:
             outline,
             pixel_area=abs(dataset.transform.determinant),
             is_float=dataset.dtypes[first].startswith("float"),
-            offset=round(-dataset.offsets[first] * REFLECTANCE_SCALE) if declared else None,
+            offset=offset,
+            gain=gain,
         )
 
 
@@ -169,15 +188,19 @@ def _layers(
     dataset: rasterio.DatasetReader, name: PurePath, bands: Sequence[str]
 ) -> dict[str, int]:
     names = [layer_in(description or "") for description in dataset.descriptions]
-    if not any(names):
-        if dataset.count == 1:
+    # The Browser can add its data mask as a second band.
+    if dataset.count == 1 or is_browser_band(name.stem):
+        if not names[0] and not is_derived(dataset.descriptions[0] or ""):
             names = [layer_in(name.stem)]
-        elif dataset.count == len(bands):
-            names = [layer_in(band) for band in bands]
-        elif dataset.count >= 4 and dataset.dtypes[0] != "uint8":
+    elif not are_names(dataset.descriptions):
+        names = [layer_in(band) for band in bands] if dataset.count == len(bands) else []
+        is_picture = dataset.count < 4 or dataset.dtypes[0] == "uint8" or is_derived(name.stem)
+        if not names and not is_picture:
             raise InputError(
-                f"The {dataset.count} bands of {name} have no names. List them in `bands`, in the "
-                f"file's order, such as {', '.join((*BANDS, SCL)[: dataset.count])}."
+                f"The {dataset.count} bands have no names. If they are Sentinel-2's, list all in "
+                "`bands` in the file's order, such as B02, B03, B04, B08. Write skip for any "
+                "other, such as a data mask.",
+                needs=("bands",),
             )
     # Eight bits hold a picture or a mask, never reflectance.
     kinds = (SCL, CLOUD) if dataset.dtypes[0] == "uint8" else (SCL, CLOUD, *BANDS)

@@ -13,19 +13,26 @@ import shapely
 
 from ...common import progress
 from ...common.errors import InputError
-from ...common.scenes import BANDS, SCL_BARE
+from ...common.scenes import BANDS, SCL_BARE, is_clear
 from ...common.text import some
 from ...farm.geometry import field_mask
 from ...farm.season import Season
 from ...farm.store import Farm
 from ..periods import period_of
 from ..sampling import footprint
-from .clips import SCL_UNCLASSIFIED, Clip, classes_of, read_clips
+from .clips import SCL_DEFECTIVE, SCL_UNCLASSIFIED, Clip, classes_of, read_clips
 from .files import LocalProduct, find_products
+from .left_out import LeftOut
 from .names import CLOUD, SCL
-from .offset_detection import OffsetDetector, UnsettledOffsetError
+from .offset_detection import OffsetDetector, OffsetQuestionError, UnsettledOffsetError
 from .offsets import without_offset
 from .scene_buffer import Scene, SceneBuffer
+
+NO_MASK = "There is no SCL or cloud mask. Add one, or set `assume_clear`."
+NO_CLASSES = (
+    "SCL is 1 everywhere, or holds no class, so no pixel is clear. It may be a data mask. Add the "
+    "real SCL, or set `assume_clear`."
+)
 
 
 def import_scenes(
@@ -35,41 +42,37 @@ def import_scenes(
     if not seasons:
         raise InputError(f"The farm {farm} has no seasons yet. Add harvests or fields first.")
     Farm(farm).sweep()
-    importer = SceneImporter(seasons, None if offset == "auto" else int(offset), assume_clear)
+    left_out = LeftOut()
+    given_offset = None if offset == "auto" else int(offset)
+    importer = SceneImporter(seasons, given_offset, assume_clear, left_out)
     # Listing a folder of thousands of scenes for each file's sidecars would take most of the time.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
         with progress.stage(0, 0.3):
-            products, ignored = find_products(input, bands)
+            products = find_products(input, bands, left_out)
         if not any(product.has_bands for product in products):
-            raise InputError(
+            raise left_out.refuse(
                 f"`input` holds no Sentinel-2 bands with a date in the name of their file or "
-                f"folder, such as 2024-06-30: {input}"
+                f"folder, such as 2024-06-30: {input}. Bands that are named as something else, "
+                "such as an index, do not count."
             )
         with progress.stage(0.3, 1):
-            importer.run(products)
+            try:
+                importer.run(products)
+            except OffsetQuestionError as question:
+                raise InputError(str(question), needs=("offset",)) from None
 
-    if importer.unmasked:
-        text = (
-            f"{len(importer.unmasked)} scenes, such as {min(importer.unmasked)}, have no SCL or "
-            "cloud mask and were left out. Add their masks, or set `assume_clear`."
-        )
-        if not importer.scene_counts:
-            raise InputError(text)
-        progress.warn(text)
-    if importer.ambiguous:
-        progress.warn(
-            "`input` mixes files with and without the offset, and the values of "
-            f"{some(importer.ambiguous)} fit both, so these were left out. Import them from a "
-            "folder of their own, with `offset` set."
-        )
     if not importer.scene_counts:
         days = [product.day for product in products]
-        raise InputError(
+        raise left_out.refuse(
             f"No scene in `input` ({min(days)} to {max(days)}) shows a field of the farm between "
             "its seeding and its harvest."
         )
-    if ignored:
-        progress.info(f"Ignored {ignored} rasters that are undated or not Sentinel-2 bands.")
+    left_out.report()
+    if clouded := [name for name in importer.scene_counts if name not in importer.seen_clear]:
+        progress.warn(
+            f"No imported pixel of {some(clouded)} is clear, so no model can use these scenes. "
+            "Check their masks: clear is 4 or 5 in SCL, and 0 in a cloud mask."
+        )
     if absent := [name for name in BANDS if name not in importer.bands_seen]:
         progress.warn(f"The scenes lack {', '.join(absent)}. These are stored as nodata.")
     if without_imagery := [season.id for season in seasons if not season.has("sentinel2")]:
@@ -77,18 +80,19 @@ def import_scenes(
     return {
         "seasons": len(importer.scene_counts),
         "scenes": importer.scene_counts.total(),
-        "ignored": ignored + len(importer.unmasked) + len(importer.ambiguous),
+        "ignored": left_out.count,
     }
 
 
 class SceneImporter:
     """Works date by date, so that each file is opened once for all the seasons in it."""
 
-    def __init__(self, seasons: Sequence[Season], offset: int | None, assume_clear: bool) -> None:
-        self.seasons, self.assume_clear = seasons, assume_clear
-        self.scene_counts: Counter[Path] = Counter()
-        self.unmasked: set[str] = set()
-        self.ambiguous: list[str] = []
+    def __init__(
+        self, seasons: Sequence[Season], offset: int | None, assume_clear: bool, left_out: LeftOut
+    ) -> None:
+        self.seasons, self.assume_clear, self.left_out = seasons, assume_clear, left_out
+        self.scene_counts: Counter[str] = Counter()
+        self.seen_clear: set[str] = set()
         self.bands_seen: set[str] = set()
         self._periods = [period_of(season) for season in seasons]
         grids = [season.grid for season in seasons]
@@ -124,28 +128,32 @@ class SceneImporter:
                 except UnsettledOffsetError as error:
                     unsettled = error  # the day's other products still count as evidence
                     continue
-                if offset is None:
-                    self.ambiguous.append(product.name)
+                except InputError as fault:
+                    self.left_out.add(product.name, fault)
                     continue
                 for index, clip in masked.items():
                     parts[index].append((product, clip, offset))
+                    self.bands_seen |= clip.keys() & BANDS
         if unsettled:
             raise unsettled
         for index, season_parts in parts.items():
             season, scene = self.seasons[index], _merged(season_parts)
-            if scene.scl[self._field_mask(index)].any():
+            if (classes := scene.scl[self._field_mask(index)]).any():
                 self._buffer.add(season, day, scene)
-                self.scene_counts[season.folder] += 1
+                self.scene_counts[season.id] += 1
+                if is_clear(classes).any():
+                    self.seen_clear.add(season.id)
         if self._buffer.is_due:
             self._buffer.store()
 
     def _read(self, product: LocalProduct) -> dict[int, Clip]:
         near = self._tree.query(product.outline, predicate="intersects")
         indices = [index for index in near.tolist() if self._periods[index].holds(product.day)]
-        if not indices:
-            return {}
-        grids = [self.seasons[index].grid for index in indices]
-        return dict(zip(indices, read_clips(product, grids), strict=True))
+        if indices:
+            grids = [self.seasons[index].grid for index in indices]
+            with self.left_out.on_fault(product.name):
+                return dict(zip(indices, read_clips(product, grids), strict=True))
+        return {}
 
     def _masked(
         self,
@@ -163,12 +171,15 @@ class SceneImporter:
                 near.sort(key=lambda pair: _mask_fit(pair[0], product))
                 for name, values in (item for _, mask in near for item in mask.items()):
                     clip[name] = np.where(values > 0, values, clip.get(name, values))
+            fault = NO_MASK
+            if SCL in clip and clip[SCL].max() <= SCL_DEFECTIVE:
+                fault = NO_CLASSES
+                del clip[SCL]
             if not clip.keys() & {SCL, CLOUD}:
                 if not self.assume_clear:
-                    self.unmasked.add(product.name)
+                    self.left_out.add(product.name, InputError(fault, needs=("assume_clear",)))
                     continue
                 clip[CLOUD] = np.full(self.seasons[index].grid.shape, SCL_BARE, np.uint8)
-            self.bands_seen |= clip.keys() & BANDS
             result[index] = clip
         return result
 

@@ -78,8 +78,8 @@ class DayReader:
                 return results | await self._read(usable, candidates, faults)
             except _UnusableItemError as error:
                 faults[error.item] = error.cause
-                # Another copy may have other values, so it replaces only what is gone for good.
-                if not error.cause.is_permanent:
+                # Another copy may have other values, so it replaces only what is lost for good.
+                if not (error.cause.is_permanent or error.cause.is_garbled):
                     results |= {
                         field: error.cause for field in usable if error.item in usable[field]
                     }
@@ -193,6 +193,7 @@ def _by_overpass(target: TargetField, items: Sequence[Item]) -> list[list[Item]]
             item.offset is not None,
             item.crs == target.grid.crs,
             item.footprint.covers(target.outline),
+            item.catalogue != PLANETARY,  # whose tokens are often throttled
             item.baseline,
             item.collection == COLLECTION_1,
             item.product,

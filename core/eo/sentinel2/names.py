@@ -1,6 +1,7 @@
 """What the names of files, folders and bands say about Sentinel-2 data."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime
 
 from ...common.scenes import BANDS
@@ -30,6 +31,10 @@ _ALIASES = {
 _WORD = re.compile(r"[^\W_]+")
 # Probabilities and quality flags are named after clouds and bands too.
 _OTHER_LAYERS = {"MSK", "PROB", "PROBABILITY", "CLP", "CLD"}
+# What is computed from bands. Its name may mention them, or a field such as "Red Barn".
+_DERIVED = re.compile(r"G?ND[A-Z]{2}|[A-Z]{0,2}SAVI|EVI2?|LAI|FAPAR|FCOVER|INDEX|RGBA?|COLOU?R|TCI")
+# Such as "2024-06-30-00_00_2024-06-30-23_59_Sentinel-2_L2A_B04_(Raw)".
+_BROWSER_BAND = re.compile(r"SENTINEL.2.L2A.B\w\w[\W_]+RAW")
 # These have bands of the same names, with other meanings.
 _OTHER_IMAGERY = {
     "Level-1C": re.compile(r"(?:MSI|(?<![A-Z]))L1C(?![A-Z])"),
@@ -50,17 +55,45 @@ _DATES = [
 
 def layer_in(name: str) -> str | None:
     """The last band, `SCL` or `CLOUD` in a name. Earlier words may be a field's name."""
-    words = _WORD.findall(name.upper())
+    words = _words(name)
     if _OTHER_LAYERS.intersection(words):
         return None
     layers = [_ALIASES[word] for word in words if word in _ALIASES]
-    masks = [layer for layer in layers if layer in (SCL, CLOUD)]
-    return (masks or layers)[-1] if layers else None
+    if masks := [layer for layer in layers if layer in (SCL, CLOUD)]:
+        return masks[-1]
+    marks = [word for word in words if word in _ALIASES or _DERIVED.fullmatch(word)]
+    if len(marks) > len(layers) > 1:  # such as NDVI_B08_B04
+        return None
+    return _ALIASES.get(marks[-1]) if marks else None
+
+
+def is_derived(name: str) -> bool:
+    """Whether a name speaks of an index or a picture."""
+    return any(map(_DERIVED.fullmatch, _words(name)))
+
+
+def are_names(descriptions: Sequence[str | None]) -> bool:
+    """Whether a stack's descriptions say more than "Band 1", "b1" or "490 nm"."""
+    return not all(
+        re.fullmatch(rf"(?!B0)(.*\D)?0*{number}|[\d.]* ?(nm)?", text or "")
+        for number, text in enumerate(descriptions, 1)
+    )
+
+
+def is_browser_band(name: str) -> bool:
+    """Whether Copernicus Browser or EO Browser has named this file as a raw band."""
+    return bool(_BROWSER_BAND.search(name.upper()))
+
+
+def _words(name: str) -> list[str]:
+    return _WORD.findall(
+        re.sub(r"RED[ _-]?EDGE(?:[ _-]?([123])(?!\d))?", r"REDEDGE\1", name.upper())
+    )
 
 
 def without_layer(name: str) -> str:
     """What the one-band files of a product have in common."""
-    words = [word for word in _WORD.findall(name.upper()) if word not in ("10M", "20M", "60M")]
+    words = [word for word in _words(name) if word not in ("10M", "20M", "60M")]
     last = max((index for index, word in enumerate(words) if word in _ALIASES), default=None)
     return "_".join(word for index, word in enumerate(words) if index != last)
 

@@ -6,11 +6,12 @@ from datetime import date
 import numpy as np
 
 from ...common.errors import InputError
-from ...common.scenes import BANDS, REFLECTANCE_SCALE, is_clear
+from ...common.scenes import BANDS, is_clear
 from .clips import Clip
 from .files import LocalProduct
 from .names import CLOUD, OWN_RUN, SCL
 from .offsets import FIRST_OFFSET_BASELINE, proves_no_offset, suggests_offset
+from .plausibility import ScaleError, check_land
 
 # Scenes from this day on were all processed with the offset.
 OFFSET_INTRODUCED = date(2022, 1, 25)
@@ -18,6 +19,10 @@ OFFSET_INTRODUCED = date(2022, 1, 25)
 
 class UnsettledOffsetError(Exception):
     """A product's offset cannot be decided until all other products have been seen."""
+
+
+class OffsetQuestionError(Exception):
+    """Only the user can tell a product's offset. The text asks for it."""
 
 
 class OffsetDetector:
@@ -31,18 +36,23 @@ class OffsetDetector:
         self.has_seen_all = False
         self._kinds_without_offset: set[tuple[bool, ...]] = set()
         self._kinds_with_offset: set[tuple[bool, ...]] = set()
+        self._scale_faults: dict[tuple[bool, ...], ScaleError] = {}
 
-    def offset_of(self, product: LocalProduct, clips: Sequence[Clip]) -> int | None:
-        """None if its values prove nothing and its kind occurs both with and without offset."""
+    def offset_of(self, product: LocalProduct, clips: Sequence[Clip]) -> int:
+        """Raises an `InputError` for a product that must be left out."""
         names = clips[0].keys() & BANDS
         bands = {name: np.concatenate([clip[name].ravel() for clip in clips]) for name in names}
         masks = [clip[SCL if SCL in clip else CLOUD].ravel() for clip in clips]
         clear = is_clear(np.concatenate(masks))
-        _check_scale(product, bands, clear)
+        kind = _kind(product)
+        try:
+            check_land(bands, clear)
+        except ScaleError as fault:
+            self._scale_faults[kind] = fault
+            raise
         if product.offset is not None:
             return product.offset
-        kind = _kind(product)
-        if self.given == 0 or proves_no_offset(bands, clear):
+        if proves_no_offset(bands, clear):
             self._kinds_without_offset.add(kind)
             return 0
         if kind in self._kinds_without_offset and not clear.any():
@@ -51,17 +61,26 @@ class OffsetDetector:
             self._kinds_with_offset.add(kind)
         if not self.has_seen_all:
             raise UnsettledOffsetError
-        if kind in self._kinds_without_offset and not is_bright:
-            return None if kind in self._kinds_with_offset else 0
+        # Stretched, dark soil passes for bright soil, so the files around it decide.
+        if kind in self._scale_faults and kind not in self._kinds_without_offset:
+            raise self._scale_faults[kind]
+        if self.given != 0 and kind in self._kinds_without_offset and not is_bright:
+            if kind in self._kinds_with_offset:
+                raise InputError(
+                    "`input` mixes files with and without the offset, and these values fit both. "
+                    "Import them from a folder of their own, with `offset` set.",
+                    needs=("offset",),
+                )
+            return 0
         if self.given is not None:
             return self.given
         if kind in self._kinds_without_offset:
-            raise InputError(
+            raise OffsetQuestionError(
                 f"{product.name} seems to have 1000 added to its reflectance, unlike other files "
                 "there. Set `offset` to 1000 to remove it from such files only, or to 0 if the "
                 "scene is just hazy."
             )
-        raise InputError(
+        raise OffsetQuestionError(
             f"Neither the metadata nor the values of {product.name} show whether 1000 was added "
             "to its reflectance, as ESA has done since baseline 04.00. Set `offset` to 1000 or 0."
         )
@@ -73,12 +92,3 @@ def _kind(product: LocalProduct) -> tuple[bool, ...]:
     if product.baseline is not None:
         is_recent = product.baseline >= FIRST_OFFSET_BASELINE
     return is_recent, product.baseline == OWN_RUN, product.files[-1].is_float
-
-
-def _check_scale(product: LocalProduct, bands: dict[str, np.ndarray], clear: np.ndarray) -> None:
-    for name, values in sorted(bands.items()):
-        if np.count_nonzero(values[clear] > 1.6 * REFLECTANCE_SCALE) > 0.5 * max(clear.sum(), 10):
-            raise InputError(
-                f"{name} of {product.name} is neither reflectance nor reflectance × 10,000. "
-                "Export it again without stretching."
-            )
