@@ -15,13 +15,17 @@ from ...common.screening import MAX_BLUE, screened_clear
 from ..data.field_data import FieldData, Tile
 from .blur import gaussian_blur
 
-# A channel is a band's square root, or the normalised difference of two bands. Model files and
-# `metrics.json` hold feature importances under these keys.
+# A model stores the version that it was trained with. Version 1 had no screen for shadows and haze,
+# and the normalised difference of B07 and B06 in the place of the red edge's position.
+FEATURE_VERSION = 2
+RED_EDGE = "red-edge position"
+# A channel is a band's square root, the normalised difference of two bands, or the red edge's
+# position. Model files and `metrics.json` hold feature importances under these keys.
 CHANNELS: dict[str, tuple[str, ...]] = {
     "NDVI": INDICES["NDVI"],
     "NDRE": NARROW_NIR_INDICES["NDRE_B8A"],
     "NDMI": NARROW_NIR_INDICES["NDMI_B8A"],
-    "red-edge slope": ("B07", "B06"),
+    RED_EDGE: ("B04", "B05", "B06", "B07"),
     "B08": ("B08",),
     "B11": ("B11",),
     "GNDVI": INDICES["GNDVI"],
@@ -30,6 +34,7 @@ CHANNELS: dict[str, tuple[str, ...]] = {
 # Each neighbourhood's Gaussian sigma in pixels, and how many of the first channels it averages.
 NEIGHBOURHOODS = {"near": (1.0, 6), "far": (3.0, 4)}
 
+MIN_RED_EDGE_RISE = 0.05 * REFLECTANCE_SCALE  # bare soil has no edge to locate
 PIXELS_AT_ONCE = 50_000  # over several scenes; they then stay in the processor's cache
 
 
@@ -40,15 +45,17 @@ class MeanCurve:
     usable: np.ndarray  # marks those scenes among all
     dates: np.ndarray
     means: Tensor  # (scene, channel)
-    screened: bool  # for shadows and haze; not for a model that was trained without the screen
+    version: int  # of the features
 
     @classmethod
-    def of(cls, field: FieldData, device: torch.device, screened: bool = True) -> "MeanCurve":
-        scenes, seen = _prepared(field.overview, screened)
+    def of(
+        cls, field: FieldData, device: torch.device, version: int = FEATURE_VERSION
+    ) -> "MeanCurve":
+        scenes, seen = _prepared(field.overview, version)
         usable = seen.mean(axis=(1, 2)) >= MIN_CLEAR_SHARE
         scenes, clear = scenes.select(usable), torch.from_numpy(seen[usable]).to(device)[:, None]
-        totals = (_channels(scenes, device) * clear).sum((2, 3))
-        return cls(usable, scenes.dates, totals / clear.sum((2, 3)), screened)
+        totals = (_channels(scenes, device, version) * clear).sum((2, 3))
+        return cls(usable, scenes.dates, totals / clear.sum((2, 3)), version)
 
     @property
     def green(self) -> GreenCurve:
@@ -63,13 +70,14 @@ def spectral_anomalies(tile: Tile, curve: MeanCurve) -> tuple[Tensor, Tensor]:
     anomalies = torch.empty(len(curve.dates), sum(counts), len(core), device=device)
     seen = torch.empty(len(curve.dates), len(core), device=device)
     usable, at_once = np.flatnonzero(curve.usable), max(PIXELS_AT_ONCE // tile.mask.size, 1)
-    all_scenes, all_clear = _prepared(tile.rasters.scenes, curve.screened)
+    all_scenes, all_clear = _prepared(tile.rasters.scenes, curve.version)
     for start in range(0, len(usable), at_once):
         chunk = slice(start, start + at_once)
         scenes = all_scenes.select(usable[chunk])
         inside = all_clear[usable[chunk]] & tile.mask
         clear = torch.from_numpy(inside).to(device, torch.float32)[:, None]
-        anomaly = _channels(scenes, device).sub_(curve.means[chunk, :, None, None]).mul_(clear)
+        anomaly = _channels(scenes, device, curve.version)
+        anomaly.sub_(curve.means[chunk, :, None, None]).mul_(clear)
         unsmoothed, *smoothed = anomalies[chunk].split(counts, 1)
         unsmoothed.copy_(_gather(anomaly, core))
         seen[chunk] = _gather(clear, core)[:, 0]
@@ -83,23 +91,34 @@ def _gather(planes: Tensor, pixels: Tensor) -> Tensor:
     return planes.flatten(2).gather(2, pixels.expand(*planes.shape[:2], -1))
 
 
-def _prepared(scenes: Scenes, screened: bool) -> tuple[Scenes, np.ndarray]:
+def _prepared(scenes: Scenes, version: int) -> tuple[Scenes, np.ndarray]:
     """The scenes as the model reads them, and their clear pixels."""
-    if screened:
+    if version > 1:
         scenes = scenes.with_near_infrared()
         return scenes, screened_clear(scenes)
     return scenes, scenes.clear & (scenes.reflectance[:, BANDS.index("B02")] < MAX_BLUE)
 
 
-def _channels(scenes: Scenes, device: torch.device) -> Tensor:
+def _channels(scenes: Scenes, device: torch.device, version: int) -> Tensor:
     reflectance = torch.from_numpy(scenes.reflectance).to(device)
     needed = {band for bands in CHANNELS.values() for band in bands}
     band = {name: reflectance[:, BANDS.index(name)].float().clamp_(min=1) for name in needed}
     channels = []
-    for names in CHANNELS.values():
+    for names in (CHANNELS if version > 1 else CHANNELS | {RED_EDGE: ("B07", "B06")}).values():
         first, second = band[names[0]], band[names[-1]]
         if len(names) == 1:
             channels.append((first / REFLECTANCE_SCALE).sqrt_())
-        else:
+        elif len(names) == 2:
             channels.append((first - second).div_(first + second))
+        else:
+            channels.append(_red_edge_position(*(band[name] for name in names)))
     return torch.stack(channels, 1)
+
+
+def _red_edge_position(red: Tensor, lower: Tensor, upper: Tensor, infrared: Tensor) -> Tensor:
+    """Where reflectance is halfway from red to infrared, from 0 at 705 nm to 1 at 740 nm.
+
+    It follows the canopy's chlorophyll long after NDVI has saturated.
+    """
+    rise = (upper - lower).clamp_(min=MIN_RED_EDGE_RISE)
+    return (red + infrared).div_(2).sub_(lower).div_(rise).clamp_(0, 1)

@@ -8,10 +8,15 @@ from torch import Tensor
 
 from ..data.horizon import Horizon
 from .pixels import PixelFeatures
-from .spectral import CHANNELS
+from .spectral import CHANNELS, RED_EDGE
 
 # Days from the expected harvest: two long steps for a winter crop's autumn, then 10-day steps.
 STEP_EDGES = np.array([-300, -225, *range(-155, 6, 10)])
+# From about flowering to the end of grain filling, in steps: 65 to 15 days before the end.
+FILLING_STEPS, RIPE_STEPS = 5, 2
+# Anomalies stay on the calendar up to this delay in days. They change slowly, and neighbouring
+# fields then have the same scenes in each step.
+PATTERN_LEEWAY = 15
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,19 @@ class TemporalFeatures:
         """There must be a scene by `horizon.until`."""
         known = horizon.count_known(pixels.curve.dates)
         days = (pixels.curve.dates[:known] - np.datetime64(horizon.end)).astype(int)
-        weights = _weights(days, step_count(horizon.lead)).to(pixels.clear.device)
-        clear = pixels.clear[:known]
+        clear, steps = pixels.clear[:known], step_count(horizon.lead)
+        means = _weights(days, steps).to(clear.device) @ pixels.curve.means[:known]
+        leeway = np.clip(horizon.development.delay, -PATTERN_LEEWAY, PATTERN_LEEWAY)
+        weights = _weights(days + leeway, steps).to(clear.device)
         totals = torch.tensordot(weights, pixels.anomalies[:known], 1)
         anomalies = totals.div_((weights @ clear).clamp_(min=1e-12)[:, None])
-        return cls(pixels, weights @ pixels.curve.means[:known], anomalies, clear.any(0))
+        return cls(pixels, means, anomalies, clear.any(0))
+
+    @property
+    def chlorophyll(self) -> Tensor:
+        """The field's red-edge position while the grain fills, or else in the latest steps."""
+        unripe = self.means[: step_count(0) - RIPE_STEPS, list(CHANNELS).index(RED_EDGE)]
+        return unripe[-FILLING_STEPS:].mean()
 
     def values(self, channels: int = len(CHANNELS)) -> Tensor:
         """Mean plus anomaly, as (step and channel, pixel)."""

@@ -14,6 +14,7 @@ from ..data.horizon import HoldoutKind
 from ..data.labelled_season import LabelledSeason, count_fields
 from ..data.splits import group_by
 from ..data.training_set import MIN_FIELDS, MIN_YEARS, TrainingSet
+from ..features.spectral import FEATURE_VERSION
 
 # A modality that this share of the training seasons lacked may be absent in prediction too.
 MIN_ABSENT_SHARE = 0.1
@@ -34,7 +35,7 @@ class TrainingMetadata:
     dispensable: list[str]  # modalities that it has learnt to do without
     longest_gap: float  # days without a clear scene that it can interpolate across
     simulated: bool
-    screened: bool = False  # whether missed shadows and haze were taken out of its scenes
+    feature_version: int = 1
 
     @classmethod
     def of(cls, train_set: TrainingSet, modalities: Collection[str]) -> "TrainingMetadata":
@@ -62,7 +63,7 @@ class TrainingMetadata:
             dispensable=[name for name, uses in sources.items() if uses.total() <= nearly_all],
             longest_gap=max(1.25 * float(usual_gap), HARMLESS_GAP),
             simulated=any(season.simulated for season in dataset),
-            screened=True,
+            feature_version=FEATURE_VERSION,
         )
 
     def holdout_kind(self, crop: str, year: int) -> HoldoutKind:

@@ -10,7 +10,7 @@ from ...data.training_set import MIN_YEARS, TrainingSet
 from ...features.covariates import split_by_modality, static_features, weather_features
 from ...features.temporal import TemporalFeatures
 from .feature_table import feature_table
-from .stacking import PixelGroups
+from .stacking import PixelGroups, out_of_fold, training_masks
 
 INNER_FOLDS = 5
 FORECAST_PIXELS = 256  # of each season, or a quarter of a smaller sample on a large farm
@@ -30,10 +30,12 @@ class DesignMatrix:
         order = self.unshuffle.argsort()
 
         crops, modalities = list(train_set.scaler.averages), train_set.modalities
-        tables, targets, static, weather = [], [], [], []
+        tables, targets, chlorophyll, static, weather = [], [], [], [], []
         for (sample, horizon), size in zip(available, self.sizes, strict=True):
             pixels, crop = sample.pixels.select(slice(size)), sample.season.crop
-            tables.append(feature_table(TemporalFeatures.of(pixels, horizon), crop, crops))
+            temporal = TemporalFeatures.of(pixels, horizon)
+            tables.append(feature_table(temporal, crop, crops))
+            chlorophyll.append(temporal.chlorophyll)
             targets.append(train_set.scaler.transform(sample.yields[:size], crop))
             static.append(static_features(pixels, modalities))
             weather.append(weather_features(sample.weather, horizon))
@@ -48,6 +50,9 @@ class DesignMatrix:
         self.seasons = PixelGroups(index[order], len(self.sizes))
         crop_index = torch.tensor([crops.index(sample.season.crop) for sample in self.samples])
         self.crops = PixelGroups(crop_index.to(device)[self.seasons.index], len(crops))
+        self.chlorophyll = torch.stack(chlorophyll)
+        self._season_crops = PixelGroups(crop_index.to(device), len(crops))
+        self.usual_chlorophyll = self._season_crops.means(self.chlorophyll[None])[0]
         self.splits = self._inner_folds(train_set)
 
     def crop_offsets(self, masks: Tensor) -> Tensor:
@@ -58,6 +63,12 @@ class DesignMatrix:
         """
         means = self.crops.means(torch.where(masks, self.target, torch.nan))
         return (means - means[:1]).nan_to_num()[:, self.crops.index]
+
+    def extra_chlorophyll(self, folds: Tensor) -> Tensor:
+        """Each season's, less its crop's mean in the other folds."""
+        others = torch.where(training_masks(folds)[1:], self.chlorophyll, torch.nan)
+        usual = self._season_crops.means(others)[:, self._season_crops.index]
+        return (self.chlorophyll - out_of_fold(usual, folds)).nan_to_num()
 
     def split_by_sample(self, values: Tensor) -> list[np.ndarray]:
         return [part.numpy() for part in values[self.unshuffle].cpu().split(self.sizes)]

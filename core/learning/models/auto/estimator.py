@@ -50,14 +50,16 @@ class AutoEstimator:
 
     def forward(self, tile: Tile, temporal: TemporalFeatures, horizon: Horizon) -> Tensor:
         table = feature_table(temporal, tile.field.crop, self.crops)
-        predictions = self.lead_models[str(horizon.lead)].base_predictions(table)
-        return torch.cat([predictions, static_features(temporal.pixels, self.modalities)])
+        model = self.lead_models[str(horizon.lead)]
+        extra = model.extra_chlorophyll(temporal.chlorophyll, self.crops.index(tile.field.crop))
+        static = static_features(temporal.pixels, self.modalities)
+        return torch.cat([model.base_predictions(table), extra.expand(1, table.shape[1]), static])
 
     def aggregate(self, outputs: Tensor, field: FieldData, horizon: Horizon) -> dict[str, Tensor]:
         season = PixelGroups(outputs.new_zeros(outputs.shape[1], dtype=torch.long), 1)
-        static = split_by_modality(outputs[LEARNERS:], self.modalities)
+        static = split_by_modality(outputs[LEARNERS + 1 :], self.modalities)
         weather = weather_features(field.weather, horizon)[:, None].to(outputs.device)
-        inputs = StackerInputs(season, outputs[:LEARNERS], static, weather)
+        inputs = StackerInputs(season, outputs[:LEARNERS], outputs[LEARNERS, :1], static, weather)
         return {"yield": self._stacker(horizon)(inputs)}
 
     def _stacker(self, horizon: Horizon) -> Stacker:

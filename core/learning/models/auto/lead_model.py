@@ -32,6 +32,12 @@ class LeadModel:
     ridges: list[Ridge]
     columns: list[Tensor]  # the features of each regression
     stackers: dict[str, Stacker] = field(metadata={"key": "finishes"})  # by `HoldoutKind`
+    usual_chlorophyll: Tensor | None = None  # by crop; NaN for one without a scene at this lead
+
+    def extra_chlorophyll(self, chlorophyll: Tensor, crop: int) -> Tensor:
+        if self.usual_chlorophyll is None:
+            return torch.zeros_like(chlorophyll)
+        return (chlorophyll - self.usual_chlorophyll[crop]).nan_to_num()
 
     def base_predictions(self, table: Tensor) -> Tensor:
         predictions = []
@@ -51,7 +57,8 @@ def fit_lead_model(
     blocks = [training_masks(folds[index])[1:] for folds, _ in matrix.splits.values()]
     masks = torch.cat([torch.ones_like(blocks[0][:1]), *blocks])
     targets = (matrix.target, matrix.seasons.centred(matrix.target[None])[0])
-    model, by_learner, gains = LeadModel([], [], [], {}), [], torch.zeros(len(features))
+    model = LeadModel([], [], [], {}, matrix.usual_chlorophyll)
+    by_learner, gains = [], torch.zeros(len(features))
     offsets, sizes = matrix.crop_offsets(masks), list(map(len, blocks))
     starts = (offsets, offsets.new_zeros(()))
     for target, start, shares, kinds in zip(targets, starts, TREE_SHARES, RIDGE_KINDS, strict=True):
@@ -73,7 +80,8 @@ def fit_lead_model(
         base = torch.stack([out_of_fold(learner[block], folds[index]) for learner in by_learner])
         offset = out_of_fold(offsets[1:].split(sizes)[block], folds[index])
         base[:LEVEL_LEARNERS] -= offset
-        inputs = StackerInputs(matrix.seasons, base, matrix.static, matrix.weather)
+        chlorophyll = matrix.extra_chlorophyll(folds)
+        inputs = StackerInputs(matrix.seasons, base, chlorophyll, matrix.static, matrix.weather)
         stacker, stacked, corrected = Stacker.fit(inputs, matrix.target - offset, folds, groups)
         model.stackers[holdout] = stacker
         stacked += offset

@@ -1,6 +1,7 @@
 """Stacking the base learners' predictions into a field's level plus the pattern within it.
 
-Level and pattern are each a linear blend, fitted on out-of-fold predictions. Weather, soil and
+Level and pattern are each a linear blend, fitted on out-of-fold predictions. Part of the level is
+left to a straight line on the canopy's chlorophyll, which holds up in new places. Weather, soil and
 terrain then correct the residuals, each only if cross-validation shows that it clearly helps.
 """
 
@@ -15,6 +16,13 @@ from .ridge import Ridge, fit_ridge
 LEVEL_LEARNERS = 2  # the first learners predict yield itself, the others only its pattern
 WEIGHT_SPREAD = 0.25  # the prior's standard deviation around equal weights
 PATCHES_PER_FIELD = 10  # about so many parts of a field have independent errors
+# With so many seasons, the learners get half their weight in the level. From a few fields they also
+# learn to recognise neighbours, which holding out fields does not reveal.
+HALF_TRUST_SEASONS = 30
+# A pattern's contrast is partly noise and haze. It is drawn to the usual one by one of these powers
+# of their ratio, and never raised by more than this factor.
+DAMPINGS, MAX_BOOST = (0.0, 0.5), 1.5
+MIN_SPREAD = 0.01  # of chlorophyll; less is the sensor's noise
 MIN_T_STATISTIC = 2.0
 CORRECTION_PENALTIES = (0.1, 1.0, 10.0)
 
@@ -42,6 +50,7 @@ class PixelGroups:
 class StackerInputs:
     seasons: PixelGroups
     predictions: Tensor  # (learner, pixel)
+    chlorophyll: Tensor  # (season,), less the crop's usual
     static: dict[str, Tensor]  # (feature, pixel)
     weather: Tensor | None  # (feature, season)
 
@@ -50,9 +59,16 @@ class StackerInputs:
         weather = {} if self.weather is None else {"weather": self.weather}
         return self.seasons.means(self.predictions[:LEVEL_LEARNERS]), static | weather
 
-    def patterns(self) -> tuple[Tensor, dict[str, Tensor]]:
+    def patterns(
+        self, contrasts: Tensor | None, damping: float
+    ) -> tuple[Tensor, dict[str, Tensor]]:
         static = {name: self.seasons.centred(rows) for name, rows in self.static.items()}
-        return self.seasons.centred(self.predictions), static
+        patterns = self.seasons.centred(self.predictions)
+        if contrasts is not None:
+            actual = self.seasons.means(patterns.square()).sqrt().clamp(min=1e-6)
+            factors = (contrasts[:, None] / actual).pow(damping).clamp(max=MAX_BOOST)
+            patterns *= factors[:, self.seasons.index]
+        return patterns, static
 
 
 @dataclass(frozen=True)
@@ -71,13 +87,18 @@ class Blend:
 class Stacker:
     level: Blend
     pattern: Blend
+    response: float = 0  # of the level to chlorophyll
+    contrasts: Tensor | None = None  # the usual standard deviation of each learner's pattern
+    damping: float = 0
 
     @property
     def modalities(self) -> set[str]:
         return {*self.level.corrections, *self.pattern.corrections}
 
     def __call__(self, inputs: StackerInputs) -> Tensor:
-        return self.level(*inputs.levels())[inputs.seasons.index] + self.pattern(*inputs.patterns())
+        levels = self.level(*inputs.levels()) + self.response * inputs.chlorophyll
+        pattern = self.pattern(*inputs.patterns(self.contrasts, self.damping))
+        return levels[inputs.seasons.index] + pattern
 
     @classmethod
     def fit(
@@ -89,30 +110,56 @@ class Stacker:
         """
         index, means = inputs.seasons.index, inputs.seasons.means(target[None])[0]
         cases = min(inputs.seasons.count, 5 * len(groups.unique()))
-        level, levels, level_gains = _fit_blend(*inputs.levels(), means, folds, groups, cases)
+        learners, covariates = inputs.levels()
+        weights = _blend_weights(learners, means, cases) * cases / (cases + HALF_TRUST_SEASONS)
+        levels = weights @ learners
+        response, by_chlorophyll = _fit_response(inputs.chlorophyll, means - levels, folds)
+        level, levels, level_gains = _corrected(
+            weights, levels + by_chlorophyll, covariates, means, folds, groups
+        )
+
         centred, patches = target - means[index], cases * PATCHES_PER_FIELD
-        pattern, patterns, pattern_gains = _fit_blend(
-            *inputs.patterns(), centred, folds[index], groups[index], patches
+        contrasts = inputs.seasons.centred(inputs.predictions).square().mean(1).sqrt()
+        fits = []
+        for damping in DAMPINGS:
+            learners, covariates = inputs.patterns(contrasts, damping)
+            weights = _blend_weights(learners, centred, patches)
+            fits.append((damping, weights, weights @ learners))
+        damping, weights, patterns = min(fits, key=lambda fit: float((fit[2] - centred).norm()))
+        pattern, patterns, pattern_gains = _corrected(
+            weights, patterns, covariates, centred, folds[index], groups[index]
         )
         gains = Counter(pattern_gains)
         gains.update(level_gains)
-        return cls(level, pattern), levels[index] + patterns, gains
+        return cls(level, pattern, response, contrasts, damping), levels[index] + patterns, gains
 
 
-def _fit_blend(
-    predictions: Tensor,
-    covariates: dict[str, Tensor],
-    target: Tensor,
-    folds: Tensor,
-    groups: Tensor,
-    independent_cases: int,
-) -> tuple[Blend, Tensor, dict[str, float]]:
+def _blend_weights(predictions: Tensor, target: Tensor, independent_cases: int) -> Tensor:
     equal = predictions.new_full((len(predictions),), 1 / len(predictions))
     error = target - equal @ predictions
     prior = error.square().mean() / (independent_cases * WEIGHT_SPREAD**2) + 1e-9
     gram = predictions @ predictions.T / len(target) + prior * torch.diag(torch.ones_like(equal))
-    weights = (equal + torch.linalg.solve(gram, predictions @ error / len(target))).clamp(min=0)
-    held_out = weights @ predictions
+    return (equal + torch.linalg.solve(gram, predictions @ error / len(target))).clamp(min=0)
+
+
+def _fit_response(chlorophyll: Tensor, target: Tensor, folds: Tensor) -> tuple[float, Tensor]:
+    """A slope that is never negative, and its out-of-fold predictions."""
+    masks, squares = training_masks(folds).float(), chlorophyll.square()
+    # Shrunk as if by one more season, which showed no response.
+    slopes = masks @ (chlorophyll * target) / (masks @ squares + squares.mean() + MIN_SPREAD**2)
+    slopes = slopes.clamp(min=0)
+    return float(slopes[0]), slopes[1:][folds] * chlorophyll
+
+
+def _corrected(
+    weights: Tensor,
+    held_out: Tensor,
+    covariates: dict[str, Tensor],
+    target: Tensor,
+    folds: Tensor,
+    groups: Tensor,
+) -> tuple[Blend, Tensor, dict[str, float]]:
+    """The blend with the corrections that help, its predictions, and each correction's gain."""
     corrections, gains = {}, {}
     for name, table in covariates.items():
         error = target - held_out
