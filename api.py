@@ -13,6 +13,7 @@ import shapely.geometry
 import xarray
 
 from .core.common.covariates import WEATHER
+from .core.common.crops import find_crop
 from .core.common.errors import InputError
 from .core.common.scenes import BANDS
 from .core.farm import season as stored
@@ -187,7 +188,7 @@ class Season:
     def prediction(self) -> xarray.Dataset:
         """Read the prediction for the latest day that the tool `predict` has stored.
 
-        It is withheld once the season's crop, dates or boundary have changed.
+        It is withheld once the season's crop, dates, boundary or history have changed.
 
         Returns
         -------
@@ -200,6 +201,31 @@ class Season:
         """
         summary = self._having("prediction").record("prediction")
         return _prediction_dataset(self._raster("prediction"), summary)
+
+    def forecast(
+        self,
+        *,
+        as_of: date | str | None = None,
+        level: float = 90,
+        typical_yield: float | None = None,
+    ) -> xarray.Dataset:
+        """Forecast from the client's past harvests, with no model. This stores nothing.
+
+        Parameters
+        ----------
+        as_of, level, typical_yield
+            As for `Model.predict`.
+
+        Returns
+        -------
+        xarray.Dataset
+            As from `Model.predict`. Its `novelty` is NaN.
+
+        Examples
+        --------
+        >>> basis = season.forecast(as_of=f"{season.year}-06-13", typical_yield=7.5).basis
+        """
+        return _forecast(None, self, as_of, level, typical_yield)
 
     def _having(self, product: stored.Product) -> stored.Season:
         """The season as it is on disk now, including any corrections made since it was listed."""
@@ -269,15 +295,34 @@ class Farm:
 
 
 class Model:
-    """A trained yield model. Get it from `load_model`."""
+    """A trained yield model. Get it from `load_model`.
+
+    Attributes
+    ----------
+    crops
+        Those that it has learnt.
+    summary
+        What it was trained on, and its held-out skill, in words.
+    """
 
     def __init__(self, path: Path, device: str) -> None:
         from .core.learning import model_file  # It imports torch, which a farm does not need.
 
         self._model = model_file.load_model(path, device)
+        track_record = getattr(self._model, "track_record", None)
+        self.crops: list[str] = (track_record or self._model).crops
+        self.summary: str = " ".join(self._model.describe())
+
+    def __repr__(self) -> str:
+        return f"Model(crops={self.crops!r}, summary={self.summary!r})"
 
     def predict(
-        self, season: Season, *, as_of: date | str | None = None, level: float = 90
+        self,
+        season: Season,
+        *,
+        as_of: date | str | None = None,
+        level: float = 90,
+        typical_yield: float | None = None,
     ) -> xarray.Dataset:
         """Predict a season's yield. Unlike the tool `predict`, this stores nothing in the farm.
 
@@ -289,13 +334,16 @@ class Model:
             Forecasts from what was known on this day. The default is today.
         level
             The percentage of true values that the intervals should cover, from 50 to 99.
+        typical_yield
+            In t/ha, for a field with no past.
 
         Returns
         -------
         xarray.Dataset
             `yield`, `lower` and `upper` in t/ha at standard moisture, and `novelty`, which is
             above 1 where the inputs lie outside the training data. The attributes hold the
-            field's `mean` in t/ha and its `tonnes`, both also with `_lower` and `_upper`, and
+            field's `mean` in t/ha and its `tonnes`, both also with `_lower` and `_upper`; the
+            field's own `past_average`; `basis`, which says what the forecast rests on; and
             `flags`, which lists any reasons for caution.
 
         Raises
@@ -309,14 +357,12 @@ class Model:
         >>> list(forecast)
         ['yield', 'lower', 'upper', 'novelty']
         """
-        from .core.learning.prediction import predict_season
-
-        day, share = _parse("as_of", as_of), _parse("level", level) / 100
-        try:
-            prediction = predict_season(self._model, stored.load_season(season.folder), day, share)
-        except InputError as error:
-            raise InputError(f"{season.id} cannot be predicted. {error}") from error
-        return _prediction_dataset(prediction.raster, prediction.summary)
+        if not isinstance(season, Season):
+            raise InputError(
+                f"`season` must be one Season, not a {type(season).__name__}. Take one from "
+                "open_farm(...).seasons(), or use yieldsat.predict for a whole farm."
+            )
+        return _forecast(self._model, season, as_of, level, typical_yield)
 
 
 def open_farm(path: str | os.PathLike[str]) -> Farm:
@@ -361,6 +407,25 @@ def load_model(path: str | os.PathLike[str], *, device: _Device = "auto") -> Mod
     return Model(_parse("model", path), _parse("device", device))
 
 
+def _forecast(
+    model: Any, season: Season, as_of: date | str | None, level: float, typical_yield: float | None
+) -> xarray.Dataset:
+    from .core.learning.prediction import past_of, predict_season
+
+    day, share = _parse("as_of", as_of), _parse("level", level) / 100
+    if typical := _parse("typical_yield", typical_yield):
+        find_crop(season.crop).checked_typical_yield(typical)
+    try:
+        current = stored.load_season(season.folder)
+        seasons = store.Farm(season.folder.parent).seasons()
+        refresh_yield_maps([other for other in seasons if other.region == current.region])
+        past = past_of(seasons, model, always=current)
+        prediction = predict_season(model, current, day, share, past, typical)
+    except InputError as error:
+        raise InputError(f"{season.id} cannot be predicted. {error}", needs=error.needs) from error
+    return _prediction_dataset(prediction.raster, prediction.summary)
+
+
 def _parse(name: str, value: Any) -> Any:
     return _PARAMETERS[name].parse(value)
 
@@ -374,8 +439,8 @@ def _public_season(season: stored.Season) -> Season:
 def _prediction_dataset(raster: Raster, summary: Mapping[str, Any]) -> xarray.Dataset:
     """Attributes are numbers and texts only, so that the Dataset can be saved as NetCDF."""
     names = [name + bound for name in ("mean", "tonnes") for bound in ("", "_lower", "_upper")]
-    names += ["area_ha", "moisture_basis", "level", "scenes"]
+    names += ["area_ha", "moisture_basis", "level", "scenes", "past_average"]
     # A stored summary is JSON, which has null in place of NaN.
     figures = {name: math.nan if summary.get(name) is None else summary[name] for name in names}
     flags = "; ".join(summary.get("flags", ()))
-    return to_dataset(raster).assign_attrs(figures, flags=flags)
+    return to_dataset(raster).assign_attrs(figures, flags=flags, basis=summary.get("basis", ""))

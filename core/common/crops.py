@@ -43,6 +43,14 @@ class Crop:
         """Roots, cane and silage are mostly water, and yield ten times as much as a grain."""
         return self.standard_moisture > 50
 
+    def checked_typical_yield(self, value: float) -> float:
+        if not 0 < value <= self.max_yield:
+            raise InputError(
+                f"`typical_yield` is {value:g}, but {self.name} yields above 0 and up to "
+                f"{self.max_yield:g} t/ha. Give it in t/ha."
+            )
+        return value
+
     def of_type(self, season_type: SeasonType | None) -> "Crop":
         """This crop with the calendar of a season type, where it has one."""
         dates: Mapping[str, Any] = self.calendars.get(season_type, {}) if season_type else {}

@@ -19,6 +19,7 @@ from xml.sax.saxutils import unescape  # nosec B406
 from ..common import progress
 from ..common.errors import InputError
 from ..common.files import atomic_folder, fingerprint, read_json, to_json, write_json
+from .forecast_history import history_change
 from .season import Season
 
 FORECASTS_FOLDER = "forecasts"
@@ -149,7 +150,7 @@ def _change(season: Season, forecast: Forecast) -> str:
     saw_stubble = harvest and last_scene >= harvest
     if saw_stubble or (not forecast.as_of and then["harvest_date"] != harvest):
         return "harvest date"
-    return ""
+    return history_change(season, record)
 
 
 def _traces(season: Season, forecast: Forecast) -> dict[str, Any]:

@@ -60,6 +60,7 @@ def make_season(
     simulated: bool = False,
     traced: bool = False,
     stated_type: SeasonType | None = None,
+    typical_yield: float | None = None,
     earlier: Season | None = None,
 ) -> Season:
     """A season with this valid lon/lat boundary. `earlier` is what its folder has held so far."""
@@ -95,6 +96,7 @@ def make_season(
         simulated=simulated,
         traced=traced,
         stated_type=stated_type,
+        typical_yield=typical_yield,
     )
     return with_assumed_seeding(season)
 

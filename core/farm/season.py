@@ -64,6 +64,7 @@ class Season:
     simulated: bool = False
     traced: bool = False  # the boundary is the area that the logs cover, not a drawn one
     stated_type: SeasonType | None = None  # by the name that its crop was given
+    typical_yield: float | None = None  # t/ha, as its boundary states it
     review: Review = Review()
 
     @property
@@ -189,6 +190,7 @@ def with_corrections(season: Season) -> Season:
     if crop := known_crop(corrections.get("crop")):
         kept = season.stated_type if crop.name == season.crop else None
         season = replace(season, stated_type=stated_type(corrections["crop"]) or kept)
+        season = season if crop.name == season.crop else replace(season, typical_yield=None)
         corrections = corrections | {"crop": crop.name}
     season, lat = replace(season, **with_dates(corrections)), -1 if season.southern else 1
     if "seeding_date" in corrections:
@@ -201,8 +203,9 @@ def with_corrections(season: Season) -> Season:
 def describe_season(season: Season) -> dict[str, Any]:
     """What season.json holds."""
     stored = vars(season) | {"grid": asdict(season.grid), "ground": season.field_id}
-    if not season.stated_type:
-        del stored["stated_type"]
+    for name in ("stated_type", "typical_yield"):
+        if not stored[name]:
+            del stored[name]
     return {name: stored[name] for name in stored if name not in ("folder", "review", "field_id")}
 
 

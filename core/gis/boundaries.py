@@ -15,18 +15,25 @@ from ..common.errors import InputError
 from ..common.grid import PIXEL_SIZE, Grid, utm_crs
 from ..tables.columns import find_column, require_column
 from ..tables.timestamps import dates
-from ..tables.values import texts
+from ..tables.values import names, numbers, texts
 from .crs import LON_LAT, reproject
 from .layer_reader import read_layer
 
+
+def _amounts(layer: gpd.GeoDataFrame, column: str) -> list[float | None]:
+    """An empty cell of a shapefile often reads as 0."""
+    return [value or None for value in np.nan_to_num(numbers(layer, column)).tolist()]
+
+
 _READERS: dict[str, Callable[..., Sequence[Any]]] = {
-    "field": texts,
-    "crop": texts,
+    "field": names,
+    "crop": names,
     "seeding_date": dates,
     "harvest_date": dates,
     "year": texts,
-    "region": texts,
+    "region": names,
     "country": texts,
+    "typical_yield": _amounts,
 }
 # Imagery is stored for the box around a field, so a large box must not be nearly empty.
 _LONG_METRES, _LEAST_FILLED = 5000, 0.01
@@ -45,6 +52,7 @@ class FieldPolygon:
     year: str | None = None
     region: str | None = None
     country: str | None = None
+    typical_yield: float | None = None  # t/ha
 
     @property
     def name(self) -> str:

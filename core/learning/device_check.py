@@ -156,6 +156,8 @@ def _random_season(seed: int) -> LabelledSeason:
     field = FieldData("wheat", 2022, SEEDING, False, (11, 48), mask, weather, lambda _: layers)
     yields = scenes.reflectance[:, BANDS.index("B08")].mean(0, dtype=np.float32) / 200
     return LabelledSeason(
+        ground=str(seed),
+        due=HARVEST,
         id="check",
         field="check",
         field_id=str(seed),

@@ -17,18 +17,19 @@ from .data.crop_calendar import CropCalendar, SeasonType
 from .data.training_set import TargetScaler
 from .devices import find_device
 from .evaluation.validation import Validation
+from .forecast.track_record import TrackRecord
 from .models.auto.estimator import AutoEstimator
 from .models.metadata import TrainingMetadata
 from .models.networks.estimator import NetworkEnsemble
 from .serialisation import from_state, to_state
-from .trained_model import Model
+from .trained_model import Model, track_record_of
 from .uncertainty.novelty import NoveltyDetector
 
-FORMAT = 1
+FORMAT = 2
 _TENSOR = "$tensor"
 
 
-def save_model(path: Path, model: Model) -> None:
+def save_model(path: Path, model: Model | TrackRecord) -> None:
     tensors: dict[str, Tensor] = {}
 
     def extract_tensor(value: Any) -> Any:
@@ -38,28 +39,34 @@ def save_model(path: Path, model: Model) -> None:
         tensors[name] = value.detach().cpu().clone(memory_format=torch.contiguous_format)
         return {_TENSOR: name}
 
-    parts = {
-        "recipe": model.config,
-        "experience": model.metadata,
-        "calendar": model.calendar.season_types,
-        "scale": model.scaler,
-        "estimator": model.estimator.state(),
-        "novelty": model.novelty.references,
-        "validations": model.validations,
-        "leads": model.leads,
-    }
+    parts: dict[str, Any] = {"track_record": track_record_of(model)}
+    if isinstance(model, Model):
+        parts |= {
+            "recipe": model.config,
+            "experience": model.metadata,
+            "calendar": model.calendar.season_types,
+            "scale": model.scaler,
+            "estimator": model.estimator.state(),
+            "novelty": model.novelty.references,
+            "validations": model.validations,
+            "leads": model.leads,
+        }
     description = to_json(to_state(parts, extract_tensor))
     header = {"format": FORMAT, "digest": _digest(description, tensors), "model": description}
     write_bytes(path, safetensors.torch.save(tensors, {"yieldsat": json.dumps(header)}))
 
 
-def load_model(path: Path, device: str = "auto") -> Model:
+def load_model(path: Path, device: str = "auto") -> Model | TrackRecord:
+    """A model that was trained on totals is only a track record."""
     target = find_device(device)
     description, tensors = _read(path)
     parts = json.loads(
         description,
         object_hook=lambda value: tensors[value[_TENSOR]].to(target) if _TENSOR in value else value,
     )
+    track_record = from_state(TrackRecord | None, parts.get("track_record"))
+    if "estimator" not in parts:
+        return track_record
     config = from_state(ModelConfig, parts["recipe"])
     return Model(
         config,
@@ -73,6 +80,7 @@ def load_model(path: Path, device: str = "auto") -> Model:
         from_state(list[Validation], parts["validations"]),
         parts["leads"],
         target,
+        track_record,
     )
 
 
@@ -85,9 +93,9 @@ def _read(path: Path) -> tuple[str, dict[str, Tensor]]:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a whole YieldSAT model file.") from error
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise InputError(
-            f"The model {path} has format {version}, and this release reads format {FORMAT}. "
+            f"The model {path} has format {version}, and this release reads up to {FORMAT}. "
             "Update YieldSAT."
         )
     description = str(header.get("model"))

@@ -1,27 +1,38 @@
 """Predicting one season: a raster, and a summary with the field's totals and quality flags."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 
+from ..common.crops import find_crop, known_crop
 from ..common.errors import InputError
+from ..farm.forecast_history import UsedHistory
+from ..farm.history import History
 from ..farm.season import Season, credits_of
+from ..farm.store import Farm
 from ..gis.rasters import Raster
+from .config import AUTO
 from .data.crop_calendar import cutoff_date
+from .data.dataset import as_history
 from .data.labelled_season import place_name
 from .data.loader import load_field, modality_sources, source_convention
 from .evaluation.validation import Validation
+from .forecast.forecaster import FieldForecast, Forecaster
+from .forecast.past import Past
+from .forecast.track_record import TrackRecord
 from .models.metadata import grid_corner
-from .trained_model import STALE_DAYS, FieldEstimate, Model
+from .trained_model import STALE_DAYS, Model, track_record_of
 
 LEVEL = 0.9
 FEW_SCENES = 4
 # Shares of a field's pixels from which it is flagged.
 UNSEEN_SHARE, NOVEL_SHARE = 0.05, 0.25
 IN_TONNES = ("yield", "lower", "upper")
+NO_SCENE = "no clear scene, so the forecast does not see this season. Run download_eo"
+NO_MODEL = "Give `typical_yield`, or predict without `model`."
 
 
 @dataclass(frozen=True)
@@ -29,70 +40,136 @@ class Prediction:
     raster: Raster
     summary: dict[str, Any]
     alerts: list[str]  # those of the summary's flags that deserve a warning
+    history: UsedHistory
 
 
 def predict_season(
-    model: Model, season: Season, as_of: date | None = None, level: float = LEVEL
+    model: Model | TrackRecord | None,
+    season: Season,
+    as_of: date | None = None,
+    level: float = LEVEL,
+    past: Past | None = None,
+    typical_yield: float | None = None,
 ) -> Prediction:
     """Use what was known on `as_of`, or else today. A refusal is raised as an `InputError`."""
-    check_crop(model, season)
-    if not season.has("sentinel2"):
-        raise InputError("It has no imagery. Run download_eo or import_scenes.")
-    sources = modality_sources(season)
-    _check_sources(model, sources)
-    expected = model.calendar.harvest(season.crop, season.seeding_date, season.southern)
+    find_crop(season.crop)
+    past = past or past_of(Farm(season.folder.parent).seasons(), model, always=season)
+    learner = model if isinstance(model, Model) else None
+    labelled, needed, absent, estimate = past.seasons[season.id], [], [], None
+    expected, modalities = labelled.due, tuple[str, ...]()
+    if learner and does_without(learner, season, typical_yield):
+        learner = None
+    if learner:
+        check_crop(learner, season)
+        _check_sources(learner, modality_sources(season))
+        expected = learner.calendar.harvest(season.crop, season.seeding_date, season.southern)
+        modalities = learner.estimator.modalities
     day = cutoff_date(min(as_of or date.max, date.today()), season.harvest_date, expected)
-    field = load_field(season, model.estimator.modalities, day)
-    (estimate,) = model.estimate(field, [day], level)
-    if estimate is None:
-        raise InputError(
-            f"It has no clear scene from seeding on {season.seeding_date} to {day or 'harvest'}, "
-            "or none before the crop was far advanced."
-        )
-    needed = model.estimator.required_modalities(estimate.horizon)
-    absent = sorted(name for name in needed if name not in sources)
-    if missing := [name for name in absent if name not in model.metadata.dispensable]:
-        raise InputError(f"The model needs {' and '.join(missing)}. Run download_eo.")
+    field = load_field(season, modalities, day)
+    if learner and labelled.has_imagery:
+        (estimate,) = learner.estimate(field, [day], level)
+    if learner and estimate:
+        needed = list(learner.estimator.required_modalities(estimate.horizon))
+        absent = sorted(set(needed) - set(modality_sources(season)))
+        if missing := [name for name in absent if name not in learner.metadata.dispensable]:
+            raise InputError(f"The model needs {' and '.join(missing)}. Run download_eo.")
+    forecaster = Forecaster(labelled, field, day, past, model, estimate, typical_yield)
+    if not (forecast := forecaster.forecast(level)):
+        raise _refusal(learner, season, day)
 
-    planes = np.full((len(estimate.bands), field.mask.size), np.nan, np.float32)
-    planes[:, estimate.indices] = list(estimate.bands.values())
-    bands = dict(zip(estimate.bands, planes.reshape(-1, *field.mask.shape), strict=True))
-    basis = model.metadata.moisture[season.crop]
-    tags = {"crop": season.crop, "year": season.year, "moisture_basis": basis, "level": level}
+    planes = np.full((len(forecast.bands), field.mask.size), np.nan, np.float32)
+    planes[:, forecast.indices] = list(forecast.bands.values())
+    bands = dict(zip(forecast.bands, planes.reshape(-1, *field.mask.shape), strict=True))
+    moisture = find_crop(season.crop).standard_moisture
+    moisture = learner.metadata.moisture[season.crop] if learner else moisture
+    tags = {"crop": season.crop, "year": season.year, "moisture_basis": moisture, "level": level}
     tags |= {"as_of": day} if day else {}
-    tags |= {"simulated": "yes"} if season.simulated or model.metadata.simulated else {}
+    tags |= {"simulated": "yes"} if season.simulated or (model and model.simulated) else {}
     tags["attribution"] = credits_of([season], ["sentinel2", *needed])
     units = dict.fromkeys(IN_TONNES, "t/ha")
     raster = Raster(season.grid, bands, units, {key: str(value) for key, value in tags.items()})
 
-    mean = float(estimate.bands["yield"].mean(dtype=float))
-    means = {"": mean, "_lower": max(mean - estimate.margin, 0), "_upper": mean + estimate.margin}
-    validation = estimate.validation
-    alerts = [f"no interval: {estimate.no_interval}"] if estimate.no_interval else []
+    mean = float(forecast.bands["yield"].mean(dtype=float))
+    means = {"": mean, "_lower": max(mean - forecast.margin, 0), "_upper": mean + forecast.margin}
+    scenes = (
+        estimate.scenes if estimate else past.record(labelled).curve.until(forecaster.day).dates
+    )
+    alerts = (
+        [f"no interval: {estimate.no_interval}"] if estimate and np.isnan(forecast.margin) else []
+    )
+    alerts += [] if len(scenes) else [NO_SCENE]
+    validation = estimate.validation if estimate and not forecast.level else None
     summary = {
-        "model": model.config.model,
+        "model": learner.config.model if learner else model and "totals",
         "as_of": day,
         "level": level,
         "area_ha": season.area_ha,
         **{f"mean{suffix}": value for suffix, value in means.items()},
         **{f"tonnes{suffix}": value * season.area_ha for suffix, value in means.items()},
-        "moisture_basis": basis,
-        "scenes": len(estimate.scenes),
-        "last_scene": estimate.scenes[-1].item(),
+        "past_average": past.own_average(labelled, forecaster.day),
+        "moisture_basis": moisture,
+        "scenes": len(scenes),
+        "last_scene": scenes[-1].item() if len(scenes) else None,
+        "basis": forecast.basis,
         "flags": [
-            *_model_flags(model, season, validation, alerts),
-            *_imagery_flags(estimate, day or season.harvest_date, int(field.mask.sum())),
+            *_model_flags(model, season, validation),
+            *alerts,
+            *forecast.flags,
+            *_imagery_flags(forecast, scenes, day or season.harvest_date, int(field.mask.sum())),
             *(f"made without {name}" for name in absent),
         ],
-        "skill": validation and validation.metrics | {"summary": validation.summary},
+        "skill": _skill(forecast, validation),
     }
-    return Prediction(raster, summary, alerts)
+    ground = [other.id for other in past.on_ground(labelled, forecaster.day)]
+    used = [*forecast.maps, *(forecast.level.used if forecast.level else ())]
+    is_typical = bool(forecast.level and forecast.level.typical_yield)
+    return Prediction(raster, summary, alerts, UsedHistory(used, ground, is_typical))
+
+
+def past_of(
+    seasons: Sequence[Season], model: Model | TrackRecord | None, always: Season | None = None
+) -> Past:
+    """Of a farm's seasons, those that no other has replaced and whose crop is still known."""
+    history, track_record = History(seasons), track_record_of(model)
+    counted = {season.id: season for season in seasons if history.holding(season).share}
+    counted |= {always.id: always} if always else {}
+    known = [as_history(season) for season in counted.values() if known_crop(season.crop)]
+    return Past(known, track_record.records if track_record else ())
+
+
+def does_without(learner: Model, season: Season, typical_yield: float | None) -> bool:
+    """Whether `auto` has seen no map of the crop, whose level is known from elsewhere."""
+    if season.crop in learner.crops or learner.config.model != AUTO or not learner.track_record:
+        return False
+    return bool(season.typical_yield or typical_yield or season.crop in learner.track_record.crops)
+
+
+def _refusal(learner: Model | None, season: Season, day: date | None) -> InputError:
+    if not learner:
+        return InputError(
+            f"No earlier yield of {season.crop} is known for it or its client. Set "
+            "`typical_yield`, add past harvests with add_totals, or give a `model` of that crop.",
+            needs=("typical_yield",),
+        )
+    if not season.has("sentinel2"):
+        return InputError("It has no imagery. Run download_eo or import_scenes.")
+    return InputError(
+        f"It has no clear scene from seeding on {season.seeding_date} to {day or 'harvest'}, "
+        "or none before the crop was far advanced."
+    )
+
+
+def _skill(forecast: FieldForecast, validation: Validation | None) -> dict[str, Any] | None:
+    if skill := forecast.skill:
+        names = ("field_rmse", "past_average_rmse", "beats_average", "summary")
+        return {name: getattr(skill, name) for name in names}
+    return validation.metrics | {"summary": validation.summary} if validation else None
 
 
 def check_crop(model: Model, season: Season) -> None:
     if season.crop not in model.metadata.years:
         known = ", ".join(model.metadata.years)
-        raise InputError(f"The model has never seen {season.crop}; it knows {known}.")
+        raise InputError(f"The model has never seen {season.crop}; it knows {known}. {NO_MODEL}")
     if model.calendar.is_off_season(season.crop, season.seeding_date, season.southern):
         raise InputError(
             f"The model has never seen {season.crop} sown at that time of year. Check the seeding "
@@ -110,33 +187,39 @@ def _check_sources(model: Model, sources: dict[str, str]) -> None:
             )
 
 
-def required_source(model: Model, modality: str) -> str | None:
+def required_products(model: Model | TrackRecord | None) -> list[str]:
+    sources = model.metadata.sources if isinstance(model, Model) else {}
+    return ["sentinel2", *sources.keys() - {"coordinates"}]
+
+
+def required_source(model: Model | TrackRecord | None, modality: str) -> str | None:
     """None if any will do. Simulated inputs imitate no source in particular."""
-    source = model.metadata.sources.get(modality)
+    source = model.metadata.sources.get(modality) if isinstance(model, Model) else None
     return None if source == "simulated" else source
 
 
 def _model_flags(
-    model: Model, season: Season, validation: Validation | None, alerts: list[str]
+    model: Model | TrackRecord | None, season: Season, validation: Validation | None
 ) -> Iterator[str]:
-    metadata = model.metadata
-    if metadata.simulated and not season.simulated:
+    if model and model.simulated and not season.simulated:
         yield "the model learnt from simulated data"
-    if metadata.seasons.get(season.id) == grid_corner(season.grid):
-        yield "the model was trained on this season"
-    if place_name(season.country, season.region) not in metadata.places:
-        yield "unseen region"
-    yield from alerts
+    if isinstance(model, Model):
+        if model.metadata.seasons.get(season.id) == grid_corner(season.grid):
+            yield "the model was trained on this season"
+        if place_name(season.country, season.region) not in model.metadata.places:
+            yield "unseen region"
     if validation and not validation.beats_average:
         yield "at this point of the season the model does not beat the crop average"
 
 
-def _imagery_flags(estimate: FieldEstimate, day: date | None, pixels: int) -> Iterator[str]:
-    if len(estimate.scenes) < FEW_SCENES:
-        yield f"too few clear scenes ({len(estimate.scenes)})"
-    if day and (day - (last := estimate.scenes[-1].item())).days > STALE_DAYS:
+def _imagery_flags(
+    forecast: FieldForecast, scenes: np.ndarray, day: date | None, pixels: int
+) -> Iterator[str]:
+    if 0 < len(scenes) < FEW_SCENES:
+        yield f"too few clear scenes ({len(scenes)})"
+    if day and len(scenes) and (day - (last := scenes[-1].item())).days > STALE_DAYS:
         yield f"rests on scenes up to {last}, after which there is a long gap"
-    if (unseen := 1 - len(estimate.indices) / pixels) > UNSEEN_SHARE:
+    if (unseen := 1 - len(forecast.indices) / pixels) > UNSEEN_SHARE:
         yield f"{unseen:.0%} of the field was never seen clear, and counts as the rest"
-    if (novel := np.mean(estimate.bands["novelty"] > 1)) > NOVEL_SHARE:
+    if (novel := np.mean(forecast.bands["novelty"] > 1)) > NOVEL_SHARE:
         yield f"{novel:.0%} of the field lies outside the training data"

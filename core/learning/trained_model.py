@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .config import ModelConfig
+from .config import AUTO, ModelConfig
 from .data.crop_calendar import CropCalendar
 from .data.field_data import FieldData
 from .data.horizon import LEADS, HoldoutKind, Horizon
@@ -18,13 +18,13 @@ from .features.edges import on_border
 from .features.pixels import tile_features
 from .features.spectral import MeanCurve
 from .features.temporal import TemporalFeatures
+from .forecast.track_record import SUMMARY_LEAD, TrackRecord
 from .models.estimator import Estimator
 from .models.metadata import TrainingMetadata, scene_gaps
 from .uncertainty.novelty import NoveltyDetector
 
 # A prediction counts as made no later than so many days after its last clear scene.
 STALE_DAYS = 30
-SUMMARY_LEAD = 40
 TOO_EARLY = "too few training fields could be held out at this point of the season"
 
 
@@ -52,6 +52,15 @@ class Model:
     validations: list[Validation]
     leads: list[int]
     device: torch.device
+    track_record: TrackRecord | None = None  # a model of format 1 has none
+
+    @property
+    def crops(self) -> list[str]:
+        return list(self.metadata.years)
+
+    @property
+    def simulated(self) -> bool:
+        return self.metadata.simulated
 
     def end(self, field: FieldData) -> date:
         return self.calendar.end(field.crop, field.seeding, field.southern)
@@ -68,12 +77,16 @@ class Model:
             f"Trained {self.config.model} on {len(self.metadata.seasons)} {kind} of "
             f"{', '.join(self.metadata.years)}, using {inputs}."
         )
-        results = [self.validation("field", 0), self.validation("year", 0)]
-        for validation in filter(None, [*results, self.validation("year", SUMMARY_LEAD)]):
-            yield validation.summary
+        results = [self.validation("field", 0)]
+        if self.config.model != AUTO or not self.track_record:
+            results += [self.validation("year", lead) for lead in (0, SUMMARY_LEAD)]
+        yield from (validation.summary for validation in filter(None, results))
+        if self.track_record:
+            yield from self.track_record.describe_skill()
+            return
         for crop in self.metadata.years:
             if reason := self.metadata.why_no_interval(crop, "year"):
-                yield f"Forecasts of {crop} get no interval, and their skill is unknown: {reason}."
+                yield f"In a new year, forecasts of {crop} get no interval: {reason}."
 
     @torch.inference_mode()
     def estimate(
@@ -83,7 +96,7 @@ class Model:
 
         A day of None stands for a harvested field, all of whose scenes are used.
         """
-        curve = MeanCurve.of(field, self.device, self.metadata.screened)
+        curve = MeanCurve.of(field, self.device, self.metadata.feature_version)
         horizons = [self._horizon(field, curve, day) for day in days]
         parts: dict[Horizon, list[list[Tensor]]] = {horizon: [] for horizon in horizons if horizon}
         for tile, pixels in tile_features(field, curve) if parts else ():
@@ -144,3 +157,7 @@ class Model:
         bands |= {"novelty": novelty, **extras}
         scenes = curve.dates[: horizon.count_known(curve.dates)]
         return FieldEstimate(indices, bands, margin, horizon, scenes, validation, no_interval)
+
+
+def track_record_of(model: Model | TrackRecord | None) -> TrackRecord | None:
+    return model.track_record if isinstance(model, Model) else model

@@ -18,6 +18,7 @@ from .data.sampling import sample_pixels
 from .data.training_set import MIN_FIELDS, TargetScaler, TrainingSet
 from .devices import map_on_cores
 from .evaluation.validation import validate
+from .forecast.track_record import TrackRecord
 from .models.auto.estimator import AutoEstimator
 from .models.metadata import TrainingMetadata
 from .models.networks.estimator import NetworkEnsemble
@@ -29,6 +30,30 @@ SAMPLE_PIXELS_PER_GB = {"auto": 150_000, "network": 30_000}
 MIN_SAMPLE, MAX_SAMPLE = 32, 2048
 
 
+def fit_forecaster(
+    dataset: Sequence[LabelledSeason],
+    config: ModelConfig,
+    device: torch.device,
+    *,
+    leads: Sequence[int] = LEADS,
+    hold_out_years: bool = True,
+) -> Model | TrackRecord:
+    """A model of maps or, where `auto` has too few maps for one, the track record alone."""
+    if config.model != AUTO or count_fields(_with_pixels(dataset)) >= MIN_FIELDS:
+        return fit_model(dataset, config, device, leads=leads, hold_out_years=hold_out_years)
+    track_record = TrackRecord.fit(dataset, leads)
+    if (fields := len({row.field_id for row in track_record.records if row.days})) < MIN_FIELDS:
+        raise InputError(
+            f"Training needs at least {MIN_FIELDS} different fields with clear scenes and a yield "
+            f"map or weighed total, and there are {fields}. predict also works without a model."
+        )
+    return track_record
+
+
+def _with_pixels(dataset: Sequence[LabelledSeason]) -> list[LabelledSeason]:
+    return [season for season in dataset if season.has_map and season.has_imagery]
+
+
 def fit_model(
     dataset: Sequence[LabelledSeason],
     config: ModelConfig,
@@ -38,10 +63,22 @@ def fit_model(
     hold_out_years: bool = True,
 ) -> Model:
     with progress.stage(0, 0.15):
-        train_set = build_training_set(dataset, config, device, leads, hold_out_years)
-    with progress.stage(0.15, 1):
+        train_set = build_training_set(_with_pixels(dataset), config, device, leads, hold_out_years)
+    with progress.stage(0.15, 0.95):
         fit = AutoEstimator.fit if config.model == AUTO else NetworkEnsemble.fit
         estimator, held_out = fit(train_set)
+    in_new_years: dict[int, dict[str, float]] = {lead: {} for lead in train_set.leads}
+    for held in held_out:
+        if held.holdout == "year":
+            season, normalised = held.sample.season, float(held.normalised.mean())
+            mean = train_set.scaler.inverse_transform(normalised, season.crop)
+            in_new_years[held.lead][season.id] = mean
+    with progress.stage(0.95, 1):
+        tested, weight = (
+            train_set.leads if hold_out_years else (),
+            None if config.model == AUTO else 1,
+        )
+        track_record = TrackRecord.fit(dataset, tested, in_new_years, weight)
     return Model(
         config,
         TrainingMetadata.of(train_set, estimator.modalities),
@@ -52,6 +89,7 @@ def fit_model(
         validate(train_set, held_out),
         list(train_set.leads),
         device,
+        track_record,
     )
 
 

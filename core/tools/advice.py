@@ -118,7 +118,8 @@ YIELD_ZONES = Tool(
             FARM,
             optional=True,
             help="Zones its fields as they are outlined now, from the seasons on that ground: "
-            "the yield map of each, or else its prediction. Maps labelled bad are left out, "
+            "the yield map of each, or else its prediction. A field that was never mapped is zoned "
+            "from all its seasons' imagery. Maps labelled bad are left out, "
             "unless `labels` asks for them.",
         ),
         BOUNDARIES,

@@ -24,7 +24,8 @@ _ATTRIBUTES = Parameter(
     Kind.TEXT,
     "Attribute names",
     "For attributes that are not recognised by name, such as field=FLIK, crop=Code. Roles: field, "
-    "crop, seeding_date, harvest_date, year, region, country. crop= ignores that attribute.",
+    "crop, seeding_date, harvest_date, year, region, country, typical_yield. crop= ignores that "
+    "attribute.",
     optional=True,
     multiple=True,
     advanced=True,

@@ -12,8 +12,9 @@ MODEL_SUFFIX = ".safetensors"
 
 TRAINING_FARM = replace(
     FARM,
-    help="A farm whose seasons have yield maps and imagery, or a folder with 24-step files of the "
-    "YieldSAT dataset. Maps that a person labelled bad are left out unless `labels` asks for them.",
+    help="A farm whose seasons have imagery and yield maps or weighed totals, or a folder with "
+    "24-step files of the YieldSAT dataset. Maps that a person labelled bad are left out unless "
+    "`labels` asks for them.",
 )
 MODEL = Parameter(
     "model",
@@ -50,8 +51,9 @@ SPLIT = Parameter(
     Kind.CHOICE,
     "Hold out",
     "field: groups of fields, spread over the regions. year: one year at a time, which measures "
-    "forecast skill. region: one client or farm at a time.",
-    choices=("field", "year", "region"),
+    "forecast skill. forward: each year from the years before it alone, as in practice. region: "
+    "one client or farm at a time.",
+    choices=("field", "year", "forward", "region"),
     default="field",
     multiple=True,
 )
@@ -112,9 +114,9 @@ TRAIN = Tool(
     id="train",
     group="Model",
     title="Train a yield model",
-    help="Learns yield from a farm's maps and from what was observed before each harvest, and "
-    "says how far off it is on held-out fields and years. It needs at least three fields; twenty "
-    "maps over three years make a useful forecast.",
+    help="Learns yield from a farm's maps or weighed totals and from what was observed before each "
+    "harvest. It says how far off it is on held-out fields and years, and whether it beats each "
+    "field's own past average. It needs at least three fields.",
     parameters=(
         TRAINING_FARM,
         MODEL,
@@ -203,9 +205,17 @@ PREDICT = Tool(
     title="Predict yield",
     help="Predicts or forecasts each 10 m pixel of a farm's seasons, or of field boundaries, for "
     "which it first fetches what the model needs. Pixels, field means and totals get intervals. "
+    "Without a model it forecasts from the client's past harvests, or from a typical yield. "
     "Each season of a farm also keeps its predictions, for the docks and the client pack.",
     parameters=(
-        Parameter("model", Kind.FILE, "Model file", "From train.", suffix=MODEL_SUFFIX),
+        Parameter(
+            "model",
+            Kind.FILE,
+            "Model file",
+            "From train. Empty forecasts from the client's own maps and weighed totals.",
+            suffix=MODEL_SUFFIX,
+            optional=True,
+        ),
         replace(
             FARM,
             help="The farm to predict. With `input`, it keeps those fields and their downloads.",
@@ -216,6 +226,15 @@ PREDICT = Tool(
             "Polygons to predict instead of the farm's seasons, each with a crop and a date.",
         ),
         *FIELD_PARAMETERS,
+        Parameter(
+            "typical_yield",
+            Kind.NUMBER,
+            "Typical yield (t/ha)",
+            "For fields with no past, all of one crop. A boundary's attribute typical_yield takes "
+            "its place.",
+            optional=True,
+            minimum=0.01,
+        ),
         Parameter(
             "as_of",
             Kind.DATE,
@@ -235,7 +254,8 @@ PREDICT = Tool(
             "table",
             Kind.NEW_LAYER,
             "Field table",
-            "For each season: area, mean t/ha and tonnes with their intervals, and any flags.",
+            "For each season: area, mean t/ha and tonnes with their intervals, the field's own "
+            "past average, what the forecast rests on, and any flags.",
             geometry="polygon",
             optional=True,
             style="boundary",

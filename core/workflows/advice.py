@@ -111,17 +111,22 @@ def _by_index(seasons: Sequence[Season], catalogue: str | None) -> Iterator[Patt
 
 def _by_model(path: Path, seasons: Sequence[Season], catalogue: str | None) -> Iterator[Pattern]:
     from ..learning.model_file import load_model
-    from ..learning.prediction import predict_season
+    from ..learning.prediction import past_of, predict_season, required_products, required_source
+    from ..learning.trained_model import Model
 
     model = load_model(path)
-    sources = model.metadata.sources
-    products = ["sentinel2", *sources.keys() - {"coordinates"}]
-    _fetch(seasons, products, catalogue=catalogue, weather_source=sources.get("weather"))
+    source = required_source(model, "weather")
+    _fetch(seasons, required_products(model), catalogue=catalogue, weather_source=source)
+    past = past_of(Farm(seasons[0].folder.parent).seasons(), model)
     with progress.stage(0.7, 0.95):
         for season in progress.track(seasons, "Predicting the pattern"):
             try:
-                predicted, inside = predict_season(model, season).raster.first, field_mask(season)
+                # Only the pattern is kept, so any level will do for a field with no past.
+                predicted = predict_season(
+                    model, season, past=past, typical_yield=None if isinstance(model, Model) else 1
+                ).raster.first
             except InputError as refusal:
                 yield str(refusal)
             else:
+                inside = field_mask(season)
                 yield np.where(inside, fill_gaps(np.maximum(predicted, 1e-3), inside), np.nan)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import geopandas as gpd
 
 from ..common import progress
+from ..common.crops import Crop, find_crop
 from ..common.errors import InputError
 from ..common.files import fingerprint, unfinished
 from ..common.text import some
@@ -23,14 +25,15 @@ from ..gis.mosaic import check_reach
 from ..harvest.ingest.add_fields import refuse_without_polygons, register_fields
 from ..harvest.ingest.map_refresh import refresh_yield_maps
 from ..learning.batch_prediction import PredictionJob, cached_model, predict_mosaic
-from ..learning.config import ModelConfig
+from ..learning.config import AUTO, ModelConfig
 from ..learning.data.dataset import build_dataset, usable_seasons
 from ..learning.data.labelled_season import LabelledSeason
 from ..learning.devices import find_device
+from ..learning.forecast.track_record import TrackRecord
 from ..learning.model_file import save_model
-from ..learning.prediction import check_crop, required_source
-from ..learning.trained_model import Model
-from ..learning.training import fit_model
+from ..learning.prediction import check_crop, does_without, required_products, required_source
+from ..learning.trained_model import Model, track_record_of
+from ..learning.training import fit_forecaster
 
 FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
 AMOUNTS = ("area_ha", "tonnes", "tonnes_lower", "tonnes_upper")
@@ -39,23 +42,37 @@ CONFIG = [field.name for field in dataclasses.fields(ModelConfig)]
 
 def train(*, farm: Path, output: Path, device: str, **parameters: Any) -> dict[str, Any]:
     config, target = _pop_config(parameters), find_device(device)
-    model = fit_model(load_dataset(farm, **parameters), config, target)
+    model = fit_forecaster(
+        load_dataset(farm, with_history=config.model == AUTO, **parameters), config, target
+    )
     save_model(output, model)
-    sentences = list(model.describe())
+    sentences, track_record = list(model.describe()), track_record_of(model)
     for sentence in sentences:
         progress.info(sentence)
-    at_harvest = [validation for validation in model.validations if validation.lead == 0]
-    if not all(validation.beats_average for validation in at_harvest):
+    validations = model.validations if isinstance(model, Model) else []
+    at_harvest = [validation for validation in validations if validation.lead == 0]
+    if not all(validation.beats_average for validation in at_harvest[:1]):
         progress.warn("On held-out data, this model does not beat the crop average.")
+    assert track_record
+    if beaten := [skill for skill in track_record.headline_skills if not skill.beats_average]:
+        progress.warn(f"On held-out data, this model does not beat {beaten[0].rival}.")
+    level_scores = [
+        {"days_before_harvest": skill.lead, "field_rmse": skill.field_rmse}
+        | {"past_average_rmse": skill.past_average_rmse}
+        for skill in track_record.skills
+    ]
+    scores = dict.fromkeys(("pixel_r2", "pixel_rmse", "field_r2", "within_r2"))
+    scores["field_rmse"] = level_scores[0]["field_rmse"] if level_scores else None
     return {
-        **at_harvest[0].metrics,
-        "seasons": len(model.metadata.seasons),
+        **(at_harvest[0].metrics if at_harvest else scores),
+        "seasons": len(track_record.records),
         "summary": " ".join(sentences),
-        "inputs": ["sentinel2", *model.estimator.modalities],
+        "inputs": ["sentinel2", *(model.estimator.modalities if isinstance(model, Model) else ())],
         "held_out": [
             {"new": validation.holdout, "days_before_harvest": validation.lead} | validation.metrics
-            for validation in model.validations
+            for validation in validations
         ],
+        "against_past_average": level_scores,
     }
 
 
@@ -64,7 +81,8 @@ def evaluate(*, farm: Path, model: Sequence[str], **parameters: Any) -> dict[str
 
     config = _pop_config(parameters)
     configs = [dataclasses.replace(config, model=name) for name in dict.fromkeys(model)]
-    return evaluate_models(load_dataset(farm, **_pop(parameters, FILTERS)), configs, **parameters)
+    dataset = load_dataset(farm, with_history=AUTO in model, **_pop(parameters, FILTERS))
+    return evaluate_models(dataset, configs, **parameters)
 
 
 def analyse_ensemble(*, farm: Path, device: str, **parameters: Any) -> dict[str, Any]:
@@ -77,7 +95,8 @@ def analyse_ensemble(*, farm: Path, device: str, **parameters: Any) -> dict[str,
 
 def predict(
     *,
-    model: Path,
+    model: Path | None,
+    typical_yield: float | None,
     farm: Path | None,
     input: Path | None,
     as_of: date | None,
@@ -89,18 +108,29 @@ def predict(
     scheduler: str | None,
     **parameters: Any,
 ) -> dict[str, Any]:
-    job = PredictionJob(model, fingerprint(model), device, as_of, level / 100)
-    loaded = cached_model(model, job.version, "cpu" if scheduler else device)
+    version = fingerprint(model)
+    loaded = cached_model(model, version, "cpu" if scheduler else device)
     filters = _pop(parameters, FILTERS)
     with unfinished(output) as scratch:
         known = _open_or_register(farm, input, scratch / "farm", parameters)
-        history, day = History(known), as_of or date.today()
+        folder = known[0].folder.parent if known else scratch
+        everything = Farm(folder).seasons() if input else known
+        history, day = History(everything), as_of or date.today()
         seasons = _sown_by(day, history.counted(select_seasons(known, **filters)))
         shown = {holding.season.id: holding for holding in history.present(seasons, day)}
         check_reach([season.grid for season in seasons if season.id in shown])
         if input:
+            options = {"until": as_of, "catalogue": catalogue, "scheduler": scheduler}
             with progress.stage(0, 0.6):
-                _download(loaded, seasons, until=as_of, catalogue=catalogue, scheduler=scheduler)
+                _download(loaded, seasons, typical_yield, **options)
+        clients = {season.region for season in seasons}
+        with progress.stage(0, 0):
+            refresh_yield_maps([season for season in everything if season.region in clients])
+        job = PredictionJob(model, version, device, as_of, level / 100, folder, {}, uuid4().hex)
+        if typical_yield:
+            crops = _crops_for_typical(job, [holding.season for holding in shown.values()], day)
+            typical = {crop.name: crop.checked_typical_yield(typical_yield) for crop in crops}
+            job = dataclasses.replace(job, typical_yields=typical)
         with progress.stage(0.6 if input else 0, 1):
             rows = predict_mosaic(job, seasons, set(shown), output, scheduler)
     holdings = [shown.get(season.id) or history.holding(season) for season in seasons]
@@ -114,7 +144,9 @@ def predict(
     return {"seasons": len(rows) - refused, "refused": refused, "tonnes": tonnes, "fields": rows}
 
 
-def load_dataset(farm: Path, *, labels: Sequence[str], **filters: Any) -> list[LabelledSeason]:
+def load_dataset(
+    farm: Path, *, labels: Sequence[str], with_history: bool = False, **filters: Any
+) -> list[LabelledSeason]:
     """The selected seasons that a model can be trained on, with their yield maps up to date."""
     known = every_season(farm)
     seasons = select_seasons(known, labels=labels, **filters)
@@ -128,7 +160,7 @@ def load_dataset(farm: Path, *, labels: Sequence[str], **filters: Any) -> list[L
         seasons = [season for season in seasons if season.review.label != "bad"]
     with progress.stage(0, 0):
         refresh_yield_maps([season for season in seasons if isinstance(season, Season)])
-    return build_dataset(usable_seasons(seasons, farm))
+    return build_dataset(usable_seasons(seasons, farm, with_history=with_history))
 
 
 def _pop(parameters: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -159,14 +191,45 @@ def _sown_by(day: date, seasons: Sequence[Season]) -> list[Season]:
     return sown
 
 
-def _download(model: Model, seasons: Sequence[Season], **options: Any) -> None:
+def _crops_for_typical(job: PredictionJob, shown: Sequence[Season], day: date) -> list[Crop]:
+    """The one crop that `typical_yield` is meant for, or none if no field needs it."""
+    seasons = [job.past.seasons[season.id] for season in shown if season.id in job.past.seasons]
+    levels = {season: job.past.level(season, season.history_day(day), 1.0) for season in seasons}
+    crops = sorted(
+        {
+            season.crop
+            for season, level in levels.items()
+            if level and level.typical_yield and not season.typical_yield
+        }
+    )
+    if crops[1:]:
+        raise InputError(
+            f"`typical_yield` is one number, but fields with no past grow {', '.join(crops)}. "
+            "Choose one with `crops`, or give the boundaries an attribute typical_yield."
+        )
+    if not crops:
+        progress.info("`typical_yield` is not used: every field has a past or its own.")
+    return list(map(find_crop, crops))
+
+
+def _download(
+    model: Model | TrackRecord | None,
+    seasons: Sequence[Season],
+    typical_yield: float | None,
+    **options: Any,
+) -> None:
     from ..eo.download import download_missing
 
-    known = [season for season in seasons if season.crop in model.metadata.years]
-    if not known:
-        check_crop(model, seasons[0])
-    products = ["sentinel2", *model.metadata.sources.keys() - {"coordinates"}]
-    source = required_source(model, "weather")
+    known = list(seasons)
+    if isinstance(model, Model):
+        known = [
+            season
+            for season in seasons
+            if season.crop in model.crops or does_without(model, season, typical_yield)
+        ]
+        if not known:
+            check_crop(model, seasons[0])
+    products, source = required_products(model), required_source(model, "weather")
     gaps = download_missing(known, products, weather_source=source, **options).gaps
     if gaps and not any(season.has("sentinel2") for season in known):
         raise InputError(f"No imagery could be downloaded. {gaps[0].reason}")

@@ -176,6 +176,10 @@ def remarks_on(total: FieldTotal) -> list[str]:
             f"On harvests held out of training, the model's typical error (RMSE) was "
             f"{' and '.join(errors)}."
         )
+        if rival := total.skill.get("past_average_rmse"):
+            verdict = "" if total.skill["beats_average"] else ", so the model does not beat it"
+            error = f"{units.yield_text(rival)} {units.unit}"
+            remarks.append(f"That of the past average was {error}{verdict}.")
     elif total.kind == PREDICTED:
         remarks.append("No held-out error is on record for this prediction.")
     return list(filter(None, remarks))

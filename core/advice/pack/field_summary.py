@@ -237,16 +237,21 @@ def _with_prediction(
         return summary
     record, as_of = forecast.record, forecast.as_of
     lower, upper = record.get("tonnes_lower"), record.get("tonnes_upper")
+    units = DisplayUnits.for_stored(unit, summary.field.crop, record.get("moisture_basis"))
+    remarks = [f"The prediction uses data up to {day_text(as_of)}."] if as_of else []
+    remarks.append(record.get("basis", ""))
+    if average := record.get("past_average"):
+        remarks.append(f"The field's own past average is {units.yield_text(average)} {units.unit}.")
     field_map = FieldMap(
         kind=PREDICTED,
         basis=PREDICTED,
         raster=raster,
-        units=DisplayUnits.for_stored(unit, summary.field.crop, record.get("moisture_basis")),
+        units=units,
         hectares=record["area_ha"] * share,
         tonnes=record["tonnes"] * share,
         interval=None if lower is None or upper is None else (lower * share, upper * share),
         level=record.get("level"),
-        remark=f"The prediction uses data up to {day_text(as_of)}." if as_of else "",
+        remark=" ".join(filter(None, remarks)),
         skill=record.get("skill") or {},
     )
     flags = "; ".join(record.get("flags", []))

@@ -15,6 +15,8 @@ from ...farm.history import History, Holding, still_farmed
 from ...farm.overlap import is_same_ground
 from ...farm.season import Season
 from ...farm.selection import select_seasons
+from ...gis.warping import resample
+from ..distribution import index_pattern
 from ..fields import GriddedField
 from .provenance import provenance
 
@@ -46,7 +48,10 @@ class FarmMaps:
         for season in self.seasons:
             if not season.has("yield") and (note := withheld_note(season)):
                 progress.warn(f"{season.id}: {note}")
-        return any(season.has("yield") or usable_forecast(season) for season in self.seasons)
+        return any(
+            season.has("yield") or _has_only_imagery(season) or usable_forecast(season)
+            for season in self.seasons
+        )
 
     def present_fields(self) -> list[GriddedField]:
         passing = {season.id for season in self._passing}
@@ -84,7 +89,23 @@ class FarmMaps:
         covering = self._history.on_outline(field.boundary)
         seasons = [season for season in covering if season.id in self._ids]
         found = self._history.maps_on(field.boundary, field.grid, seasons, or_forecast=True)
-        return [past.values for past in found]
+        maps = [past.values for past in found]
+        if not any(past.seasons[0].has("yield") for past in found):
+            maps += self._from_imagery(field, list(filter(_has_only_imagery, seasons)))
+        return maps
+
+    def _from_imagery(self, field: GriddedField, seasons: Sequence[Season]) -> list[np.ndarray]:
+        """For a field that was never mapped, each season's pattern stands in for its map."""
+        maps = []
+        for season in seasons:
+            if not isinstance(pattern := index_pattern(season), str):
+                values = np.where(field.inside, resample(pattern, season.grid, field.grid), np.nan)
+                maps += [values] if (values > 0).any() else []
+        if maps:
+            progress.info(
+                f"{field.name} has no yield map, so imagery of {len(maps)} season(s) stands in."
+            )
+        return maps
 
     def provenance_of(self, field: GriddedField) -> dict[str, str]:
         holding = self._holdings.get(id(field))
@@ -111,3 +132,7 @@ class FarmMaps:
         now = (other.outline for other in self._present if other.outline.intersects(before))
         area = sum(outline.area for outline in now if is_same_ground(outline, before))
         return area < WHOLE_FIELD * before.area
+
+
+def _has_only_imagery(season: Season) -> bool:
+    return season.has("sentinel2") and not (season.has("yield") or season.has("prediction"))

@@ -23,13 +23,16 @@ SAME_OUTLINE = 0.95
 
 def provenance(history: History, holding: Holding) -> dict[str, str]:
     """The attributes that tie a field's zones to its outline, its client and its maps."""
-    maps = []
-    for season in history.on_outline(holding.outline):
+    maps, seasons = [], history.on_outline(holding.outline)
+    is_mapped = any(season.has("yield") for season in seasons)
+    for season in seasons:
         if season.has("yield"):
             review = season.review.label == "bad", season.review.excluded
             maps.append(fingerprint(season.path("yield"), season.record(RECORD), review))
         elif forecast := usable_forecast(season):
             maps.append(fingerprint(forecast.raster))
+        elif season.has("sentinel2") and not is_mapped:
+            maps.append(fingerprint(season.record("sentinel2"), season.seeding_date))
     digest = fingerprint(holding.outline.wkb_hex, name_key(holding.season.region), maps)
     return {FARM_COLUMN: str(holding.season.folder.parent), DIGEST_COLUMN: digest}
 

@@ -41,7 +41,9 @@ def write_zones(
 ) -> dict[str, Any]:
     maps = [YieldRaster.open(path) for path in dict.fromkeys(input)]
     if not ((farm and farm.has_maps()) or maps):
-        raise InputError("No chosen season has a prediction, or a yield map not labelled bad.")
+        raise InputError(
+            "No chosen season has imagery, a prediction, or a yield map not labelled bad."
+        )
     if boundaries:
         fields = read_fields(boundaries)
         fields = list(map(farm.with_client, fields)) if farm else fields

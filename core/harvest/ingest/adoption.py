@@ -26,7 +26,7 @@ from ...farm.ledger import (
 from ...farm.manifest import RECORD, LogPart, load_manifest, part_path, points_path
 from ...farm.season import CORRECTABLE, Review, Season, describe_season, end_of, with_corrections
 from .cutting import AS_ADOPTED
-from .resolution.statements import CLEANING, TYPE
+from .resolution.statements import CLEANING, TYPE, TYPICAL
 
 _LABEL_PARTS = ("label", "reviewer", "reviewed_at")
 
@@ -91,11 +91,15 @@ def _review_changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, 
 
 def _stated(season: Season) -> dict[str, Any]:
     names = ("field", "crop", "region", "country", "harvest_date", "seeding_date")
-    stated = {name: str(value) for name in names if (value := getattr(season, name))}
+    stated: dict[str, Any] = {
+        name: str(value) for name in names if (value := getattr(season, name))
+    }
     if season.seeding_assumed and season.harvest_date:
         del stated["seeding_date"]
     if season.stated_type:
         stated[TYPE + season.crop] = season.stated_type
+    if season.typical_yield:
+        stated[TYPICAL + season.crop] = season.typical_yield
     return stated | ({"simulated": True} if season.simulated else {})
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...common import progress
-from ...common.crops import known_crop
+from ...common.crops import Crop, known_crop
+from ...common.errors import InputError
 from ...common.files import fingerprint, origin_of
 from ...common.text import name_key
 from ...farm.ledger import FieldBoundary, Ledger
@@ -15,7 +16,7 @@ from ...farm.new_seasons import expected_end
 from ...farm.overlap import LEEWAY, SpatialIndex, is_same_ground, is_same_season
 from ...gis.boundaries import FieldPolygon
 from .resolution.boundary_matching import fits_harvest, has_same_name, is_dated, stated_date
-from .resolution.statements import about_crop
+from .resolution.statements import TYPICAL, about_crop
 
 _ATTRIBUTES = ("field", "crop", "seeding_date", "harvest_date", "year", "region", "country")
 # A layer whose year changes sooner than this after it was added has been corrected, not renewed.
@@ -23,8 +24,18 @@ SOONEST_RENEWAL = timedelta(days=180)
 
 
 def attributes_of(polygon: FieldPolygon) -> dict[str, Any]:
-    attributes = {name: str(value) for name in _ATTRIBUTES if (value := getattr(polygon, name))}
+    stated = ((name, getattr(polygon, name)) for name in _ATTRIBUTES)
+    attributes: dict[str, Any] = {name: str(value) for name, value in stated if value}
+    if polygon.typical_yield and (crop := known_crop(polygon.crop)):
+        attributes[TYPICAL + crop.name] = _typical_yield(polygon, crop)
     return attributes | about_crop(polygon.crop)
+
+
+def _typical_yield(polygon: FieldPolygon, crop: Crop) -> float:
+    try:
+        return crop.checked_typical_yield(polygon.typical_yield or 0)
+    except InputError as error:
+        raise InputError(f"{polygon.name}: {error}") from error
 
 
 def add_boundaries(

@@ -21,7 +21,7 @@ from ..cleaning.settings import CleaningSettings
 from .add_harvests import MAP_SETTINGS, given_values
 from .map_refresh import refresh_yield_maps
 from .placement import PlacedSeason
-from .resolution.statements import CLEANING, REMOVED, TYPE, about_crop
+from .resolution.statements import CLEANING, REMOVED, TYPE, TYPICAL, about_crop
 from .updating import FarmUpdate, updating
 
 _MATTERS = ("field", "region", "country", "crop", "seeding_date", "harvest_date")
@@ -190,6 +190,8 @@ def _attributes(season: Season) -> dict[str, Any]:
     }
     if season.stated_type:
         attributes[TYPE + season.crop] = season.stated_type
+    if season.typical_yield:
+        attributes[TYPICAL + season.crop] = season.typical_yield
     return attributes | ({"simulated": True} if season.simulated else {})
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ...common.moisture import at_moisture
 from ...common.text import some
 from ...dataset.steps_reader import StepsSeason
 from ...farm.season import Product, Season
+from ...farm.weighed import weighed_tonnes
 from ...gis.rasters import read_raster
 from ..config import MODALITIES
 from .field_data import FieldData
@@ -30,16 +32,26 @@ MAX_OVERLAP = 0.02
 StoredSeason = Season | StepsSeason
 
 
-def usable_seasons(seasons: Sequence[StoredSeason], farm: Path) -> list[StoredSeason]:
-    """Those with a yield map and imagery. Simulated seasons are never mixed with real ones."""
-    mapped = [season for season in seasons if _has(season, "yield")]
+def usable_seasons(
+    seasons: Sequence[StoredSeason], farm: Path, *, with_history: bool = False
+) -> list[StoredSeason]:
+    """Those with a yield map and imagery. Simulated seasons are never mixed with real ones.
+
+    `with_history`, a weighed total will do for a map, and a season needs no imagery of its own.
+    """
+    mapped = [
+        season for season in seasons if _has(season, "yield") or (with_history and _weighed(season))
+    ]
     if not mapped:
-        raise InputError(f"No usable season of {farm} has a yield map. Run add_harvests.")
+        remedy = "add_harvests, or add_totals for auto"
+        raise InputError(f"No usable season of {farm} has a yield map. Run {remedy}.")
     usable = [season for season in mapped if _has(season, "sentinel2")]
     if not usable:
         raise InputError(f"No season of {farm} has imagery. Run download_eo or import_scenes.")
     if bare := {season.id for season in mapped} - {season.id for season in usable}:
-        progress.warn(f"Left out, as they have no imagery: {some(sorted(bare))}.")
+        fate = "Used only as the fields' past" if with_history else "Left out"
+        progress.warn(f"{fate}, as they have no imagery: {some(sorted(bare))}.")
+    usable = mapped if with_history else usable
     real = [season for season in usable if not season.simulated]
     if real and (simulated := len(usable) - len(real)):
         progress.warn(f"Left out, as the others are real: {simulated} simulated seasons.")
@@ -71,15 +83,32 @@ def _has(season: StoredSeason, product: Product) -> bool:
     return isinstance(season, StepsSeason) or season.has(product)
 
 
+def _weighed(season: StoredSeason) -> float | None:
+    tonnes = isinstance(season, Season) and weighed_tonnes(season)
+    return tonnes / season.area_ha if tonnes else None
+
+
+def as_history(season: Season) -> LabelledSeason:
+    """Any season of a farm, for a forecast to look back on. A map labelled bad does not count."""
+    labelled = _labelled(season, season.field_id, {})
+    if season.review.label != "bad":
+        return labelled
+    load = partial(_load_unmapped, season)
+    return replace(labelled, has_map=False, load=load, version=f"{labelled.version} bad")
+
+
 def _labelled(season: StoredSeason, field_id: str, sources: dict[str, str]) -> LabelledSeason:
     if isinstance(season, Season):
         products: tuple[Product, ...] = ("yield", "sentinel2", "weather", "soil", "terrain")
         files = [season.path(name) for name in products if season.has(name)]
         grid, boundary = season.grid, season.boundary
+        calendar, season_type, typical = season.calendar, season.season_type, season.typical_yield
     else:
         files, grid, boundary = [season.file], None, None
+        calendar, season_type, typical = find_crop(season.crop), None, None
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
     facts = [season.crop, season.seeding_date, season.harvest_date, boundary, sources]
+    facts += [weighed := _weighed(season), typical, calendar.standard_moisture]
     return LabelledSeason(
         id=season.id,
         field=season.field,
@@ -94,6 +123,14 @@ def _labelled(season: StoredSeason, field_id: str, sources: dict[str, str]) -> L
         simulated=season.simulated,
         grid=grid,
         sources=sources,
+        ground=season.field_id,
+        outline=boundary and shapely.geometry.shape(boundary),
+        season_type=season_type,
+        due=calendar.harvest_after(season.seeding_date, lat=-1 if season.southern else 1),
+        has_map=_has(season, "yield"),
+        has_imagery=_has(season, "sentinel2"),
+        weighed=weighed,
+        typical_yield=typical,
         version=fingerprint(stamps, facts),
         load=partial(_load, season, sources),
     )
@@ -105,6 +142,8 @@ def _load(
     modalities = [name for name in modalities if name in available]
     if isinstance(season, StepsSeason):
         return load_steps(season, modalities)
+    if not season.has("yield"):
+        return _load_unmapped(season, modalities)
     field = load_field(season, modalities)
     yields = read_raster(season.path("yield"), season.grid).first
     # The crop's standard moisture may have been changed since the map was made.
@@ -112,6 +151,10 @@ def _load(
         standard = find_crop(season.crop).standard_moisture
         yields = yields * at_moisture(1.0, measured=basis, target=standard)
     return field, yields
+
+
+def _load_unmapped(season: Season, modalities: Collection[str]) -> tuple[FieldData, np.ndarray]:
+    return load_field(season, modalities), np.full(season.grid.shape, np.nan, np.float32)
 
 
 def _merge_overlapping(seasons: Sequence[Season]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""One item of a dataset: a season with a yield map, from a farm or from the paper's files."""
+"""One item of a dataset: a season and its yield, from a farm or from the paper's files."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable
@@ -26,11 +26,27 @@ class LabelledSeason:
     simulated: bool
     grid: Grid | None  # None if the data are not georeferenced
     sources: dict[str, str]  # the data source of each modality that it has
+    ground: str  # its field's own id
+    due: date  # the crop calendar's harvest
+    outline: Any = None  # a lon/lat shapely geometry
+    season_type: str | None = None
+    has_map: bool = True
+    has_imagery: bool = True
+    weighed: float | None = None  # t/ha
+    typical_yield: float | None = None
     version: str  # changes whenever its data do
     # Loads the given modalities, and the yield map in t/ha with NaN for nodata.
     load: Callable[[Collection[str]], tuple[FieldData, np.ndarray]]
     # Lets all folds of a cross-validation reuse one pixel sample.
     sample_cache: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def end(self) -> date:
+        return self.harvest or self.due
+
+    def history_day(self, cutoff: date | None) -> date:
+        """A forecast as of `cutoff` knows the harvests before this day, so never its own."""
+        return min(cutoff, self.due, self.end) if cutoff else self.end
 
     @property
     def place(self) -> str:

@@ -1,4 +1,4 @@
-"""Splitting a dataset into cross-validation folds by field, year or region."""
+"""Splitting a dataset into cross-validation folds by field, year or region, or forward."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -23,7 +23,7 @@ class Fold:
 
 def make_folds(dataset: Sequence[LabelledSeason], split: str, count: int, seed: int) -> list[Fold]:
     if split != "field":
-        keys = np.array([season.year if split == "year" else season.place for season in dataset])
+        keys = np.array([season.place if split == "region" else season.year for season in dataset])
     elif (fields := count_fields(dataset)) >= count:
         keys = stratified_group_kfold(dataset, count, seed) + 1
     else:
@@ -31,14 +31,18 @@ def make_folds(dataset: Sequence[LabelledSeason], split: str, count: int, seed: 
             f"{count} folds need as many different fields, and there are {fields}. Lower `folds`."
         )
     if len(set(keys)) < 2:
+        unit = "year" if split == "forward" else split
         raise InputError(
-            f"Holding out a {split} needs at least two, and all seasons are of the same {split}. "
+            f"Holding out a {unit} needs at least two, and all seasons are of the same {unit}. "
             "Choose another `split`."
         )
     folds = []
     for key in np.unique(keys):
         train, test = list(compress(dataset, keys != key)), list(compress(dataset, keys == key))
-        if split != "year":
+        if split == "forward":
+            if not (train := [season for season in train if season.year < key]):
+                continue
+        elif split != "year":
             test_fields = {season.field_id for season in test}
             train = [season for season in train if season.field_id not in test_fields]
         folds.append(Fold(str(key) or "no region", train, test))

@@ -11,7 +11,7 @@ from ...reporting.blocks import Picture
 from ...reporting.figures import MUTED, new_figure
 from ...reporting.maps import colour_limits, draw_map
 from .metrics import ErrorStatistics, compute_metrics
-from .tables import BASELINE, METRICS, Summary
+from .tables import BASELINE, METRICS, PAST, Summary
 
 MOST_INPUTS = 14
 MOST_POINTS = 5000
@@ -27,18 +27,25 @@ def skill_through_season(results: Sequence[Summary]) -> Picture:
                 points = result["through_season"]
                 days = [point["days_before_harvest"] for point in points]
                 axes.plot(days, [point[kind][name] for point in points], label=label, **style)
+            pasts = [point for point in results[0]["through_season"] if point["past_average"]]
+            if name == "field_rmse" and pasts:
+                days = [point["days_before_harvest"] for point in pasts]
+                errors = [point["past_average"][name] for point in pasts]
+                axes.plot(days, errors, label=PAST, color="black", linestyle=":")
             unit = " (t/ha)" if "rmse" in name else ""
             axes.set(title=METRICS[name] + unit, xlabel="Days before harvest")
             axes.invert_xaxis()
             axes.grid(axis="y")
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper left", ncols=6)
+        figure.legend(
+            *figure.axes[0].get_legend_handles_labels(), loc="outside upper left", ncols=6
+        )
         skill = (
             "Forecast skill: each year was predicted by a model that never saw it."
             if results[0]["skill"] == "new-year"
             else "Same-season skill: the models had seen other harvests of the same years, which "
             "nobody has before harvest. Hold out years to measure forecast skill."
         )
-        return Picture(figure, f"{skill} Until a field's first clear scene, the average stands in.")
+        return Picture(figure, f"{skill} Until a field has a forecast, the average stands in.")
 
 
 def importance(result: Summary) -> Picture:

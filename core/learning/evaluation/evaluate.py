@@ -57,7 +57,7 @@ def evaluate_models(
         jobs = [FoldJob(config, name, fold, *settings) for fold in splits[name]]
         with progress.stage(0.95 * index / len(plan), 0.95 * (index + 1) / len(plan)):
             cvs.append(cross_validate(jobs, output / FINISHED_FOLDS, scheduler))
-        _check_scored(cvs[-1], dataset)
+        _check_scored(cvs[-1], [season for fold in splits[name] for season in fold.test])
 
     progress.advance(0.95, "Writing the report")
     by_id = {season.id: season for season in dataset}

@@ -1,6 +1,6 @@
 """One fold of a cross-validation: fit a model on its training seasons, and test it on the rest."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -10,18 +10,23 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.files import fingerprint
 from ...common.grid import Grid
-from ..config import ModelConfig
+from ..config import AUTO, ModelConfig
 from ..data.crop_calendar import cutoff_date
 from ..data.horizon import LEADS
 from ..data.labelled_season import LabelledSeason
 from ..data.splits import Fold
 from ..devices import find_device
+from ..forecast.forecaster import FieldForecast, Forecaster
+from ..forecast.past import Past
+from ..forecast.track_record import TrackRecord
+from ..model_file import FORMAT
 from ..models.estimator import Importance
 from ..models.metadata import seen_years
-from ..trained_model import FieldEstimate, Model
-from ..training import fit_model
+from ..trained_model import FieldEstimate, Model, track_record_of
+from ..training import fit_forecaster
 from .metrics import ErrorStatistics
 
+NO_IMPORTANCE: Importance = {"dates": {}, "inputs": {}}
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 PIXEL_SCHEMA = pa.schema(
     [(name, _TEXT) for name in ("model", "split", "season", "fold", "crs")]
@@ -38,10 +43,11 @@ class SeasonResult:
     days_before: int | None  # None for the date that the user asked for
     errors: ErrorStatistics = field(metadata={"key": "own"})
     baseline: ErrorStatistics = field(metadata={"key": "average"})
-    seen: bool = True  # False if there was no clear scene yet, so the crop average was used
+    seen: bool = True  # False if there was no forecast yet, so the crop average was used
     margin: float | None = None  # of the field's mean; None without an interval
     covered: float = 0  # share of the pixels
     width: float = 0
+    past_average: float | None = None  # the field's own, from the training side
 
 
 @dataclass(frozen=True)
@@ -68,62 +74,80 @@ class FoldJob:
             for side in (self.fold.train, self.fold.test)
         ]
         settings = [self.split, self.fold.name, self.as_of, self.level, self.through_season]
-        return fingerprint(asdict(self.config), settings, sides)
+        return fingerprint(FORMAT, asdict(self.config), settings, sides)
 
     def run(self) -> tuple[FoldResult, pa.Table]:
         """The errors by season, and every held-out pixel."""
         with progress.stage(0, 0.9):
             model = self._fit()
         results, tables = [], [PIXEL_SCHEMA.empty_table()]
+        past = Past([*self.fold.train, *self.fold.test], held_out=self.fold.test)
         with progress.stage(0.9, 1):
             for season in progress.track(self.fold.test, "Predicting held-out seasons"):
-                if season.crop in model.metadata.years:
-                    season_results, season_tables = self._test(model, season)
-                    results += season_results
-                    tables += season_tables
-        return FoldResult(results, model.estimator.importance), pa.concat_tables(tables)
+                season_results, season_tables = self._test(model, season, past)
+                results += season_results
+                tables += season_tables
+        importance = model.estimator.importance if isinstance(model, Model) else NO_IMPORTANCE
+        return FoldResult(results, importance), pa.concat_tables(tables)
 
-    def _fit(self) -> Model:
+    def _fit(self) -> Model | TrackRecord:
         fold, seen = self.fold, seen_years(self.fold.train)
         leads = LEADS if self.as_of or self.through_season else (0,)
         new_years = any(season.year not in seen.get(season.crop, ()) for season in fold.test)
         try:
             device = find_device(self.device)
-            return fit_model(fold.train, self.config, device, leads=leads, hold_out_years=new_years)
+            return fit_forecaster(
+                fold.train, self.config, device, leads=leads, hold_out_years=new_years
+            )
         except InputError as error:
             raise InputError(f"With {self.split} fold {fold.name} held out: {error}") from error
 
-    def _test(self, model: Model, season: LabelledSeason) -> tuple[list[SeasonResult], list]:
-        data, yields = season.load(model.estimator.modalities)
+    def _test(
+        self, model: Model | TrackRecord, season: LabelledSeason, past: Past
+    ) -> tuple[list[SeasonResult], list]:
+        learner = model if isinstance(model, Model) and season.crop in model.crops else None
+        if not (average := _crop_average(model, season.crop)):
+            return [], []
+        data, yields = season.load(learner.estimator.modalities if learner else ())
         truth = np.where(data.mask, yields, np.nan).ravel()
-        end = model.calendar.harvest(season.crop, season.seeding, season.southern)
+        end = season.due
+        if learner:
+            end = learner.calendar.harvest(season.crop, season.seeding, season.southern)
         harvest = season.harvest or end
         asked = _in_season(self.as_of, season.seeding, end) if self.as_of else harvest
         dates: dict[int | None, date] = {None: asked}
         if self.through_season:
             dates |= {lead: harvest - timedelta(lead) for lead in LEADS}
         cutoffs = [cutoff_date(day, harvest, end) for day in dates.values()]
+        estimates: list[FieldEstimate | None] = [None] * len(cutoffs)
+        if learner and season.has_imagery:
+            estimates = learner.estimate(data, cutoffs, self.level)
         results, tables = [], []
-        for lead, estimate in zip(dates, model.estimate(data, cutoffs, self.level), strict=True):
-            columns = _columns(estimate, truth, model.scaler.averages[season.crop])
-            if not len(indices := columns.pop("indices")) or (lead is None and not estimate):
+        for lead, cutoff, estimate in zip(dates, cutoffs, estimates, strict=True):
+            forecaster = Forecaster(season, data, cutoff, past, model, estimate)
+            forecast = forecaster.forecast(self.level)
+            columns = _columns(forecast, truth, average)
+            if forecast and not season.has_map and season.weighed:
+                columns = _as_one_pixel(forecast, season.weighed, average)
+            if not len(indices := columns.pop("indices")) or (lead is None and not forecast):
                 continue
-            results.append(self._result(season, lead, estimate, columns))
+            result = self._result(season, lead, forecast, columns)
+            results.append(replace(result, past_average=past.own_average(season, forecaster.day)))
             if lead is None:
                 grid = season.grid or Grid("", 0, 0, data.mask.shape[1], data.mask.shape[0])
                 tables.append(self._table(season.id, grid, indices, columns))
         return results, tables
 
     def _result(
-        self, season: LabelledSeason, lead: int | None, estimate: FieldEstimate | None, pixels: dict
+        self, season: LabelledSeason, lead: int | None, forecast: FieldForecast | None, pixels: dict
     ) -> SeasonResult:
         observed, lower, upper = (pixels[name] for name in ("observed", "lower", "upper"))
         errors = ErrorStatistics.of(season.id, season.field_id, observed, pixels["predicted"])
         baseline = ErrorStatistics.of(season.id, season.field_id, observed, pixels["average"])
-        if estimate is None or estimate.no_interval:
-            return SeasonResult(self.fold.name, lead, errors, baseline, estimate is not None)
+        if forecast is None or np.isnan(forecast.margin):
+            return SeasonResult(self.fold.name, lead, errors, baseline, forecast is not None)
         covered = float(np.mean((lower <= observed) & (observed <= upper)))
-        interval = estimate.margin, covered, float(np.mean(upper - lower))
+        interval = forecast.margin, covered, float(np.mean(upper - lower))
         return SeasonResult(self.fold.name, lead, errors, baseline, True, *interval)
 
     def _table(self, season_id: str, grid: Grid, indices: np.ndarray, columns: dict) -> pa.Table:
@@ -135,11 +159,30 @@ class FoldJob:
         return pa.table([*repeated, grid.x[across], grid.y[rows], *values], PIXEL_SCHEMA)
 
 
-def _columns(estimate: FieldEstimate | None, truth: np.ndarray, average: float) -> dict:
-    """The pixels that have a yield and, if there is an estimate, a prediction."""
-    indices = estimate.indices if estimate else np.arange(len(truth))
+def _crop_average(model: Model | TrackRecord, crop: str) -> float | None:
+    """None for a crop that the model cannot forecast."""
+    if isinstance(model, Model) and (crop in model.crops or model.config.model != AUTO):
+        return model.scaler.averages.get(crop)
+    track_record = track_record_of(model)
+    records = track_record.records if track_record else []
+    yields = [record.mean_yield for record in records if record.crop == crop and record.mean_yield]
+    return float(np.mean(yields)) if yields else None
+
+
+def _as_one_pixel(forecast: FieldForecast, weighed: float, average: float) -> dict:
+    """A season with only a total is scored on its mean, and hardly counts in pixel scores."""
+    mean, margin = forecast.bands["yield"].mean(), forecast.margin
+    values = {"observed": weighed, "predicted": mean, "lower": mean - margin}
+    values |= {"upper": mean + margin, "average": average}
+    columns = {name: np.array([value], np.float32) for name, value in values.items()}
+    return {"indices": forecast.indices[[len(forecast.indices) // 2]], **columns}
+
+
+def _columns(forecast: FieldForecast | None, truth: np.ndarray, average: float) -> dict:
+    """The pixels that have a yield and, if there is a forecast, a prediction."""
+    indices = forecast.indices if forecast else np.arange(len(truth))
     averages, nothing = (np.full(len(indices), value, np.float32) for value in (average, np.nan))
-    bands = estimate.bands if estimate else {"yield": averages}
+    bands = forecast.bands if forecast else {"yield": averages}
     columns = {
         "indices": indices,
         "observed": truth[indices],

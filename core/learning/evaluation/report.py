@@ -7,7 +7,6 @@ from ...reporting import blocks
 from ...reporting.blocks import Block, Notice, Paragraph, Section, cell_text
 from ...reporting.page import write_page
 from ..data.labelled_season import LabelledSeason
-from ..data.training_set import MIN_YEARS
 from . import charts, tables
 from .cross_validation import CrossValidation
 from .held_out_pixels import season_pixels
@@ -18,7 +17,8 @@ METHOD = (
     "Every season was predicted by a model that was fitted, stopped and calibrated without it. "
     "Field scores compare means. Within-field R² first centres measured and predicted pixels on "
     "their own field's mean. Pooled over several crops, R² also rewards telling the crops apart, "
-    "so compare it with the crop average's. Small folds make the mean over folds erratic."
+    "so compare it with the crop average's. Small folds make the mean over folds erratic. "
+    "A season with only a weighed total counts as one pixel."
 )
 
 
@@ -37,8 +37,10 @@ def write_report(
     if any(result["split"] != "field" for result in results):
         sections.append(Section("Under shift", [tables.under_shift(results)]))
     first_split = [result for result in results if result["split"] == cv.split]
-    sections.append(Section("What mattered", list(map(charts.importance, first_split))))
-    sections.append(Section("Single fields", list(_panels(cv, panels)), cv.model))
+    if of_maps := [result for result in first_split if result["importance"]["inputs"]]:
+        sections.append(Section("What mattered", list(map(charts.importance, of_maps))))
+    if single_fields := list(_panels(cv, panels)):
+        sections.append(Section("Single fields", single_fields, cv.model))
     when = f"as of {metrics['as_of']} (month-day)" if metrics["as_of"] else "at harvest"
     subtitle = f"{results[0]['seasons']:,} seasons, {results[0]['pixels']:,} pixels, {when}"
     write_page(path, "Model evaluation", sections, subtitle)
@@ -46,13 +48,23 @@ def write_report(
 
 def verdict(result: Summary, as_of: str | None) -> str:
     model, average = result["pooled"], result["baseline"]
-    text = (
-        f"{result['model']}, {SPLITS[result['split']].lower()}: pixel R² {model['pixel_r2']:.3f}, "
-        f"field R² {model['field_r2']:.3f}, within-field R² {model['within_r2']:.3f}."
-    )
+    scores = {"pixel R²": "pixel_r2", "field R²": "field_r2", "within-field R²": "within_r2"}
+    if result["pixels"] == result["seasons"]:  # weighed totals
+        scores = {"field R²": "field_r2"}
+    figures = ", ".join(f"{label} {model[name]:.3f}" for label, name in scores.items())
+    text = f"{result['model']}, {SPLITS[result['split']].lower()}: {figures}."
     if as_of and result["skill"] == "same-season":
         text += " This is same-season skill; only held-out years measure a forecast's."
-    return text if beats(model, average) else f"{text} It does not beat the crop average."
+    if not beats(model, average):
+        text += " It does not beat the crop average."
+    if not (past := result["past_average"]):
+        hint = "" if result["skill"] == "new-year" else "; the split forward does"
+        return f"{text} This cannot compare it with the field's own past average{hint}."
+    text += (
+        f" On {past['seasons']} seasons with a past, it is off by {past['model_rmse']:.2f} t/ha "
+        f"for a field, and the field's own past average by {past['field_rmse']:.2f}."
+    )
+    return text if past["beaten"] else f"{text} It does not beat the field's own past average."
 
 
 def _summary(
@@ -80,14 +92,13 @@ def _summary(
 def _split(metrics: Summary, split: str) -> Iterator[Block]:
     results = [result for result in metrics["results"] if result["split"] == split]
     yield tables.overview(results)
+    if any(result["past_average"] for result in results):
+        yield tables.against_past_average(results)
     if differences := [pair for pair in metrics["differences"] if pair["split"] == split]:
         yield tables.differences(differences)
     yield tables.intervals(results, metrics["level"])
     if any(result["intervals"]["seasons"] < result["seasons"] for result in results):
-        yield Paragraph(
-            f"A season has no interval where its year is new and fewer than {MIN_YEARS} years of "
-            "its crop remain for training, or where too few fields could be held out."
-        )
+        yield Paragraph("A season has no interval where too few fields could be held out.")
     if results[0]["through_season"]:
         yield charts.skill_through_season(results)
     for level in ("field", "pixel"):
@@ -97,9 +108,10 @@ def _split(metrics: Summary, split: str) -> Iterator[Block]:
 
 
 def _panels(cv: CrossValidation, wanted: Collection[str]) -> Iterator[Block]:
-    ranked = sorted(cv.errors, key=lambda errors: compute_metrics([errors])["pixel_rmse"])
+    mapped = (errors for errors in cv.errors if errors.pixels > 1)
+    ranked = sorted(mapped, key=lambda errors: compute_metrics([errors])["pixel_rmse"])
     chosen = {errors: errors.season for errors in ranked if errors.season in wanted}
-    if not wanted:
+    if ranked and not wanted:
         for word, index in (("Typical", len(ranked) // 2), ("Best", 0), ("Worst", -1)):
             chosen.setdefault(ranked[index], f"{word}: {ranked[index].season}")
     for errors, title in chosen.items():

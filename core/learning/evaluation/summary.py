@@ -13,7 +13,7 @@ from ..data.labelled_season import LabelledSeason
 from ..data.splits import group_by
 from .cross_validation import CrossValidation
 from .fold_job import SeasonResult
-from .metrics import compute_metrics, paired_difference
+from .metrics import beats, compute_metrics, paired_difference
 
 
 def country_and_crop(season: LabelledSeason) -> str:
@@ -28,8 +28,9 @@ def summarise(cv: CrossValidation, seasons: Mapping[str, LabelledSeason], level:
         "split": cv.split,
         **_metrics(results),
         "intervals": _intervals(results) | {"baseline_width": _baseline_width(cv, level)},
+        "past_average": _against_past_average(results),
         "pairs": {name: _metrics(group) for name, group in sorted(pairs.items())},
-        "skill": "new-year" if cv.split == "year" else "same-season",
+        "skill": "new-year" if cv.split in ("year", "forward") else "same-season",
         "through_season": [_forecast(lead, cv.results(lead)) for lead in LEADS if cv.results(lead)],
         "importance": {kind: _mean_importance(cv, kind) for kind in ("dates", "inputs")},
     }
@@ -69,8 +70,24 @@ def _forecast(lead: int, results: Sequence[SeasonResult]) -> dict[str, Any]:
         "seasons_seen": sum(result.seen for result in results),
         "pooled": _pooled(results),
         "baseline": compute_metrics([result.baseline for result in results]),
+        "past_average": _against_past_average(results),
         "intervals": _intervals(results),
     }
+
+
+def _against_past_average(results: Sequence[SeasonResult]) -> dict[str, Any] | None:
+    """Errors of field means, over the seasons whose field has that crop on the training side."""
+    rows = [
+        (result.errors.observed, result.errors.predicted, result.past_average)
+        for result in results
+        if result.past_average
+    ]
+    if not rows:
+        return None
+    observed, *rivals = np.transpose(rows)
+    model, average = np.sqrt(np.mean((rivals - observed) ** 2, axis=1)).tolist()
+    beaten = beats({"field_rmse": model}, {"field_rmse": average}, "field")
+    return {"seasons": len(rows), "model_rmse": model, "field_rmse": average, "beaten": beaten}
 
 
 def _intervals(results: Sequence[SeasonResult]) -> dict[str, float]:

@@ -10,7 +10,12 @@ from ..config import ModelConfig
 
 Summary = Mapping[str, Any]
 
-SPLITS = {"field": "Held-out fields", "year": "Held-out years", "region": "Held-out regions"}
+SPLITS = {
+    "field": "Held-out fields",
+    "year": "Held-out years",
+    "forward": "Each year from earlier ones",
+    "region": "Held-out regions",
+}
 METRICS = {
     "pixel_r2": "Pixel R²",
     "pixel_rmse": "Pixel RMSE",
@@ -18,7 +23,7 @@ METRICS = {
     "field_rmse": "Field RMSE",
     "within_r2": "Within-field R²",
 }
-BASELINE, ALL = "crop average", "all"
+BASELINE, PAST, ALL = "crop average", "own past average", "all"
 
 
 def overview(results: Sequence[Summary]) -> Table:
@@ -28,6 +33,19 @@ def overview(results: Sequence[Summary]) -> Table:
     caption = "Pooled over all held-out seasons. RMSE in t/ha."
     best = _best(rows, 1, [name.endswith("r2") for name in METRICS])
     return Table(["Model", *METRICS.values()], rows, caption=caption, highlighted=best, decimals=3)
+
+
+def against_past_average(results: Sequence[Summary]) -> Table:
+    rows = [
+        [result["model"], past["seasons"], past["model_rmse"], past["field_rmse"], verdict]
+        for result in results
+        if (past := result["past_average"])
+        for verdict in ["yes" if past["beaten"] else "no"]
+    ]
+    caption = "Field RMSE in t/ha, where the training side has the same crop on the same ground."
+    return Table(
+        ["Model", "Seasons", "Model's", PAST.capitalize(), "Beaten"], rows, caption=caption
+    )
 
 
 def by_pair(results: Sequence[Summary], level: str, *, over_folds: bool) -> Table:

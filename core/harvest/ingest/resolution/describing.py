@@ -12,7 +12,7 @@ from ....farm.ledger import Decision, FieldBoundary
 from ....farm.overlap import SAME_GROUND, is_same_ground, likeness, share_within
 from ....farm.season import CORRECTABLE, LABELS
 from .drafts import Draft
-from .statements import CLEANING, TYPE, Statement, Statements, about_crop
+from .statements import CLEANING, TYPE, TYPICAL, Statement, Statements, about_crop
 
 
 def describe(
@@ -38,6 +38,7 @@ def describe(
         "field": _stated_name(draft, decisions, boundaries),
         "crop": crop,
         "stated_type": _stated_type(draft, crop, statements),
+        "typical_yield": statements.value(TYPICAL + crop),
         "seeding_date": of_crop.day("seeding_date", with_review=False),
         "harvest_date": harvest,
         "region": statements.value("region", with_review=False),

@@ -17,6 +17,7 @@ REMOVED = "removed"
 CLEANING = "cleaning."  # the prefix of each matter that is a cleaning setting
 # The prefix of each crop's season type, which must not outlive a correction of the crop.
 TYPE = "type."
+TYPICAL = "typical_yield."  # likewise
 
 
 def about_crop(name: str | None) -> dict[str, Any]:

@@ -1,0 +1,77 @@
+"""The past harvests that a forecast rests on, and whether they have changed. Safe in QGIS."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ..common.errors import InputError
+from ..common.files import fingerprint
+from ..common.text import name_key
+from .manifest import RECORD, load_manifest
+from .season import METADATA_FILE, REVIEW_FILE, Season, load_season
+
+HISTORY = "history"
+_FILES = (METADATA_FILE, REVIEW_FILE, "yield.json", f"{RECORD}.json")
+
+
+@dataclass(frozen=True)
+class UsedHistory:
+    seasons: Sequence[str]
+    on_ground: Sequence[str]  # the field's own past, used or not
+    typical_yield: bool  # whether one stood in for a past
+
+    def record(self, season: Season, stamps: Mapping[str, str]) -> dict[str, Any]:
+        """What a stored forecast keeps. The client's other fields share one digest."""
+        others = sorted(set(self.seasons) - set(self.on_ground))
+        return {
+            "ground": {name: stamps[name] for name in self.seasons if name in self.on_ground},
+            "others": others,
+            "digest": fingerprint([stamps[name] for name in others]),
+        } | ({"typical_yield": season.typical_yield} if self.typical_yield else {})
+
+
+def harvest_stamp(season: Season) -> str:
+    """Changes with anything about a season that a later forecast takes from it."""
+    try:
+        yields = season.record("yield").get("mean"), load_manifest(season).weighed or {}
+    except InputError:
+        return ""
+    facts = season.crop, season.year, name_key(season.region), season.boundary
+    review = season.review.label == "bad", season.review.excluded
+    return fingerprint(facts, review, yields[0], yields[1].get("tonnes"), yields[1].get("moisture"))
+
+
+def history_change(season: Season, record: Mapping[str, Any]) -> str:
+    """What has changed of the history in a forecast's record; empty if nothing."""
+    if not (used := record.get(HISTORY)):
+        return ""
+    farm = season.folder.parent
+    if used.get("typical_yield", season.typical_yield) != season.typical_yield:
+        return "typical yield"
+    if any(_stamp_of(farm / name) != stamp for name, stamp in used["ground"].items()):
+        return "field's history"
+    stamps = [_stamp_of(farm / name) for name in used["others"]]
+    return "client's history" if fingerprint(stamps) != used["digest"] else ""
+
+
+def _stamp_of(folder: Path) -> str:
+    """A client's forecasts share their past, which is read again only once it has changed."""
+    try:
+        return _cached_stamp(folder, tuple(_file_version(folder / name) for name in _FILES))
+    except (InputError, OSError):
+        return ""
+
+
+def _file_version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+@lru_cache(maxsize=2**14)
+def _cached_stamp(folder: Path, version: object) -> str:
+    return harvest_stamp(load_season(folder))

@@ -1,0 +1,91 @@
+"""How green a season is against the usual one of its kind, at the same point of its development."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from datetime import date
+from functools import lru_cache
+
+import numpy as np
+
+from ...common.development import GreenCurve, UsualCurve
+from ..data.splits import group_by
+from .records import SeasonRecord
+
+WINDOW_DAYS = 60
+# The window ends no later than this before the calendar's harvest, nor that after the peak.
+SHORTEST_LEAD, AFTER_PEAK = 20, 45
+LEAD_STEP = 5
+# The canopy counts in full from the first of these leads, and hardly at all before the second.
+FULL_LEAD, EARLIEST_LEAD, LEAST_RELEVANCE = 60, 150, 0.1
+CURVES_AVERAGED = 40
+
+
+def lead_of(record: SeasonRecord, day: date) -> int | None:
+    """Days from its last clear scene by `day` to the calendar's harvest. None without a scene."""
+    if not (seen := _count_seen(record, day)):
+        return None
+    return max(LEAD_STEP * round(-record.days[seen - 1] / LEAD_STEP), SHORTEST_LEAD)
+
+
+def relevance(lead: int) -> float:
+    """A young crop can still make up for most of what it lacks."""
+    return float(np.interp(lead, [FULL_LEAD, EARLIEST_LEAD], [1, LEAST_RELEVANCE]))
+
+
+def canopies(
+    seen_until: Mapping[SeasonRecord, date], year: int, lead: int | None
+) -> dict[SeasonRecord, float]:
+    """Each season's canopy at this lead, around 1, for a forecast of `year`. NaN if unknown."""
+    result = dict.fromkeys(seen_until, np.nan)
+    seen = {
+        record: count for record, day in seen_until.items() if (count := _count_seen(record, day))
+    }
+    for group in group_by(seen, lambda record: (record.crop, record.kind)).values() if lead else ():
+        past = [record for record in group if record.year != year] or group
+        sample = past[:: -(-len(past) // CURVES_AVERAGED)]
+        usual = _usual_curve(tuple((record, seen[record]) for record in sample))
+        result |= {record: _canopy(record, seen[record], usual, lead) for record in group}
+    return result
+
+
+def _count_seen(record: SeasonRecord, day: date) -> int:
+    return bisect_right(record.days, day.toordinal() - record.due)
+
+
+def _start_of(record: SeasonRecord, scenes: int) -> tuple[GreenCurve, date]:
+    curve = GreenCurve(record.curve.dates[:scenes], record.curve.ndvi[:scenes])
+    return curve, date.fromordinal(record.due)
+
+
+@lru_cache(maxsize=256)
+def _usual_curve(seasons: Sequence[tuple[SeasonRecord, int]]) -> UsualCurve:
+    return UsualCurve.fit([_start_of(*season) for season in seasons])
+
+
+@lru_cache(maxsize=2**15)
+def _delay(record: SeasonRecord, scenes: int, usual: UsualCurve) -> int:
+    return usual.compare(*_start_of(record, scenes)).delay
+
+
+@lru_cache(maxsize=2**15)
+def _canopy(record: SeasonRecord, scenes: int, usual: UsualCurve, lead: int) -> float:
+    peak = usual.days[int(np.argmax(usual.ndvi))]
+    end = min(-lead, peak + AFTER_PEAK)
+    days, ndvi = np.array(record.days[:scenes]), np.array(record.ndvi[:scenes])
+    if not (np.abs(days - end + WINDOW_DAYS / 2) <= WINDOW_DAYS / 2 + LEAD_STEP).any():
+        return np.nan
+    # Only the green-up tells the delay: a drought that ends a season early is no early season.
+    delay = _delay(record, min(bisect_right(record.days, min(end, peak)), scenes), usual)
+    expected = _cover(np.interp(days - delay, usual.days, usual.ndvi))
+    window = np.arange(end - WINDOW_DAYS, end)
+    observed, expected = (np.interp(window, days, row).mean() for row in (_cover(ndvi), expected))
+    # Over nearly bare soil a ratio would be noise.
+    unit = max(expected, _cover(np.array(max(usual.ndvi))) / 2, 0.1)
+    return float(1 + relevance(lead) * (observed - expected) / unit)
+
+
+def _cover(ndvi: np.ndarray) -> np.ndarray:
+    """The share of light that leaves absorb, by Gitelson's WDRVI, which saturates late."""
+    near, red = 0.2 * (1 + ndvi), 1 - ndvi
+    soil, closed = -0.57, 0.83
+    return np.maximum(((near - red) / (near + red) - soil) / (closed - soil), 0)

@@ -1,0 +1,67 @@
+"""What the level of a forecast needs of each season: a few facts, its mean yield and its curve."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+
+from ...common.development import GreenCurve
+from ..data.labelled_season import LabelledSeason
+
+# A worker forecasts again and again from one past, which it then reads only once.
+_READINGS: dict[tuple[str, str], tuple[GreenCurve, float | None]] = {}
+MOST_READINGS = 20_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SeasonRecord:
+    id: str
+    field_id: str
+    position: list[float] | None  # lon and lat of a point in the field
+    crop: str
+    kind: str  # its season type and hemisphere
+    year: int
+    country: str
+    client: str
+    mean_yield: float | None  # t/ha
+    due: int  # the calendar's harvest, as a date's ordinal
+    days: list[int] = field(repr=False)  # of its clear scenes, from that harvest
+    ndvi: list[float] = field(repr=False)
+
+    @cached_property
+    def curve(self) -> GreenCurve:
+        dates = np.datetime64(date.fromordinal(self.due)) + np.array(self.days, int)
+        return GreenCurve(dates, np.array(self.ndvi))
+
+
+def record_of(season: LabelledSeason) -> SeasonRecord:
+    """A weighed total is trusted over a map's mean."""
+    if not (reading := _READINGS.get(key := (season.id, season.version))):
+        if len(_READINGS) > MOST_READINGS:
+            _READINGS.clear()
+        reading = _READINGS[key] = _read(season)
+    curve, map_mean = reading
+    return SeasonRecord(
+        id=season.id,
+        field_id=season.ground,
+        position=season.outline and [*season.outline.representative_point().coords[0]],
+        crop=season.crop,
+        kind=f"{season.season_type} {'south' if season.southern else 'north'}",
+        year=season.year,
+        country=season.country,
+        client=season.region,
+        mean_yield=season.weighed or map_mean,
+        due=season.due.toordinal(),
+        days=curve.days_from(season.due).tolist(),
+        ndvi=curve.ndvi.astype(float).round(4).tolist(),
+    )
+
+
+def _read(season: LabelledSeason) -> tuple[GreenCurve, float | None]:
+    data, yields = season.load(())
+    values = yields[data.mask & np.isfinite(yields)]
+    curve = GreenCurve(np.array([], "datetime64[D]"), np.array([]))
+    if season.has_imagery:
+        curve = GreenCurve.of(data.overview)
+    return curve, float(values.mean(dtype=float)) if (values > 0).any() else None
