@@ -33,13 +33,15 @@ def classFactory(iface: Any) -> Any:
 
 
 def __getattr__(name: str) -> Any:
-    from .core.functions import as_function
-    from .core.tools.catalogue import TOOLS, version
+    # QGIS asks for `qCleanupResources` as it removes our modules, and fails if that imports more.
+    if name.islower():
+        from .core.functions import as_function
+        from .core.tools.catalogue import TOOLS, version
 
-    if name in TOOLS:
-        return globals().setdefault(name, as_function(TOOLS[name]))
-    if name == "__version__":
-        return version()
+        if name in TOOLS:
+            return globals().setdefault(name, as_function(TOOLS[name]))
+        if name == "__version__":
+            return version()
     if name == "harvest":
         return import_module(".harvest", __name__)
     if name in __all__:

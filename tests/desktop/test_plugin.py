@@ -162,3 +162,8 @@ def test_the_proxy_of_qgis_is_passed_on(probes, run):
     finally:
         manager.setFallbackProxyAndExcludes(QNetworkProxy(), [], [])
     assert sent["HTTPS_PROXY"] == "http://anna:p%40ss@127.0.0.1:3128"
+
+
+def test_qgis_can_look_for_qt_resources_while_it_removes_our_modules(backend):
+    code = "import sys, yieldsat; before = set(sys.modules); hasattr(yieldsat, 'qCleanupResources')"
+    assert backend(f"{code}; print(set(sys.modules) - before)").strip() == "set()"
