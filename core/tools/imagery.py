@@ -170,8 +170,8 @@ EXPORT_SCENES = Tool(
         Parameter(
             "output",
             Kind.NEW_FOLDER,
-            "Folder of scenes",
-            "Gets a subfolder per season. Name one if the project is to be saved.",
+            "Scenes",
+            "A folder, which gets a subfolder per season. The layers read their files there.",
         ),
     ),
     results=(
