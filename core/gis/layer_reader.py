@@ -1,6 +1,7 @@
 """Reading vector layers, and tables that may arrive as layers."""
 
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,20 +19,37 @@ from ..common.errors import InputError, OutputError
 from ..common.geopackage import output_layer, tables_in
 from ..common.text import some
 from ..tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_table
+from .task_data import TASK_FILE, TaskData
 
 T = TypeVar("T")
 
 LAYER_ERRORS = (DataSourceError, DataLayerError, ShapelyError, pyarrow.ArrowException, ValueError)
 
-_FIRST_BYTES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3", ".fgb": b"fgb"}
+_FIRST_BYTES = {
+    ".shp": b"\0\0\x27\x0a",
+    ".gpkg": b"SQLite format 3",
+    ".fgb": b"fgb",
+    ".kml": rb"(\xef\xbb\xbf)?\s*(<\?[^>]*>\s*|<!--[^<>]*-->\s*)*<(\w+:)?kml\b",
+}
 _LINKED_CRS = re.compile(rb'"type"\s*:\s*"(link|url)', re.IGNORECASE)
+
+# Such a ring is closed as it is read.
+warnings.filterwarnings("ignore", "Non closed ring detected", RuntimeWarning, "pyogrio")
 
 
 def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     try:
         if path.suffix.lower() == ".parquet":
             return gpd.read_parquet(path)
+        if path.name.lower() == TASK_FILE:
+            return TaskData(path).boundaries()
         address = gdal_address(path)
+        if path.suffix.lower() == ".kml" and not layer:
+            # Each of Google Earth's folders is a layer.
+            folders = [
+                read_features(address, name, None) for name, _ in pyogrio.list_layers(address)
+            ]
+            return pd.concat(folders, ignore_index=True)
         if path.suffix.lower() == ".gpkg":
             layer = layer or _only_layer(address)
         return decoded(path, partial(read_features, address, layer))
@@ -65,7 +83,7 @@ def _only_layer(address: str) -> str | None:
 def read_features(
     address: str, layer: str | None, encoding: str | None, columns: list[str] | None = None
 ) -> gpd.GeoDataFrame:
-    options = {"on_invalid": "ignore", "use_arrow": True}
+    options = {"on_invalid": "fix", "use_arrow": True}
     features = pyogrio.read_dataframe(address, layer, encoding, columns, **options)
     for _, values in features.items():
         if isinstance(values.dtype, pd.StringDtype):
@@ -85,7 +103,7 @@ def gdal_address(path: Path) -> str:
         return f"GeoJSON:{path}"
     if suffix in _FIRST_BYTES:
         with path.open("rb") as stream:
-            if not stream.read(16).startswith(_FIRST_BYTES[suffix]):
+            if not re.match(_FIRST_BYTES[suffix], stream.read(4096)):
                 raise InputError(f"It is not a {suffix} file, although its name says so.")
     return str(path)
 

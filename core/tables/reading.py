@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import charset_normalizer
@@ -30,6 +30,7 @@ TITLE = "title"
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _DELIMITERS = "\t;|, "  # comma and space come last: they also occur within cells
 _HEAD_LINES = 200
+_FEWEST_EVEN_ROWS = 10
 _VISIBLE = python_calamine.SheetVisibleEnum.Visible
 _TEXT = pa.large_string()  # what pandas holds, so that it need not copy
 
@@ -138,6 +139,8 @@ def _find_header(rows: list[list[str]], path: Path) -> _Header:
         if count == max(filled)
         or (count > max(0.7 * usual, 2 * (usual > 2)) and not rows[index][0].startswith("#"))
     )
+    if start and _is_short_header(rows[start - 1], rows[start]):
+        start -= 1
     top, *below = (row for row in rows[start:] if any(row))
     width = max(len(top), Counter(map(len, below)).most_common(1)[0][0] if below else 0)
     figures = [cell for cell in top if re.match(NUMBER, cell)]
@@ -149,8 +152,10 @@ def _find_header(rows: list[list[str]], path: Path) -> _Header:
         # R writes no name above its row numbers. Other surplus cells are for `_parse` to refuse.
         row_numbers = {row[0] for row in below if row[0].isdigit()}
         numbered = len(row_numbers) == len(below) > 1
-        top = ["", *top] if numbered and width == len(top) + 1 else top
-        width = len(top)
+        if numbered and width == len(top) + 1:
+            top = ["", *top]
+        elif not _has_unnamed_columns(below, width, len(top)):
+            width = len(top)
     names: list[str] = []
     for number, cell in enumerate(top + [""] * (width - len(top)), 1):
         name = " ".join(cell.split()) or str(number)
@@ -158,6 +163,37 @@ def _find_header(rows: list[list[str]], path: Path) -> _Header:
             name = f"{name} ({number})"
         names.append(name)
     return _Header(names, start + 1)
+
+
+def _is_short_header(row: list[str], following: list[str]) -> bool:
+    """Whether a row of words names the first columns of the numbers under it."""
+    words = [cell for cell in row if cell and not re.match(f"#|{NUMBER}", cell)]
+    named = following[: len(row)]
+    figures = [cell for cell in named if re.match(NUMBER, cell)]
+    return len(words) == len(row) > max(2, len(following) / 3) and 2 * len(figures) > len(named)
+
+
+def _has_unnamed_columns(rows: list[list[str]], width: int, named: int) -> bool:
+    """Whether the cells beyond the header are columns, and not the halves of split cells."""
+    rows = rows[:-1]  # It may be a total, or be cut short.
+    if len(rows) < _FEWEST_EVEN_ROWS or any(len(row) != width for row in rows):
+        return False
+    columns = list(zip(*rows, strict=True))
+
+    def is_all(pattern: str, column: Sequence[str]) -> bool:
+        return all(re.fullmatch(pattern, cell) for cell in column)
+
+    split_at_thousands = any(
+        is_all(r"-?[1-9]\d{0,2}", left) and is_all(r"\d{3}([.,]\d+)?", right)
+        for left, right in pairwise(columns[: named + 1])
+    )
+    split_at_time = any(
+        is_all(r"\d+[-./]\d+[-./]\d+", left) and is_all(r"\d+:.*", right)
+        for left, right in pairwise(columns[: named + 1])
+    )
+    # Without a single decimal mark, it is probably those that were taken for delimiters.
+    has_decimals = bool(decimal_marks(cell for row in rows for cell in row))
+    return has_decimals and not (split_at_thousands or split_at_time)
 
 
 def _parse(

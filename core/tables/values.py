@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..common.errors import InputError
 from ..common.formats import NO_VALUE
+from ..common.text import plain_words
 
 # A key of `DataFrame.attrs`: the marks that the table is known to use before decimals.
 DECIMAL_MARKS = "decimal_marks"
@@ -18,6 +19,15 @@ NUMBER = r"^[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?$"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _OTHER_MARK = {".": ",", ",": "."}
 _NEITHER_MARK = "neither"
+# What software writes where nobody entered a name, as plain words.
+_PLACEHOLDER = re.compile(
+    r"|n ?a|nan|null|none|undefined|unbekannt|unbenannt|desconocido|desconhecido|inconnu|ninguno"
+    r"|not (set|specified|assigned|available|defined)|nicht (zugeordnet|zugewiesen|definiert)"
+    r"|(no|unknown|default|unassigned|unspecified|unnamed|keine?|ohne|sin|sem|sans|aucune?)"
+    r"( (name|product|crop|field|farm|client|customer|grower|variety|data|produkt|frucht|kultur"
+    r"|feld|schlag|kunde|betrieb|angabe|nombre|producto|cultivo|lote|campo|cliente|nome|produto"
+    r"|cultura|nom|produit|culture))?"
+)
 
 
 def as_text(column: pd.Series) -> pa.Array:
@@ -37,6 +47,16 @@ def without_missing(text: pa.Array) -> pa.Array:
 def texts(table: pd.DataFrame, column: str) -> list[str | None]:
     """The column as text. A field that a spreadsheet calls 12.0 is "12"."""
     return [cell_text(value) for value in table[column]]
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a name such as "NA", "---" or "NO Product" stands for no name."""
+    return bool(_PLACEHOLDER.fullmatch(plain_words(name)))
+
+
+def names(table: pd.DataFrame, column: str) -> list[str | None]:
+    """The column as text, without placeholders."""
+    return [None if not text or is_placeholder(text) else text for text in texts(table, column)]
 
 
 def cell_text(value: object) -> str | None:

@@ -257,3 +257,13 @@ def test_a_rerun_spares_other_prescriptions_and_a_terminals_log(prescribe, zones
         prescribe(zones=zones, rates=[4, 5, 6])
     assert (taskdata / "TASKDATA.XML").read_text() == "a day's work"
     assert gpd.read_file(results["map"])["rate"].max() == 3
+
+
+def test_field_names_in_other_scripts_stay_recognisable(prescribe, tmp_path):
+    shapes, names = (
+        [plot(east, 0, 100, 100) for east in (0, 200, 400)],
+        ["Северное", "Łąka", "北田"],
+    )
+    zones = write_polygons(tmp_path / "z.gpkg", shapes, zone=[1, 1, 1], field=names)
+    folder = prescribe(zones=zones, rates=[10])[1]["output"] / "Rx"
+    assert {path.stem for path in folder.glob("*.shp")} == {"Severnoe", "Laka", "BeiTian"}

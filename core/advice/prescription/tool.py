@@ -1,6 +1,5 @@
 """`prescription`: the user's agronomy applied to zones or to a yield map."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from anyascii import anyascii
 
 from ...common import progress
 from ...common.errors import InputError
@@ -142,8 +142,7 @@ def _write_layers(folder: Path, rate_maps: Sequence[Prescription], product: str)
         for rate_map in rate_maps
     ]
     # Many terminals list only files whose names are ASCII.
-    names = (unicodedata.normalize("NFKD", rate_map.field.name) for rate_map in rate_maps)
-    stems = file_stems(name.encode("ascii", "ignore").decode() for name in names)
+    stems = file_stems(anyascii(rate_map.field.name) for rate_map in rate_maps)
     for stem, layer in zip(stems, layers, strict=True):
         write_layer(folder / "Rx" / f"{stem}.shp", layer)
     write_layer(folder / MAP_FILE, gpd.GeoDataFrame(pd.concat(layers, ignore_index=True)))

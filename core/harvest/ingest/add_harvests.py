@@ -20,6 +20,7 @@ from ..reading import Overrides
 from .boundary_sources import add_boundaries
 from .decisions import decide_as_planned, decide_cleaning
 from .file_reader import ReadJob, describe_error, read_file
+from .found_boundaries import add_found_boundaries
 from .log_sources import add_logs
 from .map_refresh import is_stale, rebuild
 from .plan import check_replaceable, read_plan, write_plan
@@ -75,6 +76,8 @@ def add_harvests(
             _read(update, found, None if preview else scheduler)
         files = {file.digest: file for file in (*found.unchanged, *found.to_read)}
         _attach(update, files, polygons, fields)
+        if not fields:
+            add_found_boundaries(update, found, members, paths)
         with progress.stage(0.7 if preview else 0.3, 0.95 if preview else 0.4):
             placed = update.seasons()
         if decide_as_planned(update, placed, files):

@@ -91,6 +91,7 @@ class IngestSummary:
 
     def _refusal(self, log: LogClaim, cause: str, needs: tuple[str, ...], failed: bool) -> Refusal:
         field = log.boundary.attributes.get("field") if log.boundary else None
+        field = log.piece.field_label if "plan" in needs else field  # which tells cuts apart
         name = self._names[log.harvest.digest]
         return Refusal(name, cause, failed, needs, log.piece.point, field, log.clock_day)
 

@@ -21,9 +21,9 @@ _LAST_SECOND = 4e9  # 2096: later times are noise, and some formats cannot hold 
 
 
 def read_times(raw: RawLog) -> np.ndarray:
-    """Each point's time, from one column or from a date and a time of day; NaT if unknown."""
-    days = clock = None
-    for column in raw.columns_for("time"):
+    """Each point's time, from one column or several; NaT if unknown."""
+    days, clock = _days_from_parts(raw), _clock_from_parts(raw)
+    for column in raw.columns_for("time") if days is None or clock is None else ():
         times, spelling = _parse(raw, column)
         known = sample(times[~np.isnat(times)])
         if not len(known):
@@ -62,6 +62,46 @@ def driving_order(raw: RawLog, positions: Positions, times: np.ndarray) -> np.nd
     # A longer path means that sorting has interleaved two unnamed machines or two runs of a clock.
     tolerance = 1.5 if section else 1.1
     return order if path_length(order) <= tolerance * path_length(slice(None)) else None
+
+
+def _parts(raw: RawLog, *roles: str) -> list[np.ndarray] | None:
+    """The numbers in the column of each role, if all are there."""
+    columns = list(filter(None, map(raw.column_for, roles)))
+    try:
+        return list(map(raw.numbers, columns)) if len(columns) == len(roles) else None
+    except InputError:
+        return None
+
+
+def _days_from_parts(raw: RawLog) -> np.ndarray | None:
+    for roles in (("year", "month", "day"), ("year", "day_of_year")):
+        if (parts := _parts(raw, *roles)) is None:
+            continue
+        year = np.where(parts[0] < 100, parts[0] + 2000, parts[0])
+        month, day, later = (*parts[1:], 0) if len(parts) == 3 else (1, 1, parts[1] - 1)
+        dates = pd.to_datetime(
+            pd.DataFrame({"year": year, "month": month, "day": day}).fillna(0), errors="coerce"
+        )
+        seconds = (dates.to_numpy("datetime64[ms]") - _EPOCH) / np.timedelta64(1, "s")
+        if np.isfinite(seconds).any():
+            _record_parts(raw, roles)
+            return _from_seconds(seconds + 86_400 * later)
+    return None
+
+
+def _clock_from_parts(raw: RawLog) -> np.ndarray | None:
+    for roles in (("hour", "minute", "second"), ("hour", "minute")):
+        if parts := _parts(raw, *roles):
+            seconds = np.dot((3600, 60, 1)[: len(parts)], parts)
+            if 0 < positive_median(seconds) <= 86_400:
+                _record_parts(raw, roles)
+                return _from_seconds(seconds)
+    return None
+
+
+def _record_parts(raw: RawLog, roles: tuple[str, ...]) -> None:
+    for column in filter(None, map(raw.column_for, roles)):
+        raw.record_column(column)
 
 
 def _parse(raw: RawLog, column: Column) -> tuple[np.ndarray, str]:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...common.paths import sorted_paths
 from ...farm.store import FARM_FILE
+from ...gis.task_data import TASK_FILE
 from ...tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from .vocabulary import VOCABULARY
 
 LAYER_SUFFIXES = {".shp", ".gpkg", ".geojson", ".json", ".fgb", ".parquet", ".geoparquet"}
-TASK_FILE = "taskdata.xml"
-_CANDIDATES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | LAYER_SUFFIXES | {".zip"}
+_CANDIDATES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | LAYER_SUFFIXES | {".zip", ".kml"}
 _SIDECARS = {".dbf", ".shx", ".prj", ".cpg"}
 # Hidden files, the lock files of open workbooks, and what systems leave on a USB stick.
 _CLUTTER = (".", "~$", "__MACOSX", "$RECYCLE.BIN", "System Volume Information")

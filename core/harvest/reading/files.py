@@ -2,18 +2,21 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
 
 from ...common.errors import InputError
+from ...common.text import some
 from .archives import Allowance, unpack
 from .discovery import closed_format, find_logs, main_file
 from .formats import open_tables
+from .likeness import possible_yields
 from .log import Log, imported_log, interpret
-from .overrides import Overrides
-from .raw_log import NotALog, RawLog, check_size
+from .overrides import AnyTable, Overrides
+from .raw_log import MissingLog, NotALog, RawLog, check_size
 
 
 def read_logs(path: Path, overrides: Overrides) -> tuple[list[Log], list[InputError]]:
@@ -80,7 +83,7 @@ def _read_folder(
 
 def _read_file(path: Path, name: str, overrides: Overrides) -> Iterator[Log | InputError]:
     tables = list(open_tables(path, overrides))
-    for title, read in tables:
+    for index, (title, read) in enumerate(tables):
         full_name = f"{name} {title}" if len(tables) > 1 else name
         try:
             content = read()
@@ -90,9 +93,21 @@ def _read_file(path: Path, name: str, overrides: Overrides) -> Iterator[Log | In
             else:
                 yield imported_log(full_name, content, overrides)
         except InputError as error:
+            if isinstance(error, NotALog) and "columns" in error.needs:
+                error = _unless_like_a_harvest(error, path, index)
             yield _in_file(full_name, error)
 
 
+def _unless_like_a_harvest(error: NotALog, path: Path, index: int) -> InputError:
+    """A harvest that cannot be read is a failure, and must not hide among the skipped files."""
+    with suppress(InputError):
+        content = list(open_tables(path, AnyTable()))[index][1]()
+        if isinstance(content, RawLog) and (names := possible_yields(content)):
+            hint = f"Its points lie in driven passes, and the yield could be {some(names)}."
+            return InputError(f"{error.message} {hint}", needs=error.needs)
+    return error
+
+
 def _in_file(name: str, error: InputError) -> InputError:
-    kind = NotALog if isinstance(error, NotALog) else InputError
+    kind = type(error) if isinstance(error, NotALog | MissingLog) else InputError
     return kind(error.message, needs=error.needs, file=name)

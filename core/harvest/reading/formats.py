@@ -14,9 +14,10 @@ import pyogrio
 from ...common.errors import InputError
 from ...common.files import read_json
 from ...gis.layer_reader import LAYER_ERRORS, decoded, gdal_address, read_features
+from ...gis.task_data import TASK_FILE
 from ...tables.reading import WORKBOOK_SUFFIXES, read_delimited, read_workbook
 from ..points import REQUIRED_COLUMNS, as_points
-from .discovery import LAYER_SUFFIXES, TASK_FILE, sibling
+from .discovery import LAYER_SUFFIXES, sibling
 from .isoxml import open_tasks
 from .overrides import Overrides
 from .raw_log import MAX_POINTS, NotALog, RawLog, check_size
@@ -46,6 +47,8 @@ def open_tables(path: Path, overrides: Overrides) -> Iterator[LazyTable]:
         if path.name.lower() != TASK_FILE:
             raise NotALog("Of XML files, only ISOXML's TASKDATA.XML is a harvester log.")
         yield from open_tasks(path, overrides)
+    elif suffix == ".kml":
+        raise NotALog("A KML file is read only for its field boundaries.")
     elif suffix in WORKBOOK_SUFFIXES:
         for title, table in read_workbook(path):
             yield title, partial(_from_table, table, overrides)
@@ -83,6 +86,7 @@ def _with_rows(table: pd.DataFrame, raw: RawLog) -> RawLog:
     stated = {
         column: unit
         for column in raw.columns
+        if column.name in table
         for cell in table[column.name][:1].dropna()
         if (unit := find_unit(column.role, cell))
     }
@@ -147,7 +151,7 @@ def _from_layer(
     overrides: Overrides,
 ) -> Content:
     check_size(rows)
-    if set(names) >= REQUIRED_COLUMNS:
+    if set(names) >= REQUIRED_COLUMNS and overrides.harvest_only:
         imported = read(None)
         if isinstance(imported, gpd.GeoDataFrame) and imported.crs is not None:
             return as_points(imported, path.name).reset_index(drop=True)

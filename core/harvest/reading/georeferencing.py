@@ -45,7 +45,7 @@ def read_positions(raw: RawLog) -> Positions:
     if not (abs(lon) <= 360 and abs(lat) <= 84):
         message = f"In {parse_crs(crs).name}, its points lie on no farmland. Set `crs`."
         raise InputError(message, needs=("crs",))
-    raw.in_north_america = -170 < lon < -50 and lat > 24
+    raw.lon_lat = lon, lat
     zone = utm_crs(lon=lon, lat=lat)
     if crs != zone:
         x, y = transformer(crs, zone).transform(x, y)

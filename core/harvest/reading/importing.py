@@ -18,7 +18,7 @@ from .discovery import main_file
 from .files import join_logs, read_logs
 from .log import Log
 from .overrides import Overrides
-from .raw_log import ColumnEvidence
+from .raw_log import ColumnEvidence, MissingLog
 
 
 @collector_paused()
@@ -57,8 +57,10 @@ def read_harvest(
 ) -> tuple[gpd.GeoDataFrame, list[Log]]:
     """The points of a monitor's file in metric units, and its logs. Reports how it was read."""
     logs, faults = read_logs(path, Overrides.from_parameters(**overrides))
-    if faults:
-        raise faults[0]
+    for fault in faults:
+        if not isinstance(fault, MissingLog):
+            raise fault
+        progress.warn(f"{fault} That task is left out.")
     if year is not None:
         logs = _select(logs, [_years(log) for log in logs], year, "year")
     if field is not None:

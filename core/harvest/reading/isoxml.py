@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
-import defusedxml.ElementTree
 import numpy as np
 import pandas as pd
 
 from ...common.errors import InputError, InputWarning
-from ...common.paths import sorted_paths
+from ...gis.task_data import TaskData
+from ...tables.values import is_placeholder
 from .overrides import Overrides
-from .raw_log import NotALog, RawLog, check_size, positive_median
+from .raw_log import MissingLog, NotALog, RawLog, check_size, positive_median
 from .timelog import decode
 from .vocabulary import Column, VendorLayout
 
-MAX_XML_BYTES = 64_000_000  # all files of one task set together
 MAX_BINARY_BYTES = 1_000_000_000
 
 _REASON = "the ISOBUS data dictionary"
@@ -49,19 +48,9 @@ def open_tasks(path: Path, overrides: Overrides) -> Iterator[tuple[str, Callable
         yield task.get("A", ""), partial(task_set.read, task, overrides)
 
 
-class _TaskSet:
+class _TaskSet(TaskData):
     def __init__(self, path: Path) -> None:
-        # Names from the XML are only ever looked up here, so none can lead out of the folder.
-        self.files = {
-            file.name.casefold(): file
-            for file in sorted_paths(path.parent.iterdir())
-            if file.is_file() and not file.is_symlink()
-        }
-        self.xml_bytes = 0
-        self.root = self._parse(path)
-        for name in dict.fromkeys(element.get("A") for element in self.root.findall("XFR")):
-            self.root.extend(self._parse(self._file(f"{name}.xml")))
-        self.by_id = {(element.tag, element.get("A")): element for element in self.root}
+        super().__init__(path)
         self.varieties = {kind.get("A", ""): kind.get("B") for kind in self.root.iter("CVT")}
         self.devices = {
             part.get("A"): (device, part)
@@ -71,13 +60,19 @@ class _TaskSet:
 
     def read(self, task: Element, overrides: Overrides) -> RawLog:
         warnings: list[InputWarning] = []
-        tables, count = [], 0
+        tables, count, missing = [], 0, []
         for name in dict.fromkeys(element.get("A", "") for element in task.findall("TLG")):
-            if (table := self._read_log(name, warnings)) is not None:
+            try:
+                table = self._read_log(name, warnings)
+            except MissingLog as error:
+                missing.append(error)
+                warnings.append(InputWarning(f"{error} That part of the harvest is left out."))
+                continue
+            if table is not None:
                 tables.append(table)
                 check_size(count := count + len(table))
         if not count:
-            raise NotALog("It logs no yield or grain flow.")
+            raise missing[0] if missing else NotALog("It logs no yield or grain flow.")
         table = pd.concat(tables, ignore_index=True)
         known = (*_RECORD, _ELEVATION, *_QUANTITIES.values())
         columns = [column for column in known if column.name in table]
@@ -89,14 +84,14 @@ class _TaskSet:
         return raw
 
     def _read_log(self, name: str, warnings: list[InputWarning]) -> pd.DataFrame | None:
-        template = self._parse(self._file(f"{name}.xml"))
+        template = self.parse(self._log_file(f"{name}.xml"))
         entries = template.findall("DLV")[:256]
         ddis = {index: _ddi(entry.get("A")) for index, entry in enumerate(entries)}
         wanted = {index: ddi for index, ddi in ddis.items() if ddi in (*_QUANTITIES, _DRY_BASIS)}
         harvesting = [index for index, ddi in wanted.items() if ddi in _HARVEST]
         if not harvesting:
             return None
-        binary = self._file(f"{name}.bin")
+        binary = self._log_file(f"{name}.bin")
         if binary.stat().st_size > MAX_BINARY_BYTES:
             raise InputError(f"{binary.name} is above the limit of {MAX_BINARY_BYTES:,} bytes.")
         # Sections repeat the quantities of the whole machine, whose element has the lowest number.
@@ -131,36 +126,23 @@ class _TaskSet:
         return known is not None and known[1].get("C") == _SECTION
 
     def _describe(self, task: Element) -> dict[str, str]:
-        def attribute(tag: str, key: str | None, name: str) -> str | None:
-            element = self.by_id.get((tag, key))
-            return None if element is None else element.get(name)
-
-        field, product = task.get("E"), task.find("PAN")
+        field, allocation = task.get("E"), task.find("PAN")
+        product = None if allocation is None else self.attribute("PDT", allocation.get("A"), "B")
         stated = {
-            "field": attribute("PFD", field, "C") or task.get("B"),
-            "region": attribute("CTR", task.get("C"), "B") or attribute("FRM", task.get("D"), "B"),
-            "crop": attribute("CTP", attribute("PFD", field, "G"), "B")
-            or attribute("PDT", None if product is None else product.get("A"), "B"),
-            "variety": self.varieties.get(attribute("PFD", field, "H") or ""),
-            "product": attribute("PDT", None if product is None else product.get("A"), "B"),
+            "title": task.get("B"),
+            "field": self.attribute("PFD", field, "C") or task.get("B"),
+            "region": self.client(task.get("C"), task.get("D")),
+            "crop": self.attribute("CTP", self.attribute("PFD", field, "G"), "B") or product,
+            "variety": self.varieties.get(self.attribute("PFD", field, "H") or ""),
+            "product": product,
         }
-        return {role: name for role, name in stated.items() if name}
+        return {role: name for role, name in stated.items() if name and not is_placeholder(name)}
 
-    def _file(self, name: str) -> Path:
-        if name.casefold() not in self.files:
-            raise InputError(f"It refers to {name[:60]}, which is not in its folder.")
-        return self.files[name.casefold()]
-
-    def _parse(self, path: Path) -> Element:
-        self.xml_bytes += path.stat().st_size
-        if self.xml_bytes > MAX_XML_BYTES:
-            raise InputError(f"Its XML is above the limit of {MAX_XML_BYTES:,} bytes.")
+    def _log_file(self, name: str) -> Path:
         try:
-            return defusedxml.ElementTree.parse(path, forbid_dtd=True).getroot()
-        except defusedxml.DefusedXmlException as error:
-            raise InputError(f"{path.name} has a DTD, which ISOXML never has.") from error
-        except (ParseError, LookupError, ValueError) as error:
-            raise InputError(f"{path.name} is not valid XML: {error}.") from error
+            return self.file(name)
+        except InputError as error:
+            raise MissingLog(error.message) from error
 
 
 def _fixed_width(device: Element) -> float:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ...common.crop_names import SeasonType
-from ...common.crops import Crop, find_crop, recognise_crop, stated_type
+from ...common.crops import Crop, crops, find_crop, recognise_crop, stated_type
 from ...common.text import plain_words
-from ...tables.values import cell_text
+from ...tables.values import cell_text, is_placeholder
 from .georeferencing import Positions
 from .raw_log import RawLog
-from .vocabulary import VOCABULARY, Column
+from .vocabulary import VOCABULARY, YIELD_ROLES, Column
 
 _STATES = {
     plain_words(word): state == "on"
@@ -24,14 +24,20 @@ _STATES = {
 
 def read_label(raw: RawLog, role: str) -> pd.Series | str | None:
     """A name for each point, or the one that metadata gives them all."""
-    for column in raw.columns_for(role):
-        names = map_distinct(raw.table[column.name], _name, "string")
+    read = [
+        (column, map_distinct(raw.table[column.name], _name, "string"))
+        for column in raw.columns_for(role)
+    ]
+    # A name says more than a number, except that two machines of one model share their name.
+    if role != "machine":
+        read.sort(key=lambda pair: all(name.isdecimal() for name in pair[1].dropna().unique()))
+    for column, names in read:
         if names.notna().any():
             raw.record_column(column)
             return names
-    if role in raw.metadata:
-        raw.record_value(role, raw.metadata[role], "the metadata")
-    return raw.metadata.get(role)
+    if stated := _name(raw.metadata.get(role, "")):
+        raw.record_value(role, stated, "the metadata")
+    return stated
 
 
 def read_product(raw: RawLog) -> pd.Series | str | None:
@@ -75,10 +81,14 @@ def read_crop(raw: RawLog) -> pd.Series | str | None:
     ]
     # "Product" may hold a variety while another column holds the crop.
     read.sort(key=lambda pair: not any(map(recognise_crop, pair[1].dropna().unique()[:20])))
+    in_header = next((column for column in raw.columns_for(*YIELD_ROLES) if column.crop), None)
     for column, names in read:
-        if names.notna().any():
+        if names.isin(list(crops())).any() or (names.notna().any() and not in_header):
             raw.record_column(column)
             return names
+    if in_header:
+        raw.record_value("crop", str(in_header.crop), f"the name of '{in_header.name}'")
+        return in_header.crop
     if stated:
         raw.record_value("crop", stated, "the metadata")
     return stated
@@ -145,4 +155,5 @@ def _state(text: str) -> bool | None:
 
 def _name(text: str) -> str | None:
     # Ag Leader numbers its fields, as in "F28:North", and some exports keep the quotes.
-    return re.sub(r"^F\d+:|(?<=\d)\.0$", "", text.strip('" ')).strip() or None
+    name = re.sub(r"^F\d+:|(?<=\d)\.0$", "", text.strip('" ')).strip()
+    return None if is_placeholder(name) else name

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from pathlib import PurePosixPath
 
 import geopandas as gpd
@@ -11,6 +12,7 @@ import pandas as pd
 from ...common.crop_names import SeasonType
 from ...common.crops import Crop, crops, find_crop, recognise_crop, stated_type
 from ...common.errors import InputError, InputWarning
+from ...common.text import some
 from ...common.units import tonnes_per_hectare
 from ...tables.values import numbers
 from ..copies import copied_rows, copies_left_out
@@ -34,6 +36,7 @@ from .vocabulary import Column, likely_units, system_of, units_of
 from .yields import read_yield
 
 _MOST_CUTS = 20
+_REGROWTH = timedelta(14)  # Cuts that lie further apart are split by their dates.
 _LENGTHS = ("distance", "swath")
 
 
@@ -92,17 +95,23 @@ def interpret(raw: RawLog) -> Iterator[Log]:
     """A raw table's log, or, if it has no dates, one for each year or cut that a column names."""
     if not len(raw.table):
         raise InputError("It has no points.")
-    raw.apply_given_units()
+    contradicted = raw.apply_given_units()
     # Units are inferred from ratios, and logs are full of zeros to divide by.
     with np.errstate(all="ignore"):
         log, years, cuts = _build_log(raw)
+    used = {item.column for item in log.evidence}
+    doubts = [warning for name, warning in contradicted.items() if name in used]
+    if raw.overrides.yield_unit not in (None, log.yield_unit):
+        source = f"a column in {log.yield_unit}" if log.yield_unit else "the flow"
+        doubts.append(InputWarning(f"`yield_unit` was not used: the yield comes from {source}."))
+    log = replace(log, warnings=[*doubts, *log.warnings])
     seasons = sorted(set(years[np.isfinite(years)].astype(int).tolist()))
-    dated = harvest_days(log.frame) and not raw.overrides.date
-    if len(seasons) < 2 or dated:
+    days = None if raw.overrides.date else harvest_days(log.frame)
+    if len(seasons) < 2 or days:
         stated = raw.metadata.get("year", "")
         year = seasons[0] if len(seasons) == 1 else int(stated) if stated.isdecimal() else None
         log = replace(log, year=year)
-        yield from [log] if dated else _by_cut(log, cuts)
+        yield from [log] if days and days[1] - days[0] >= _REGROWTH else _by_cut(log, cuts)
         return
     for year in seasons:
         frame = log.frame[(years == year) | (np.isnan(years) & (year == seasons[0]))]
@@ -117,7 +126,11 @@ def _by_cut(log: Log, cuts: pd.Series | None) -> list[Log]:
 
     if not holds_several_harvests(log.frame):
         return [log]
-    logs = []
+    note = (
+        f"The file covers its ground several times, as {some(list(cuts.dropna().unique()))}. "
+        "A map holds one of them."
+    )
+    log, logs = replace(log, warnings=[*log.warnings, InputWarning(note, ("field",))]), []
     for cut, frame in log.frame.groupby(cuts.ffill().bfill().to_numpy()):
         named = frame.assign(field=(frame["field"] + f" {cut}").fillna(cut))
         logs.append(replace(log, name=f"{log.name} {cut}", frame=named.reset_index(drop=True)))
@@ -146,7 +159,10 @@ def _build_log(raw: RawLog) -> tuple[Log, np.ndarray, pd.Series | None]:
         raw.take_rows(order)
         positions = Positions(positions.x[order], positions.y[order], positions.crs)
         times = times[order]
-    crop, named = read_crop(raw), crop_in(PurePosixPath(raw.name).name, raw)
+    crop = read_crop(raw)
+    named = crop_in(raw.metadata.get("title", ""), raw) or crop_in(
+        PurePosixPath(raw.name).name, raw
+    )
     motion = read_motion(raw, positions, times)
     wet_yield = read_yield(raw, motion, crops().get(_commonest(crop) or "") or named)
     columns = {

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ...common.crops import find_crop
 from ...common.errors import InputError
@@ -73,6 +73,7 @@ class Overrides:
     swath_unit: str | None = None
     speed_unit: str | None = None
     mapping: SavedMapping | None = None
+    harvest_only: ClassVar[bool] = True
 
     @classmethod
     def from_parameters(cls, **values: Any) -> "Overrides":
@@ -124,6 +125,12 @@ class Overrides:
             or [other for other in yields if other.measure in (None, measure)]
             or yields
         )
+
+
+class AnyTable(Overrides):
+    """With these, `open_tables` gives every column of a table, whether or not it is a harvest."""
+
+    harvest_only = False
 
 
 def _displace(columns: list[Column], chosen: list[Column], roles: set[str]) -> list[Column]:

@@ -1,7 +1,8 @@
 """One table of a harvester file as it was read, and what has been inferred about it so far."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow
 from ...common.errors import InputError, InputWarning
 from ...tables.values import as_text, numbers, without_missing
 from .overrides import Overrides
-from .vocabulary import YIELD_ROLES, Column, VendorLayout, recognise, system_of
+from .vocabulary import VOCABULARY, YIELD_ROLES, Column, VendorLayout, recognise, system_of
 
 MAX_POINTS = 10_000_000
 # A few broken rows are normal in a log; more than this is a column of something else.
@@ -21,6 +22,10 @@ _SAMPLE = 20_000
 
 class NotALog(InputError):  # noqa: N818
     """A readable file that holds something other than a harvest."""
+
+
+class MissingLog(InputError):  # noqa: N818
+    """A task whose time logs were not copied with it."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,11 @@ class RawLog:
     name: str = ""
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     shapes: gpd.GeoSeries | None = None
-    # What metadata says of the whole table, by role: crop, field, region, year.
+    # What metadata says of the whole table, by role: crop, field, region, year; and its title.
     metadata: dict[str, str] = field(default_factory=dict)
     evidence: list[ColumnEvidence] = field(default_factory=list)
     warnings: list[InputWarning] = field(default_factory=list)
-    in_north_america: bool = False
+    lon_lat: tuple[float, float] = (0.0, 0.0)
     _numbers: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
@@ -64,18 +69,57 @@ class RawLog:
         layout, recognised = known or recognise(names)
         applying = overrides.for_table(names)
         raw = cls(names, layout, applying.assign(recognised, names), applying)
-        flow = raw.column_for("flow")
-        # Sprayers and spreaders log a flow too, but no moisture.
-        grain_flow = flow and (flow.unit or flow.chosen or raw.column_for("moisture"))
-        if not (raw.column_for(*YIELD_ROLES) or grain_flow):
-            raise NotALog(
-                f"It has no yield or grain flow among its columns: {raw.listed_names}. If it "
-                "is a harvest, name the column in `columns`, such as wet_yield=NAME.",
-                needs=("columns",),
-            )
+        if overrides.harvest_only:
+            raw._require_yield()
+            raw._choose_crop_columns()
         if overrides.mapping and not applying.mapping:
             raw.warn("`mapping` was not used: it names columns that are not here.")
         return raw
+
+    def _require_yield(self) -> None:
+        flow = self.column_for("flow")
+        if self.column_for(*YIELD_ROLES) or (flow and flow.chosen):
+            return
+        if rate := self.column_for("rate"):
+            raise NotALog(
+                f"It has a rate, '{rate.name}', and no yield, so it is about spreading, spraying "
+                "or planting. If it is a harvest, name its wet_yield or flow in `columns`."
+            )
+        # Sprayers and spreaders log a flow too, but no moisture.
+        if not (flow and (flow.unit or self.column_for("moisture"))):
+            raise NotALog(
+                f"It has no yield or grain flow among its columns: {self.listed_names}. If it "
+                "is a harvest, name the column in `columns`, such as wet_yield=NAME.",
+                needs=("columns",),
+            )
+
+    def _choose_crop_columns(self) -> None:
+        """Of the yields of several crops side by side, keep those of `crop`."""
+        named = [column for column in self.columns_for(*YIELD_ROLES) if column.crop]
+        if len(present := {column.crop for column in named}) < 2:
+            return
+        if self.overrides.crop not in present:
+            raise InputError(
+                f"It has the yields of several crops: {', '.join(other.name for other in named)}. "
+                "Choose one with `crop` or `columns`.",
+                needs=("crop", "columns"),
+            )
+        wanted = (None, self.overrides.crop)
+        self.columns = [column for column in self.columns if column.crop in wanted]
+
+    @property
+    def place(self) -> Mapping[str, Any]:
+        """The part of the world that the points lie in: its `name` and its yield `units`."""
+        lon, lat = self.lon_lat
+        for place in VOCABULARY["places"]:
+            west, south, east, north = place["box"]
+            if west <= lon <= east and south <= lat <= north:
+                break
+        return place
+
+    @property
+    def in_north_america(self) -> bool:
+        return self.place["name"] == "North America"
 
     @property
     def listed_names(self) -> str:
@@ -84,13 +128,13 @@ class RawLog:
     @property
     def used_names(self) -> list[str]:
         """The columns worth reading, in the file's order."""
-        used = {column.name for column in self.columns}
-        return [name for name in self.names if name in used]
+        used = {column.name for column in self.columns if column.role != "rate"}
+        return [name for name in self.names if name in used or not self.overrides.harvest_only]
 
     @property
     def unit_system(self) -> str | None:
         """The system of units, US or metric, if all that are known so far belong to one."""
-        units = [column.unit for column in self.columns if column.role != "interval"]
+        units = [column.unit for column in self.columns if column.role not in ("interval", "rate")]
         systems = {system_of(unit) for unit in units if unit}
         return systems.pop() if len(systems) == 1 else None
 
@@ -159,18 +203,20 @@ class RawLog:
     def warn(self, message: str, needs: tuple[str, ...] = ()) -> None:
         self.warnings.append(InputWarning(message, needs))
 
-    def apply_given_units(self) -> None:
-        recognised = self.columns
+    def apply_given_units(self) -> dict[str, InputWarning]:
+        """Returns a warning for each column that states another unit, in case it is used."""
+        recognised, contradicted = self.columns, {}
         for column in recognised:
             unit, parameter = self.overrides.unit_for(column, recognised)
             if unit and column.unit not in (None, unit):
-                self.warn(
+                contradicted[column.name] = InputWarning(
                     f"'{column.name}' is read as {unit}, as `{parameter}` says, although "
                     f"{column.reason} says {column.unit}.",
                     needs=(parameter,),
                 )
             if unit:
                 self.set_unit(column, unit, f"`{parameter}`")
+        return contradicted
 
 
 def check_size(points: int) -> None:

@@ -3,14 +3,27 @@
 import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from ...common import units
+from ...common.crops import crops
 from ...common.text import plain_words
 
-VOCABULARY = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
+
+def _load(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))
+
+
+def _extended(words: Any, more: Any) -> Any:
+    if isinstance(more, list):
+        return (words or []) + more
+    return words | {key: _extended(words.get(key), value) for key, value in more.items()}
+
+
+VOCABULARY = _extended(_load("vocabulary.toml"), _load("translations.toml"))
 
 YIELD_ROLES = ("wet_yield", "yield", "dry_yield")  # "yield" does not say which it is
 ROLES = (*YIELD_ROLES, *(role for role in VOCABULARY["roles"] if role != "yield"))
@@ -24,6 +37,8 @@ _QUANTITIES: dict[str, Mapping[str, float]] = {
 }
 _CUT_LENGTH = 10  # of a shapefile's column names
 _LONGEST_NAME = 80
+_SHORTEST_ABBREVIATION = 5  # that R's sf package writes
+_UNNAMED = re.compile(r"(?i)field_?\d+")  # GDAL's name for a column that has none
 
 # What a word says about a column, such as ("unit", "ft") or ("name", its rank).
 Meaning = tuple[str, str | int]
@@ -39,6 +54,7 @@ class Column:
     basis: float | None = None  # the moisture, in %, that a dry yield refers to
     chosen: bool = False  # by the user
     vague: bool = False  # a name like "Wet Mass", which may be per area or per point
+    crop: str | None = None  # in a name like "Wheat Yield"
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,8 @@ class VendorLayout:
     month_first: bool = False
     only_shrinks: bool = False  # grain drier than the standard keeps its wet weight
     dry_basis: float | None = None
+    mass_yield_unit: str | None = None  # where a standard fixes it
+    amounts_per_point: bool = False  # "Wet Mass" is what one point took in, and no yield
     widths: Sequence[int] = ()
     positions: Sequence[str] = ()
 
@@ -66,14 +84,22 @@ def recognise(names: Sequence[str]) -> tuple[VendorLayout, list[Column]]:
                 placed = zip(names, layout.positions, strict=False)
                 reason = f"its place in {layout.name} text"
                 return layout, [Column(name, role, reason=reason) for name, role in placed if role]
-    present = set(map(_letters, names))
+    spelled = {name: _unabbreviated(name) for name in names if not _UNNAMED.fullmatch(name)}
+    present = set(map(_letters, spelled.values()))
     fitting = (
         layout
         for layout in layouts
         if any(present.issuperset(map(_letters, signature)) for signature in layout.signatures)
     )
-    ranked = sorted(filter(None, map(_read_name, names)), key=lambda pair: pair[0])
-    return next(fitting, VendorLayout()), [_in_context(column, present) for _, column in ranked]
+    layout, ranked = next(fitting, VendorLayout()), []
+    may_be_abbreviated = all(len(name) <= _CUT_LENGTH for name in names)
+    for name, full in spelled.items():
+        found = _read_name(full) or _read_beside_crop(full)
+        if not found and may_be_abbreviated:
+            found = _read_without_vowels(full)
+        if found and not _is_amount_per_point(found[1], layout, present):
+            ranked.append((found[0], replace(_in_context(found[1], layout, present), name=name)))
+    return layout, [column for _, column in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def units_of(role: str) -> Mapping[str, float]:
@@ -99,7 +125,14 @@ def likely_units(role: str, system: str | None = None) -> list[str]:
     return [unit for unit in common if system in (None, system_of(unit))]
 
 
-def _in_context(column: Column, present: Collection[str]) -> Column:
+def _is_amount_per_point(column: Column, layout: VendorLayout, present: Collection[str]) -> bool:
+    has_twin = f"{_letters(column.name)}perarea" in present
+    return column.role in YIELD_ROLES and (has_twin or (column.vague and layout.amounts_per_point))
+
+
+def _in_context(column: Column, layout: VendorLayout, present: Collection[str]) -> Column:
+    if layout.mass_yield_unit and column.measure == "mass" and not column.unit:
+        return replace(column, unit=layout.mass_yield_unit, reason=f"fixed by {layout.name}")
     for entry in VOCABULARY["homonyms"]:
         beside = tuple(map(_letters, entry["beside"]))
         if _letters(column.name) == entry["name"] and any(
@@ -111,9 +144,7 @@ def _in_context(column: Column, present: Collection[str]) -> Column:
 
 @lru_cache(maxsize=4096)
 def _read_name(name: str) -> tuple[int, Column] | None:
-    if len(name) > _LONGEST_NAME:
-        return None
-    words = re.findall("[a-z]+", plain_words(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
+    words = _split(name)
     cut = _CUT_LENGTH in (len(name), len(name.encode(errors="replace")))
     # A name that can be read whole is not taken for the start of another.
     for may_be_cut in (False, True) if cut else (False,):
@@ -122,6 +153,64 @@ def _read_name(name: str) -> tuple[int, Column] | None:
             if meanings and (found := _column(name, role, meanings)):
                 return found
     return None
+
+
+def _read_beside_crop(name: str) -> tuple[int, Column] | None:
+    """A yield or a moisture such as "Winter wheat yield" or "Weizenertrag"."""
+    letters = _letters(name)
+    named: dict[str, Meaning] = {
+        word: ("crop", crop.name)
+        for crop in crops().values()
+        for alias in (crop.name, *crop.aliases)
+        if (word := _letters(alias)) in letters
+    }
+    types = dict.fromkeys(("winter", "spring", "sommer"), ("filler", ""))
+    for role in ("yield", "moisture") if named else ():
+        meanings = _segment(_split(name), {**types, **named, **_words(role)}, cut=False)
+        if meanings and (found := _column(name, role, meanings)):
+            crop = next((str(value) for kind, value in meanings if kind == "crop"), None)
+            return found[0], replace(found[1], crop=crop)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _read_without_vowels(name: str) -> tuple[int, Column] | None:
+    """A name such as "grn_mstr". It ranks below all that are spelled out."""
+    for role in VOCABULARY["roles"] if len(name) >= _SHORTEST_ABBREVIATION else ():
+        known = _words(role)
+        meanings = [known.get(word) or _abbreviations(role).get(word) for word in _split(name)]
+        if all(meanings) and (found := _column(name, role, list(filter(None, meanings)))):
+            return found[0] + 200, found[1]
+    return None
+
+
+@cache
+def _abbreviations(role: str) -> dict[str, Meaning]:
+    """The role's words as R shortens them: it drops one vowel after the other, the last first."""
+    short: dict[str, Meaning] = {}
+    for word, meaning in _words(role).items():
+        for cut in range(1, len(word)):
+            if len(form := word[:cut] + re.sub("[aeiou]", "", word[cut:])) > 2:
+                short.setdefault(form, meaning)
+    return short
+
+
+def _unabbreviated(name: str) -> str:
+    """The shapefile column of a monitor that this name is, with letters left out; else itself."""
+    if not _SHORTEST_ABBREVIATION < len(name) < _CUT_LENGTH or (
+        "_" not in name and _read_name(name)
+    ):
+        return name
+    for full in VOCABULARY["shapefile_names"]:
+        if re.fullmatch(re.sub("(?<=[A-Za-z])([A-Za-z])", r"\1?", full), name, re.IGNORECASE):
+            return name if (found := _read_name(name)) and found[1].unit else full
+    return name
+
+
+def _split(name: str) -> list[str]:
+    if len(name) > _LONGEST_NAME:
+        return []
+    return re.findall(r"[^\W\d_]+", plain_words(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 def _column(name: str, role: str, meanings: Collection[Meaning]) -> tuple[int, Column] | None:
@@ -138,7 +227,8 @@ def _column(name: str, role: str, meanings: Collection[Meaning]) -> tuple[int, C
         elif "wet" in marks:
             role = "wet_yield"
         if role != "yield" and (measure or unit) and not ranks:
-            return 100, Column(name, role, unit, "its name", measure, basis, vague=not unit)
+            vague = not (unit or "per_area" in marks)
+            return 100, Column(name, role, unit, "its name", measure, basis, vague=vague)
     if not ranks:
         return None
     return min(ranks), Column(name, role, unit, "its name", measure, basis)
@@ -185,10 +275,12 @@ def _words(role: str) -> dict[str, Meaning]:
         ),
         *((word, ("name", rank)) for rank, word in enumerate(entry["names"])),
     ]
-    # Some exports drop accented letters: "Dur_e" for "Durée".
-    in_ascii = ((word.encode("ascii", "ignore").decode(), meaning) for word, meaning in phrases)
+    # Some exports drop Western accented letters: "Dur_e" for "Durée".
+    in_ascii = (
+        (re.sub("[\x80-\xff]", "", word), meaning) for word, meaning in phrases if len(word) > 2
+    )
     return {_letters(word): meaning for word, meaning in (*in_ascii, *phrases)}
 
 
 def _letters(text: str) -> str:
-    return re.sub("[^a-z]", "", plain_words(text))
+    return re.sub(r"[\W\d_]", "", plain_words(text))

@@ -15,6 +15,7 @@ WET_TO_DRY = (0.88, 1.55)
 _USUAL_BUSHEL = 56  # lb, to judge sizes while the crop is not known
 _UNKNOWN_CROP_MAXIMUM = 25  # t/ha
 _POOREST, _POOREST_BULKY = 0.2, 3.0  # t/ha
+_POOREST_USUAL, _MOST_TONNES = 0.8, 300  # t/ha
 _BEST_GRAIN = 17  # t/ha, as the median of a field
 
 # A mass yield over a volume yield is the grain's density, and its size reveals both units.
@@ -31,6 +32,10 @@ def infer_by_density(raw: RawLog) -> None:
         for volume in (column for column in yields if column.measure == "volume"):
             density = positive_median(raw.numbers(mass) / raw.numbers(volume))
             for (mass_unit, volume_unit), (low, high) in _DENSITIES.items():
+                # Two amounts per point have the same ratio, but are far too small for yields.
+                size = positive_median(raw.numbers(mass)) * yield_factor(mass_unit, _USUAL_BUSHEL)
+                if mass.vague and volume.vague and size < 2 * _POOREST:
+                    continue
                 if low < density < high and volume.unit in (None, volume_unit):
                     reason = f"divided by '{volume.name}', it gives a density of {density:.3g}"
                     raw.set_unit(mass, mass_unit, reason)
@@ -108,8 +113,15 @@ def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
     elif "bu/ac" in fitting and "bu/ac" in ordinary:
         # A few hundred pounds or kilograms would be no harvest.
         fitting = [unit for unit in fitting if unit not in ("lb/ac", "kg/ha")]
+    reason = f"a median of {size:.4g} and the file's other units fit nothing else"
+    # Without the crop, 60 might be the tonnes of beet as well as the decitonnes of wheat.
+    if len(fitting) > 1 and (crop or size > _MOST_TONNES):
+        local = [unit for unit in fitting if unit in raw.place["units"]]
+        if len(local) == 1 and local[0] in ordinary and tonnes[local[0]] >= _POOREST_USUAL:
+            subject = f" for {crop.name}" if crop else ""
+            reason = f"no other unit of {raw.place['name']} fits a median of {size:.4g}{subject}"
+            fitting = local
     if len(fitting) == 1:
-        reason = f"a median of {size:.4g} and the file's other units fit nothing else"
         message = f"'{column.name}' is read as {fitting[0]}: {reason}. If not, set `yield_unit`."
         raw.warn(message, needs=("yield_unit",))
         return raw.set_unit(column, fitting[0], reason)

@@ -10,11 +10,12 @@ from ...common.moisture import at_moisture
 from ...common.units import BUSHELS_PER_ACRE, KILOGRAMS_PER_SECOND, TONNES_PER_HECTARE
 from . import yield_units
 from .motion import Motion
-from .raw_log import RawLog, positive, positive_median, sample
+from .raw_log import NotALog, RawLog, positive, positive_median, sample
 from .vocabulary import YIELD_ROLES, Column, likely_units
 
 _SAME = 0.0075  # the share by which a column may differ from the flow's yield and still be it
 _MOISTURE_SPREAD = 0.25  # by how much wet over dry yield can vary within a field
+_WIDEST_HEADER, _THINNEST_CROP = 19, 0.8  # m, t/ha
 _CONCEIVABLE = (0.02, 300)  # median t/ha, from failed grain to sugar cane
 
 
@@ -42,11 +43,23 @@ def read_yield(raw: RawLog, motion: Motion, crop: Crop | None) -> WetYield:
         raise InputError("It has no yield above zero.")
     found = found or _from_column(raw, columns[0], moisture, crop)
     size = positive_median(found.values) * (0.06 if found.in_bushels else 1)
+    if flow and not columns and moisture is None and not flow.column.chosen:
+        _refuse_spreading(flow.column, motion, size)
     if not _CONCEIVABLE[0] <= size <= _CONCEIVABLE[1]:
         needs = ("yield_unit",) if found.unit else ("flow_unit", "length_unit")
         names = " and ".join(f"`{name}`" for name in needs)
         raise InputError(f"Its median yield comes to {size:.3g} t/ha. Check {names}.", needs=needs)
     return found
+
+
+def _refuse_spreading(flow: Column, motion: Motion, tonnes: float) -> None:
+    """A bare flow is no grain if it is too thin for a crop, or its swath too wide for a header."""
+    swath = 0.0 if motion.swath is None else positive_median(motion.swath)
+    if swath > _WIDEST_HEADER or _CONCEIVABLE[0] <= tonnes < _THINNEST_CROP:
+        raise NotALog(
+            f"'{flow.name}' comes to {tonnes:.2g} t/ha over a width of {swath:.3g} m, with no "
+            "moisture, like a spreader's. If it is a harvest, name it as flow in `columns`."
+        )
 
 
 def _yield_columns(raw: RawLog) -> list[Column]:

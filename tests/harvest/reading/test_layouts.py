@@ -116,7 +116,7 @@ def test_flow_settles_pounds_against_kilograms(tmp_path, imported, matches):
     ("place", "size", "others", "candidates"),
     [
         (PAMPAS, 60, {}, "qq/ha.*sc/ha.*bu/ac"),
-        (PAMPAS, 3000, {}, "kg/ha.*lb/ac"),
+        (IOWA, 3000, {}, "kg/ha.*lb/ac"),
         (IOWA, 8, {"Swath (ft)": 30}, "t/ha.*bu/ac"),
         (IOWA, 3000, {"Swath (m)": 9}, "kg/ha.*lb/ac"),
         (IOWA, 22, {}, "bu/ac"),

@@ -10,7 +10,7 @@ from ....common.crops import find_crop
 from ....common.errors import InputError
 from ....farm.ledger import FieldBoundary, Ledger, LoggedHarvest, Source, WeighedTotal
 from ....farm.new_seasons import expected_end
-from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_season, share_within
+from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_ground, is_same_season, share_within
 from ..cutting import Cutter
 from ..harvest_dates import years_from_names
 from .boundary_matching import BoundaryMatcher
@@ -22,6 +22,12 @@ from .grouping import group_logs, joined
 from .naming import History, history_of, inherit_clients, inherit_names
 from .statements import TYPE, DecisionIndex, Statements, about_crop, is_removed
 from .total_shares import share_totals
+
+_SEVERAL_CUTS = (
+    "It holds several cuts of the same ground in one season, and a map holds one. Write a "
+    "`preview`, set add to no for all cuts but one, or give each the harvest_date of its own "
+    "season, and hand it back as `plan`."
+)
 
 
 @dataclass
@@ -59,6 +65,9 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
             resolution.unusable.append((claim, error))
         else:
             claims.append(claim)
+    for claim in _cuts_of_one_season(claims):
+        claims.remove(claim)
+        resolution.unusable.append((claim, InputError(_SEVERAL_CUTS, needs=("plan",))))
     totals = _current_totals(ledger.totals, decisions)
     candidates = [
         *group_logs(claims),
@@ -79,6 +88,22 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
     inherit_names(resolution.history)
     share_totals(totals, resolution.history)
     return resolution
+
+
+def _cuts_of_one_season(claims: Sequence[LogClaim]) -> list[LogClaim]:
+    """The cuts of a file, which asks for a `field` to be chosen, that would share one map."""
+    cuts = [claim for claim in claims if "field" in claim.harvest.needs]
+    return [
+        claim
+        for claim in cuts
+        if any(
+            other.harvest is not claim.harvest
+            and other.harvest.digest == claim.harvest.digest
+            and is_same_season(other.day(), claim.day())
+            and is_same_ground(other.outline, claim.outline)
+            for other in cuts
+        )
+    ]
 
 
 def _day_of(

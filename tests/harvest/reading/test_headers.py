@@ -1,0 +1,240 @@
+"""Headers, units and placeholders as other programs and languages write them."""
+
+import numpy as np
+import pytest
+from support import logs
+from support.logs import BAVARIA, FOOT, IOWA, PAMPAS, POUND, POUNDS_PER_ACRE
+
+from yieldsat.core.common.errors import InputError
+from yieldsat.core.harvest.reading import NotALog
+from yieldsat.core.harvest.reading.formats import open_tables
+from yieldsat.core.harvest.reading.overrides import AnyTable
+from yieldsat.core.harvest.reading.vocabulary import recognise
+
+
+@pytest.fixture
+def table(tmp_path):
+    return lambda truth, columns, name="a.csv": logs.save(
+        tmp_path / name, logs.table(truth, columns)
+    )
+
+
+def amounts(truth):
+    pounds = truth.flow / POUND
+    lengths = {"distance": truth.distance / FOOT, "equipmentWidth": truth.swath / FOOT}
+    return {"wetMass": pounds, "wetVolume": pounds / 60, **lengths}
+
+
+def test_mass_per_point_is_no_yield(table, imported, matches):
+    truth = logs.harvest(IOWA)
+    pounds = truth.wet / POUNDS_PER_ACRE
+    per_area = {"wetMassPerArea": pounds, "wetVolumePerArea": pounds / 60}
+    matches(imported(table(truth, amounts(truth) | per_area)).points, truth, "swath")
+
+
+@pytest.mark.parametrize("leaf", [{}, {"operationType": "harvested"}])
+def test_nor_is_it_where_the_file_has_no_other(table, imported, leaf):
+    truth = logs.harvest(IOWA)
+    with pytest.raises(InputError):
+        imported(table(truth, amounts(truth) | leaf), crop="wheat")
+
+
+@pytest.mark.parametrize(
+    ("others", "share"),
+    [
+        ({"Tgt_Rate_l": 900, "Width (m)": 9}, 1),
+        ({"Dosis aplicada (kg/ha)": 900, "Width (m)": 9, "Humedad": 60}, 1),
+        ({"Width (m)": 28}, 1),
+        ({"Width (m)": 9}, 0.04),
+    ],
+)
+def test_a_spreader_is_no_combine(table, imported, truth, others, share):
+    path = table(truth, {"Flow (kg/s)": truth.flow * share, "Speed (km/h)": truth.speed, **others})
+    with pytest.raises(NotALog, match="spread"):
+        imported(path)
+    ((_, read),) = open_tables(path, AnyTable())
+    assert set(read().table) >= others.keys()
+    assert imported(path, columns="flow=Flow (kg/s)").result["points"] == len(truth)
+
+
+def test_a_trial_with_rates_and_yields_is_a_harvest(table, imported, matches, truth):
+    columns = {"Target Rate (lb/ac)": 120, "Yield (t/ha)": truth.wet}
+    matches(imported(table(truth, columns)).points, truth)
+
+
+@pytest.mark.parametrize(
+    ("name", "crop"),
+    [("Winter barley yield", "barley"), ("Weizenertrag t/ha", "wheat"), ("RindeMaiz", "corn")],
+)
+def test_a_crop_beside_the_yield(table, imported, matches, truth, name, crop):
+    found = imported(table(truth, {name: truth.wet}))
+    matches(found.points, truth)
+    assert found.result["crop"] == crop
+
+
+def test_the_yields_of_two_crops_are_asked_about(table, imported, matches, truth):
+    path = table(truth, {"corn_yield": truth.wet * 1.5, "wheat_yield": truth.wet})
+    with pytest.raises(InputError, match="several crops"):
+        imported(path)
+    matches(imported(path, crop="wheat").points, truth)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "yld_mss_w crp_flw_m mostr__ dstnc_f swth_wdt_",
+        "Yld_M_W Crp_F_M Mostr__ Dstnc_f Swth_W_",
+        "wet_yld grn_flw mostr distnc swth_wdth",
+    ],
+)
+def test_names_that_r_has_abbreviated(tmp_path, imported, matches, names):
+    truth = logs.harvest(IOWA)
+    values = [truth.wet / POUNDS_PER_ACRE, truth.flow / POUND, truth.moisture]
+    values += [truth.distance / FOOT, truth.swath / FOOT]
+    columns = dict(zip(names.split(), values, strict=True)) | {"Durtn_s": 1}
+    found = imported(logs.save(tmp_path / "a.shp", logs.layer(truth, columns)))
+    matches(found.points, truth, "moisture", "distance", "swath")
+
+
+def test_other_columns_stay_unknown():
+    names = ["ID", "rnd", "as", "field_7", "Target yield", "Wheat price", "Wind speed", "Yld_Goal"]
+    assert recognise(names)[1] == []
+    assert recognise([name for name in names if len(name) <= 10])[1] == []
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Longitudine;Latitudine;Resa umida (q/ha);Umidità;Larghezza di lavoro (m);Data e ora",
+        "Lengtegraad;Breedtegraad;Natte opbrengst (dt/ha);Vochtgehalte;Werkbreedte (m);Tijdstip",
+        "Længdegrad;Breddegrad;Udbytte (hkg/ha);Vandindhold;Skærebredde (m);Tid",
+        "Longitud;Latitud;Avkastning (dt/ha);Fukthalt;Arbetsbredd (m);Tidpunkt",
+        "Długość geogr.;Szerokość geograficzna;Plon (dt/ha);Wilgotność;Szerokość robocza;Czas",
+        "Zeměpisná délka;Zeměpisná šířka;Výnos zrna (q/ha);Vlhkost;Šířka záběru (m);Datum a čas",
+        "Hosszúság;Földrajzi szélesség;Nedves hozam (q/ha);Nedvesség;Munkaszélesség;Időpont",
+        "Долгота;Широта;Урожайность, ц/га;Влажность зерна;Ширина захвата, м;Дата и время",
+        "Довгота;Широта;Врожайність (ц/га);Вологість;Ширина захвату;Час",
+    ],
+)
+def test_further_languages(tmp_path, imported, matches, truth, header):
+    rows = truth.assign(wet=truth.wet * 10)[["lon", "lat", "wet", "moisture", "swath", "time"]]
+    path = logs.save(tmp_path / "a.csv", rows, header=header.split(";"), sep=";", decimal=",")
+    matches(imported(path).points, truth, "moisture", "swath", "time")
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"Jahr": "%Y", "Monat": "%m", "Tag": "%d", "Stunde": "%H", "Minute": "%M", "Sekunde": "%S"},
+        {"Año": "%y", "Mes": "%m", "Día": "%d", "Hora": "%H", "Minuto": "%M", "Segundo": "%S"},
+        {"Day": "%d", "Month": "%m", "Year": "%Y", "Time": "%H:%M:%S"},
+        {"Date": "%Y-%m-%d", "hour": "%H", "min": "%M", "sec": "%S"},
+        {"year": "%Y", "DOY": "%j", "time": "%H:%M:%S"},
+    ],
+)
+def test_a_date_in_several_columns(table, imported, matches, truth, parts):
+    columns = {name: truth.time.dt.strftime(pattern) for name, pattern in parts.items()}
+    matches(imported(table(truth, columns | {"Yield t/ha": truth.wet})).points, truth, "time")
+
+
+def test_rows_longer_than_the_header(tmp_path, imported, matches, truth):
+    rows = truth[["lon", "lat", "wet", "moisture", "heading"]].to_csv(header=False, index=False)
+    (path := tmp_path / "a.csv").write_text(f"lon (deg),lat (deg),yield (t/ha)\n{rows}")
+    matches(imported(path).points, truth)
+
+
+@pytest.mark.parametrize("row", ["11,7{0:03},48,4{0:03},7,5", "11.7{0:03},48.4{0:03},7,{0:03}.5"])
+def test_but_not_because_numbers_were_split(tmp_path, imported, row):
+    (path := tmp_path / "a.csv").write_text("\n".join(["x,y,yield", *map(row.format, range(40))]))
+    with pytest.raises(InputError, match="out of place"):
+        imported(path)
+
+
+@pytest.mark.parametrize("blank", ["NA", "NO Product", "---", "<None>", "Sin nombre", "F1:Unknown"])
+def test_placeholders_name_nothing(table, imported, truth, blank):
+    found = imported(table(truth, {"Yield t/ha": truth.wet, "Crop": blank, "Field": blank}))
+    assert (found.result["crop"], found.result["fields"]) == (None, [])
+
+
+def test_a_name_beats_a_number(table, imported, truth):
+    found = imported(table(truth, {"Yield t/ha": truth.wet, "Lote": 4, "Nombre lote": "Nashua"}))
+    assert found.result["fields"] == ["Nashua"]
+
+
+@pytest.mark.parametrize(
+    ("place", "crop", "unit", "size"),
+    [
+        (IOWA, "soybean", "bu/ac", 0.06725),
+        (PAMPAS, None, "kg/ha", 0.001),
+        (BAVARIA, "rye", "dt/ha", 0.1),
+    ],
+)
+def test_the_one_unit_of_the_place(table, imported, matches, place, crop, unit, size):
+    truth = logs.harvest(place, mean=4.5)
+    found = imported(table(truth, {"yield": truth.wet / size}), crop=crop)
+    matches(found.points, truth)
+    assert f"read as {unit}" in found.warnings
+
+
+@pytest.mark.parametrize(
+    ("place", "crop", "size"),
+    [(PAMPAS, "corn", 90), (IOWA, "corn", 9000), (BAVARIA, None, 60), (BAVARIA, "wheat", 300)],
+)
+def test_what_the_place_leaves_open(table, imported, place, crop, size):
+    truth = logs.harvest(place, mean=size)
+    with pytest.raises(InputError, match="Set `yield_unit`"):
+        imported(table(truth, {"yield": truth.wet}), crop=crop)
+
+
+def test_adapt_fixes_its_unit(tmp_path, imported, matches):
+    truth = logs.harvest(IOWA, mean=45)
+    layer = logs.layer(truth, {"YieldWetMassPerArea": truth.wet * 1000})
+    matches(imported(logs.save(tmp_path / "a.parquet", layer)).points, truth)
+
+
+def test_a_given_unit_is_not_reported_for_an_unused_column(table, imported, matches, truth):
+    columns = {"Wet yield (t/ha)": truth.wet, "Dry yield (t/ha)": truth.wet * 0.9}
+    columns |= {"Wet yield vol (L/ha)": truth.wet * 1000 / 0.77232, "Flow (kg/s)": truth.flow}
+    columns |= {"Swath (m)": truth.swath, "Speed (km/h)": truth.speed}
+    found = imported(table(truth, columns), yield_unit="kg/ha")
+    matches(found.points, truth)
+    assert "is read as kg/ha" not in found.warnings
+    assert "`yield_unit` was not used" in found.warnings
+
+
+@pytest.mark.parametrize("task", ["</TSK><TSK A='TSK2'>", ""])
+def test_a_missing_time_log_costs_only_itself(tmp_path, imported, matches, truth, task):
+    path = logs.task_set(tmp_path / "set", truth, [(84, "DET1", truth.wet * 1e5)])
+    path.write_text(path.read_text().replace("</TSK>", f"{task}<TLG A='TLG00002'/></TSK>"))
+    found = imported(path)
+    matches(found.points, truth)
+    assert "TLG00002" in found.warnings
+
+
+def test_a_task_named_after_its_crop(tmp_path, imported, truth):
+    path = logs.task_set(tmp_path / "set", truth, [(84, "DET1", truth.wet * 1e5)])
+    path.write_text(
+        path.read_text().replace('B="Weizen"', 'B="NA"').replace("<TSK", '<TSK B="Gerste 23"')
+    )
+    assert imported(path).result["crop"] == "barley"
+
+
+@pytest.mark.parametrize(
+    ("header", "shuffled", "is_failure"),
+    [
+        ("lon lat Q7", False, True),
+        ("μήκος πλάτος απόδοση", False, True),
+        ("lon lat EC_SH", False, False),
+        ("lon lat Rate", False, False),
+        ("lon lat Q7", True, False),
+    ],
+)
+def test_what_looks_like_a_harvest_is_a_failure(
+    tmp_path, imported, truth, header, shuffled, is_failure
+):
+    rows = truth.iloc[np.random.default_rng(0).permutation(len(truth))] if shuffled else truth
+    path = logs.save(tmp_path / "a.csv", rows[["lon", "lat", "wet"]], header=header.split())
+    with pytest.raises(InputError) as raised:
+        imported(path)
+    assert isinstance(raised.value, NotALog) != is_failure
+    assert (f"could be {header.split()[2]}" in str(raised.value)) == is_failure
