@@ -156,3 +156,16 @@ def test_the_division_is_the_best_possible():
         best = max(map(explained, combinations(cuts, count)))
         assert explained(division.breaks) == pytest.approx(best)
         assert division.explained == pytest.approx(best)
+
+
+def test_fields_far_apart_are_refused_only_for_a_raster(tmp_path):
+    paths = [
+        write_map(tmp_path / f"{zone}.tif", stripes(6, 10), crs=f"EPSG:326{zone}")
+        for zone in (15, 32)
+    ]
+    output = yieldsat.yield_zones(paths, smoothing=0, output=tmp_path / "zones.gpkg")["output"]
+    assert gpd.read_file(output).to_crs(6933).area.sum() == pytest.approx(120_000, rel=0.01)
+    result = yieldsat.prescription(zones=output, rates=[100, 100], output=tmp_path / "rx")
+    assert result["product_total"] == pytest.approx(1200, rel=0.01)
+    with pytest.raises(InputError, match="km apart"):
+        yieldsat.yield_zones(paths, output=output, productivity=tmp_path / "p.tif")

@@ -67,6 +67,8 @@ def test_case(name, tmp_path, monkeypatch, caplog):
     expected, commands = case["expected"], case["run"]
     if name == "other-languages":
         commands = [commands[0].replace("pl.csv", path.name) for path in Path().glob("*.csv")]
+    if name == "fields-with-other-crops":  # Potatoes have since joined the crop table.
+        expected = {"added": ["a", "b"], "left_out_with_a_warning": ["c"]}
     for command in commands:
         if expected.get("must_refuse") or "wanted" in expected:
             with pytest.raises(InputError, match=r"spreading|several cuts"):

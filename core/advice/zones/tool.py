@@ -13,7 +13,7 @@ from ...common.errors import InputError
 from ...common.grid import PIXEL_SIZE
 from ...common.yield_pattern import normalised
 from ...farm.selection import client_tag
-from ...gis.crs import reproject
+from ...gis.crs import LON_LAT, reproject
 from ...gis.layer_writer import write_layer
 from ...gis.mosaic import check_reach, write_mosaic
 from ...gis.rasters import Raster
@@ -24,6 +24,7 @@ from .farm_fields import FarmMaps
 from .productivity import STABILITY, combine_seasons
 
 LEGEND = ", ".join(f"{value} = {name}" for value, name in STABILITY.items())
+_WIDEST_IN_ONE_ZONE = 12  # degrees, beyond which a UTM zone distorts areas by over 5%
 
 
 def write_zones(
@@ -51,7 +52,8 @@ def write_zones(
         fields = farm.present_fields()
     else:
         fields = trace_fields(maps, input[0].stem if len(input) == 1 else "Field")
-    check_reach([field.grid for field in fields])
+    if productivity or stability:
+        check_reach([field.grid for field in fields])
     with progress.stage(0.0, 0.3):
         mapped = _read_seasons(fields, maps, farm)
 
@@ -113,7 +115,8 @@ def _report(zoning: Zoning, requested: int | None) -> None:
 
 
 def _layer(zonings: Sequence[Zoning], farm: FarmMaps | None) -> gpd.GeoDataFrame:
-    crs = zonings[0].field.grid.crs
+    longitudes = [zoning.field.boundary.centroid.x for zoning in zonings]
+    crs = zonings[0].field.grid.crs if np.ptp(longitudes) < _WIDEST_IN_ONE_ZONE else LON_LAT
     most = max(len(zoning.zones) for zoning in zonings)
     origins = [farm.provenance_of(zoning.field) if farm else {} for zoning in zonings]
     rows = [

@@ -78,7 +78,8 @@ def _days_from_parts(raw: RawLog) -> np.ndarray | None:
         if (parts := _parts(raw, *roles)) is None:
             continue
         year = np.where(parts[0] < 100, parts[0] + 2000, parts[0])
-        month, day, later = (*parts[1:], 0) if len(parts) == 3 else (1, 1, parts[1] - 1)
+        month, day = parts[1:] if "month" in roles else (1, 1)
+        later = 0 if "month" in roles else parts[1] - 1
         dates = pd.to_datetime(
             pd.DataFrame({"year": year, "month": month, "day": day}).fillna(0), errors="coerce"
         )
