@@ -109,7 +109,8 @@ def _ours(farm):
 
     DOWNLOAD_EO.implementation()
     start = time.perf_counter()
-    assert DOWNLOAD_EO.run({"farm": farm, "products": "sentinel2"})["complete"]
+    choices = {"products": "sentinel2", "catalogue": "earth-search"}  # the rival's one catalogue
+    assert DOWNLOAD_EO.run({"farm": farm} | choices)["complete"]
     return time.perf_counter() - start
 
 
