@@ -96,6 +96,11 @@ def test_extreme_land_is_kept(folder, levels):
     assert folder.run(bands="B02,B03,B04,B08", assume_clear=True, offset=0)["scenes"] == 1
 
 
+def test_a_cloud_that_the_mask_missed_is_no_fault_of_scale(folder):
+    folder.write("20230510.tif", dict.fromkeys(BANDS, 6500) | {"B09": 13_000, "SCL": 5})
+    assert folder.run(offset=0)["ignored"] == 0
+
+
 @pytest.mark.parametrize("scl", [4, 5, 9])
 def test_scene_classes_that_were_divided_with_the_bands_are_restored(folder, scl):
     stack = {name: value / 10_000 for name, value in (CROP | {"SCL": scl}).items()}

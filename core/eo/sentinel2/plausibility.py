@@ -9,6 +9,7 @@ from ...common.scenes import REFLECTANCE_SCALE
 from .offsets import FEWEST_PIXELS
 
 VISIBLE = ("B02", "B03", "B04")
+# Without B09, whose correction for water vapour doubles it over cloud.
 INFRARED = ("B06", "B07", "B08", "B8A", "B11", "B12")
 # The limits are medians of clear pixels, as reflectance, and leave room for an offset of 0.1.
 BRIGHTEST_SNOW = 1.6
@@ -25,7 +26,8 @@ def check_land(bands: Mapping[str, np.ndarray], clear: np.ndarray) -> None:
     level = {
         name: float(np.median(seen)) / REFLECTANCE_SCALE
         for name, values in bands.items()
-        if (seen := values[clear & (values > 0)]).size >= FEWEST_PIXELS
+        if name in VISIBLE + INFRARED
+        and (seen := values[clear & (values > 0)]).size >= FEWEST_PIXELS
     }
     visible = [level[name] for name in VISIBLE if name in level]
     infrared = [level[name] for name in INFRARED if name in level]
