@@ -1,7 +1,7 @@
 """A crop's development, as the NDVI of its field shows it: when it was sown, and how late it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 import numpy as np
@@ -30,6 +30,7 @@ class GreenCurve:
 
     dates: np.ndarray
     ndvi: np.ndarray
+    channels: np.ndarray | None = None  # (scene, channel): other means, for the usual curve
 
     @classmethod
     def of(cls, scenes: Scenes, mask: np.ndarray | bool = True) -> "GreenCurve":
@@ -41,7 +42,8 @@ class GreenCurve:
 
     def until(self, day: date | None) -> "GreenCurve":
         known = self.dates <= np.datetime64(day or date.max)
-        return GreenCurve(self.dates[known], self.ndvi[known])
+        channels = None if self.channels is None else self.channels[known]
+        return GreenCurve(self.dates[known], self.ndvi[known], channels)
 
     def days_from(self, day: date) -> np.ndarray:
         return (self.dates - np.datetime64(day)).astype(int)
@@ -51,6 +53,7 @@ class GreenCurve:
 class Development:
     delay: int = 0  # days behind the usual curve; negative if ahead
     misfit: float = 0  # root mean square of the NDVI that the usual curve leaves unexplained
+    usual: "UsualCurve | None" = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class UsualCurve:
 
     days: tuple[int, ...]
     ndvi: tuple[float, ...]
+    channels: tuple[tuple[float, ...], ...] = ()
 
     @classmethod
     def fit(cls, curves: Sequence[tuple[GreenCurve, date]]) -> "UsualCurve":
@@ -83,11 +87,17 @@ class UsualCurve:
         steps = np.arange(min(map(min, days)), max(map(max, days)) + 5, 5)
         values, weights = [], []
         for (curve, _), seen in zip(curves, days, strict=True):
-            values.append(np.interp(steps, seen, curve.ndvi))
+            rows = [curve.ndvi, *([] if curve.channels is None else curve.channels.T)]
+            values.append([np.interp(steps, seen, row) for row in rows])
             # A curve says little about the days far from its scenes.
             distance = np.abs(steps[:, None] - seen).min(1)
-            weights.append(1 / (1 + (distance / INDEPENDENT_DAYS) ** 4))
-        return cls(tuple(steps.tolist()), tuple(np.average(values, 0, weights).round(4).tolist()))
+            weights.append([1 / (1 + (distance / INDEPENDENT_DAYS) ** 4)] * len(rows))
+        ndvi, *channels = map(tuple, np.average(values, 0, weights).round(4).tolist())
+        return cls(tuple(steps.tolist()), ndvi, tuple(channels))
+
+    def channels_on(self, days: np.ndarray) -> np.ndarray:
+        """(day, channel)"""
+        return np.stack([np.interp(days, self.days, row) for row in self.channels], 1)
 
     def compare(self, curve: GreenCurve, day: date) -> Development:
         """The delay at which this curve, scaled in height, best explains the field's.
@@ -109,7 +119,7 @@ class UsualCurve:
         cost = squares / NDVI_NOISE**2 + (fitted**2).sum((1, 2)) + (delays / DELAY_SPREAD) ** 2
         chances = np.exp((cost.min() - cost) / 2)
         misfit = np.sqrt(squares[cost.argmin()] / weights.sum())
-        return Development(round(np.average(delays, weights=chances)), float(misfit))
+        return Development(round(np.average(delays, weights=chances)), float(misfit), self)
 
 
 def observed_seeding(curve: GreenCurve, assumed: date) -> date | None:

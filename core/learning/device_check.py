@@ -99,9 +99,7 @@ def _auto_results(train_set: TrainingSet) -> Results:
     yield "boosted trees", VALUES, [trees(whole), by_model]
 
     static = split_by_modality(static_features(pixels, MODALITIES)[:, pixel], MODALITIES)
-    inputs = StackerInputs(
-        groups, torch.stack([ridge(table), *table[:3]]), table[0, :10], static, None
-    )
+    inputs = StackerInputs(groups, torch.stack([ridge(table), *table[:3]]), table[0], static, None)
     yield "blending", VALUES, [Stacker.fit(inputs, target, folds, seasons)[1]]
 
 

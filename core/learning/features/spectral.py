@@ -59,7 +59,8 @@ class MeanCurve:
 
     @property
     def green(self) -> GreenCurve:
-        return GreenCurve(self.dates, self.means[:, list(CHANNELS).index("NDVI")].cpu().numpy())
+        means = self.means.cpu().numpy()
+        return GreenCurve(self.dates, means[:, list(CHANNELS).index("NDVI")], means)
 
 
 def spectral_anomalies(tile: Tile, curve: MeanCurve) -> tuple[Tensor, Tensor]:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...common.development import UsualCurve
 from ..data.horizon import Horizon
 from .pixels import PixelFeatures
 from .spectral import CHANNELS, RED_EDGE
@@ -32,7 +33,7 @@ class TemporalFeatures:
         known = horizon.count_known(pixels.curve.dates)
         days = (pixels.curve.dates[:known] - np.datetime64(horizon.end)).astype(int)
         clear, steps = pixels.clear[:known], step_count(horizon.lead)
-        means = _weights(days, steps).to(clear.device) @ pixels.curve.means[:known]
+        means = _step_means(pixels.curve.means[:known], days, steps, horizon.development.usual)
         leeway = np.clip(horizon.development.delay, -PATTERN_LEEWAY, PATTERN_LEEWAY)
         weights = _weights(days + leeway, steps).to(clear.device)
         totals = torch.tensordot(weights, pixels.anomalies[:known], 1)
@@ -41,9 +42,10 @@ class TemporalFeatures:
 
     @property
     def chlorophyll(self) -> Tensor:
-        """The field's red-edge position while the grain fills, or else in the latest steps."""
-        unripe = self.means[: step_count(0) - RIPE_STEPS, list(CHANNELS).index(RED_EDGE)]
-        return unripe[-FILLING_STEPS:].mean()
+        """Each pixel's red-edge position while the grain fills, or else in the latest steps."""
+        last = min(len(self.means), step_count(0) - RIPE_STEPS)
+        chosen = slice(max(last - FILLING_STEPS, 0), last), list(CHANNELS).index(RED_EDGE)
+        return self.means[chosen].mean() + self.anomalies[chosen].mean(0)
 
     def values(self, channels: int = len(CHANNELS)) -> Tensor:
         """Mean plus anomaly, as (step and channel, pixel)."""
@@ -52,6 +54,17 @@ class TemporalFeatures:
 
 def step_count(lead: int) -> int:
     return int((STEP_EDGES[:-1] < -lead).sum())
+
+
+def _step_means(means: Tensor, days: np.ndarray, steps: int, usual: UsualCurve | None) -> Tensor:
+    """Between scenes the field follows the usual curve, since a straight line cuts off its peak."""
+    weights = _weights(days, steps)
+    result = weights.to(means.device) @ means
+    if usual:
+        middles = (STEP_EDGES[:steps] + STEP_EDGES[1 : steps + 1]) / 2
+        missed = usual.channels_on(middles) - weights.numpy() @ usual.channels_on(days)
+        result += torch.from_numpy(missed).to(result)
+    return result
 
 
 def _weights(days: np.ndarray, steps: int) -> Tensor:

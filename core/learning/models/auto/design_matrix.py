@@ -50,9 +50,8 @@ class DesignMatrix:
         self.seasons = PixelGroups(index[order], len(self.sizes))
         crop_index = torch.tensor([crops.index(sample.season.crop) for sample in self.samples])
         self.crops = PixelGroups(crop_index.to(device)[self.seasons.index], len(crops))
-        self.chlorophyll = torch.stack(chlorophyll)
-        self._season_crops = PixelGroups(crop_index.to(device), len(crops))
-        self.usual_chlorophyll = self._season_crops.means(self.chlorophyll[None])[0]
+        self.chlorophyll = torch.cat(chlorophyll)[order]
+        self.usual_chlorophyll = self.crops.means(self.chlorophyll[None])[0]
         self.splits = self._inner_folds(train_set)
 
     def crop_offsets(self, masks: Tensor) -> Tensor:
@@ -65,9 +64,10 @@ class DesignMatrix:
         return (means - means[:1]).nan_to_num()[:, self.crops.index]
 
     def extra_chlorophyll(self, folds: Tensor) -> Tensor:
-        """Each season's, less its crop's mean in the other folds."""
+        """Each pixel's, less its crop's mean in the other folds."""
+        folds = folds[self.seasons.index]
         others = torch.where(training_masks(folds)[1:], self.chlorophyll, torch.nan)
-        usual = self._season_crops.means(others)[:, self._season_crops.index]
+        usual = self.crops.means(others)[:, self.crops.index]
         return (self.chlorophyll - out_of_fold(usual, folds)).nan_to_num()
 
     def split_by_sample(self, values: Tensor) -> list[np.ndarray]:

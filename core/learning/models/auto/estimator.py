@@ -53,14 +53,18 @@ class AutoEstimator:
         model = self.lead_models[str(horizon.lead)]
         extra = model.extra_chlorophyll(temporal.chlorophyll, self.crops.index(tile.field.crop))
         static = static_features(temporal.pixels, self.modalities)
-        return torch.cat([model.base_predictions(table), extra.expand(1, table.shape[1]), static])
+        return torch.cat([model.base_predictions(table), extra[None], static])
 
     def aggregate(self, outputs: Tensor, field: FieldData, horizon: Horizon) -> dict[str, Tensor]:
         season = PixelGroups(outputs.new_zeros(outputs.shape[1], dtype=torch.long), 1)
         static = split_by_modality(outputs[LEARNERS + 1 :], self.modalities)
         weather = weather_features(field.weather, horizon)[:, None].to(outputs.device)
-        inputs = StackerInputs(season, outputs[:LEARNERS], outputs[LEARNERS, :1], static, weather)
-        return {"yield": self._stacker(horizon)(inputs)}
+        inputs = StackerInputs(season, outputs[:LEARNERS], outputs[LEARNERS], static, weather)
+        model, stacker = self.lead_models[str(horizon.lead)], self._stacker(horizon)
+        result = stacker(inputs)
+        if model.neighbours and field.position and stacker is model.stackers["field"]:
+            result += model.neighbours(field.year, field.position)
+        return {"yield": result}
 
     def _stacker(self, horizon: Horizon) -> Stacker:
         stackers = self.lead_models[str(horizon.lead)].stackers

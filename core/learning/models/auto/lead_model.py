@@ -1,7 +1,7 @@
 """`auto`'s base learners and stackers for one lead time, and how they are fitted."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from ..estimator import HeldOutPrediction
 from .boosting import BoostedTrees, BoostingParameters, fit_boosted_trees
 from .design_matrix import DesignMatrix
 from .feature_table import Feature, describe_features, sampling_weights
+from .neighbours import Neighbours, fit_neighbours
 from .ridge import Ridge, fit_ridge
 from .stacking import LEVEL_LEARNERS, Stacker, StackerInputs, out_of_fold, training_masks
 
@@ -33,6 +34,7 @@ class LeadModel:
     columns: list[Tensor]  # the features of each regression
     stackers: dict[str, Stacker] = field(metadata={"key": "finishes"})  # by `HoldoutKind`
     usual_chlorophyll: Tensor | None = None  # by crop; NaN for one without a scene at this lead
+    neighbours: Neighbours | None = None  # corrects the stacker for "field"
 
     def extra_chlorophyll(self, chlorophyll: Tensor, crop: int) -> Tensor:
         if self.usual_chlorophyll is None:
@@ -85,6 +87,10 @@ def fit_lead_model(
         stacker, stacked, corrected = Stacker.fit(inputs, matrix.target - offset, folds, groups)
         model.stackers[holdout] = stacker
         stacked += offset
+        if holdout == "field":
+            neighbours, by_neighbours = _fit_neighbours(matrix, matrix.target - stacked, folds)
+            model = replace(model, neighbours=neighbours)
+            stacked += by_neighbours[index]
         by_sample = zip(matrix.samples, matrix.split_by_sample(stacked), strict=True)
         held_out += [HeldOutPrediction(sample, lead, holdout, part) for sample, part in by_sample]
         importance |= Counter({Feature(name, name): gain for name, gain in corrected.items()})
@@ -94,6 +100,19 @@ def fit_lead_model(
     for feature, gain in zip(features, gains.tolist(), strict=True):
         importance[feature] += gain
     return model, held_out, importance
+
+
+def _fit_neighbours(
+    matrix: DesignMatrix, errors: Tensor, folds: Tensor
+) -> tuple[Neighbours | None, Tensor]:
+    by_season = matrix.seasons.means(errors[None])[0]
+    positions = [sample.position for sample in matrix.samples if sample.position]
+    if len(positions) < len(matrix.samples):
+        return None, torch.zeros_like(by_season)
+    years = np.array([sample.season.year for sample in matrix.samples])
+    known = (tensor.cpu().numpy() for tensor in (by_season, folds))
+    neighbours, held_out = fit_neighbours(years, positions, *known)
+    return neighbours, torch.from_numpy(held_out).to(by_season)
 
 
 def _boosting_parameters(pixels: int, lead: int) -> BoostingParameters:

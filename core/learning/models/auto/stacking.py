@@ -18,7 +18,7 @@ WEIGHT_SPREAD = 0.25  # the prior's standard deviation around equal weights
 PATCHES_PER_FIELD = 10  # about so many parts of a field have independent errors
 # With so many seasons, the learners get half their weight in the level. From a few fields they also
 # learn to recognise neighbours, which holding out fields does not reveal.
-HALF_TRUST_SEASONS = 30
+HALF_TRUST_SEASONS = 100
 # A pattern's contrast is partly noise and haze. It is drawn to the usual one by one of these powers
 # of their ratio, and never raised by more than this factor.
 DAMPINGS, MAX_BOOST = (0.0, 0.5), 1.5
@@ -50,9 +50,13 @@ class PixelGroups:
 class StackerInputs:
     seasons: PixelGroups
     predictions: Tensor  # (learner, pixel)
-    chlorophyll: Tensor  # (season,), less the crop's usual
+    chlorophyll: Tensor  # (pixel,), less the crop's usual
     static: dict[str, Tensor]  # (feature, pixel)
     weather: Tensor | None  # (feature, season)
+
+    @property
+    def field_chlorophyll(self) -> Tensor:
+        return self.seasons.means(self.chlorophyll[None])[0]
 
     def levels(self) -> tuple[Tensor, dict[str, Tensor]]:
         static = {name: self.seasons.means(rows) for name, rows in self.static.items()}
@@ -96,7 +100,7 @@ class Stacker:
         return {*self.level.corrections, *self.pattern.corrections}
 
     def __call__(self, inputs: StackerInputs) -> Tensor:
-        levels = self.level(*inputs.levels()) + self.response * inputs.chlorophyll
+        levels = self.level(*inputs.levels()) + self.response * inputs.field_chlorophyll
         pattern = self.pattern(*inputs.patterns(self.contrasts, self.damping))
         return levels[inputs.seasons.index] + pattern
 
@@ -113,7 +117,7 @@ class Stacker:
         learners, covariates = inputs.levels()
         weights = _blend_weights(learners, means, cases) * cases / (cases + HALF_TRUST_SEASONS)
         levels = weights @ learners
-        response, by_chlorophyll = _fit_response(inputs.chlorophyll, means - levels, folds)
+        response, by_chlorophyll = _fit_response(inputs.field_chlorophyll, means - levels, folds)
         level, levels, level_gains = _corrected(
             weights, levels + by_chlorophyll, covariates, means, folds, groups
         )
