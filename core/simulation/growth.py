@@ -37,6 +37,8 @@ def grow(plan: SeasonPlan, grid: Grid) -> CropGrowth:
     vigour = (
         0.05 * region.normal("vigour")
         + 0.05 * year.normal("vigour")
+        + plan.scenario.year_vigour.get(plan.harvest.year, 0)
+        + plan.scenario.rotation_gain * (plan.crop != plan.previous_crop)
         + 0.08 * field.normal("vigour")
         + 0.05 * season.normal("vigour")
         + 0.09 * persistence * field.pattern("vigour", grid, (70, 500))
@@ -56,6 +58,8 @@ def grow(plan: SeasonPlan, grid: Grid) -> CropGrowth:
         + 0.045 * season.normal("unseen")
         + 0.06 * season.pattern("unseen", grid, (40, 250))
     )
+    lasting = field.normal("lasting") + field.pattern("lasting", grid, (60, 300))
+    unseen += plan.scenario.lasting_effect * lasting
     usual = USUAL_YIELDS.get(plan.crop, find_crop(plan.crop).max_yield / 3.5)
     yields = usual * np.exp(vigour + grain_fill + unseen - _stress(plan, grid))
     return CropGrowth(grid, pixels_inside(outline, grid), vigour, grain_fill, yields)

@@ -1,7 +1,8 @@
 """What to simulate: where the fields lie, and what grows on them when."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -64,6 +65,7 @@ class SeasonPlan:
     crop: str
     seeding: date
     harvest: date
+    previous_crop: str
 
     @property
     def standing(self) -> bool:
@@ -84,13 +86,19 @@ class Scenario:
     fields: int = 8
     years: Sequence[int] = (2021, 2022, 2023)
     regions: int = 2
-    crops: Sequence[str] = ("wheat",)
+    crops: Sequence[str] = ("wheat",)  # a rotation, which the fields enter at different points
     countries: Sequence[str] = ("Germany",)
     field_ha: float = 5.0
     seed: int = 0
     # The spread of yield, as a share, that late drought, sand and hilltops cause without a trace
     # in the imagery. At 0, yield is independent of weather, soil and terrain.
     hidden_stress: float = 0.08
+    # The spread of yield, between fields and within them, that lasts and that no input shows.
+    lasting_effect: float = 0.0
+    rotation_gain: float = 0.0  # of a crop that follows another crop
+    # By year: the days by which crops develop late, and the share that they gain in vigour.
+    late_days: Mapping[int, int] = dataclasses.field(default_factory=dict, hash=False)
+    year_vigour: Mapping[int, float] = dataclasses.field(default_factory=dict, hash=False)
     revisit_days: int = 5
     cloudiness: float = 0.55  # the share of scenes that are wholly or partly cloudy
     standing_year: int | None = None  # one more year, not yet harvested
@@ -102,9 +110,9 @@ class Scenario:
     def plans(self) -> list[SeasonPlan]:
         years = [*self.years, *filter(None, [self.standing_year])]
         fields = [self._field(number) for number in range(self.fields)]
+        # Counting within the region keeps crop and region from coinciding.
         return [
-            # Counting within the region keeps crop and region from coinciding.
-            self._plan(field, self.crops[(number // self.regions + year) % len(self.crops)], year)
+            self._plan(field, number // self.regions + year, year)
             for number, field in enumerate(fields)
             for year in years
         ]
@@ -137,11 +145,15 @@ class Scenario:
         sized = shapely.affinity.scale(shape, scale, scale)
         return shapely.affinity.rotate(sized, random.uniform(0, 180))
 
-    def _plan(self, field: SimulatedField, name: str, year: int) -> SeasonPlan:
-        crop, lat = find_crop(name), field.region.climate.lat
+    def _plan(self, field: SimulatedField, turn: int, year: int) -> SeasonPlan:
+        crop, previous = (
+            find_crop(self.crops[step % len(self.crops)]) for step in (turn, turn - 1)
+        )
+        lat = field.region.climate.lat
         seeding, harvest = crop.usual_season(year, lat=lat)
         shared = field.region.stream.generator(year, "calendar").integers(-7, 8, 2)
         late_sown, late_cut = shared + field.stream.generator(year, "calendar").integers(-6, 7, 2)
-        harvest += timedelta(int(late_cut))
+        harvest += timedelta(int(late_cut) + self.late_days.get(year, 0))
         harvest = min(max(harvest, date(year, 1, 1)), date(year, 12, 31))
-        return SeasonPlan(self, field, crop.name, seeding + timedelta(int(late_sown)), harvest)
+        seeding += timedelta(int(late_sown))
+        return SeasonPlan(self, field, crop.name, seeding, harvest, previous.name)

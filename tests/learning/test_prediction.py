@@ -64,14 +64,14 @@ def test_a_higher_level_widens_the_interval(model, farm):
     assert wide["mean_lower"] < narrow["mean_lower"] < narrow["mean"] == wide["mean"]
 
 
-def test_a_new_year_after_only_two_gets_no_interval(farm_copy, fusion_file, tmp_path, caplog):
+def test_a_network_of_two_years_borrows_the_prior_for_a_new_one(farm_copy, fusion_file, tmp_path):
     output = tmp_path / "yield.tif"
     result = yieldsat.predict(fusion_file, farm=farm_copy.folder, years=[2022, 2023], output=output)
     for row in result["fields"]:
-        assert np.isnan(row["tonnes_upper"]) == (row["year"] == 2023)
-        assert ("no interval: a new year needs 3" in row["flags"]) == (row["year"] == 2023)
-    assert np.isnan(read_raster(output).bands["lower"]).all()
-    assert "no interval" in caplog.text
+        assert row["tonnes_lower"] < row["tonnes"] < row["tonnes_upper"]
+        assert ("leans on a stated prior" in row["flags"]) == (row["year"] == 2023)
+    bands = read_raster(output).bands
+    assert np.array_equal(np.isfinite(bands["lower"]), np.isfinite(bands["yield"]))
 
 
 def test_an_unseen_crop_is_refused_and_the_rest_predicted(farm_copy, model_file, tmp_path):
@@ -136,9 +136,9 @@ def test_a_broken_or_foreign_model_file_is_one_plain_error(
     with pytest.raises(InputError, match="damaged"):
         files.load_model(path)
     with monkeypatch.context() as patch:
-        patch.setattr(files, "FORMAT", 2)
+        patch.setattr(files, "FORMAT", 3)
         files.save_model(path, model)
-    with pytest.raises(InputError, match=r"has format 2.*Update YieldSAT"):
+    with pytest.raises(InputError, match=r"has format 3.*Update YieldSAT"):
         files.load_model(path)
 
 

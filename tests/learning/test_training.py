@@ -33,7 +33,7 @@ def test_maps_of_noise_do_not_beat_the_average_and_it_says_so(one_year, tmp_path
         change_yields(season, lambda yields: 0 * yields + random.normal(7, 1, yields.shape))
     result = yieldsat.train(farm.folder, output=tmp_path / "model.safetensors")
     assert "does not beat the crop average" in result["summary"]
-    assert "Forecasts of wheat get no interval" in result["summary"]
+    assert "In a new year, the intervals of wheat lean on a stated prior" in result["summary"]
 
 
 def test_maps_labelled_bad_are_left_out_unless_asked_for(one_year, tmp_path, caplog):

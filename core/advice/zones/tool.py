@@ -43,7 +43,8 @@ def write_zones(
     maps = [YieldRaster.open(path) for path in dict.fromkeys(input)]
     if not ((farm and farm.has_maps()) or maps):
         raise InputError(
-            "No chosen season has imagery, a prediction, or a yield map not labelled bad."
+            "No chosen season has a prediction, or a yield map not labelled bad. Imagery serves "
+            "for seasons that have neither."
         )
     if boundaries:
         fields = read_fields(boundaries)

@@ -12,8 +12,9 @@ from ..data.splits import group_by
 from .records import SeasonRecord
 
 WINDOW_DAYS = 60
-# The window ends no later than this before the calendar's harvest, nor that after the peak.
-SHORTEST_LEAD, AFTER_PEAK = 20, 45
+# The window ends at least so many days before the calendar's harvest, and while the usual crop
+# still has this share of its greatest cover.
+SHORTEST_LEAD, STILL_GREEN = 20, 0.5
 LEAD_STEP = 5
 # The canopy counts in full from the first of these leads, and hardly at all before the second.
 FULL_LEAD, EARLIEST_LEAD, LEAST_RELEVANCE = 60, 150, 0.1
@@ -69,8 +70,9 @@ def _delay(record: SeasonRecord, scenes: int, usual: UsualCurve) -> int:
 
 @lru_cache(maxsize=2**15)
 def _canopy(record: SeasonRecord, scenes: int, usual: UsualCurve, lead: int) -> float:
-    peak = usual.days[int(np.argmax(usual.ndvi))]
-    end = min(-lead, peak + AFTER_PEAK)
+    cover = _cover(np.array(usual.ndvi))
+    peak, least = usual.days[cover.argmax()], STILL_GREEN * cover.max()
+    end = min(-lead, usual.days[np.flatnonzero(cover >= least)[-1]])
     days, ndvi = np.array(record.days[:scenes]), np.array(record.ndvi[:scenes])
     if not (np.abs(days - end + WINDOW_DAYS / 2) <= WINDOW_DAYS / 2 + LEAD_STEP).any():
         return np.nan
@@ -80,7 +82,7 @@ def _canopy(record: SeasonRecord, scenes: int, usual: UsualCurve, lead: int) -> 
     window = np.arange(end - WINDOW_DAYS, end)
     observed, expected = (np.interp(window, days, row).mean() for row in (_cover(ndvi), expected))
     # Over nearly bare soil a ratio would be noise.
-    unit = max(expected, _cover(np.array(max(usual.ndvi))) / 2, 0.1)
+    unit = max(expected, least, 0.1)
     return float(1 + relevance(lead) * (observed - expected) / unit)
 
 

@@ -15,8 +15,8 @@ from scipy.special import ndtr, softmax
 # Prior standard deviations, as shares of the crop's average yield.
 CROP_SD, COUNTRY_SD, CLIENT_SD = 0.5, 0.2, 0.08
 TYPICAL_SD = 0.1  # of a typical yield that the user gives
-YEAR_SD = 0.1  # shared by a year's fields, and not shown by the canopy
-SEASON_SD = 0.1  # of one field in one year
+YEAR_SD = 0.08  # shared by a year's fields, and not shown by the canopy
+SEASON_SD = 0.08  # of one field in one year
 FIELD_SD = 0.12  # lasting, and the same for every crop
 # The logarithm of each of those three may be off by this much: all together, and each by itself.
 COMMON_DOUBT, SEPARATE_DOUBT = 0.6, 0.5
@@ -154,7 +154,8 @@ def _variance_grid() -> tuple[np.ndarray, ...]:
     common, separate = np.linspace(-3, 3, 15), np.linspace(-2, 2, 5)
     scores = np.array(list(product(common, separate, separate))).T
     season = np.exp(2 * COMMON_DOUBT * scores[0])
-    field, year = season * np.exp(2 * SEPARATE_DOUBT * scores[1:])
+    # That a client's fields are alike says less about its weather than about its fields.
+    field, year = [season, np.sqrt(season)] * np.exp(2 * SEPARATE_DOUBT * scores[1:])
     return SEASON_SD**2 * season, FIELD_SD**2 * field, YEAR_SD**2 * year, -(scores**2).sum(0) / 2
 
 

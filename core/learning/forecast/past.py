@@ -161,12 +161,17 @@ class Past:
                 known.append(self.record(season))
             elif season.seeding <= day and (season.year >= year or day <= season.end):
                 seen_until[self.record(season)] = day
+        # What the farm says of a season replaces what the model was told, unless it has no yield.
+        learnt = {(record.id, record.field_id): record for record in self._learnt}
+        for record in list(seen_until):
+            if (key := (record.id, record.field_id)) in learnt:
+                if record.mean_yield or record not in known:
+                    del learnt[key]
+                else:
+                    del seen_until[record]
         rows = {record.id: row for row, record in enumerate(seen_until)}
-        # What the farm says of a season now replaces what the model was told.
-        present = {(record.id, record.field_id) for record in seen_until}
-        learnt = [row for row in self._learnt if (row.id, row.field_id) not in present]
-        seen_until |= dict.fromkeys(learnt, date.max)
-        known = [record for record in (*known, *learnt) if record.mean_yield]
+        seen_until |= dict.fromkeys(learnt.values(), date.max)
+        known = [record for record in (*known, *learnt.values()) if record.mean_yield]
         return fit_levels(seen_until, set(known), year, lead), rows, known
 
     @cached_property
