@@ -27,7 +27,7 @@ WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 MAX_CELLS = 40_000_000
 # A key of `DataFrame.attrs`: the lines above the header, with tabs between their cells.
 TITLE = "title"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1", "cp1251"]
 _DELIMITERS = "\t;|, "  # comma and space come last: they also occur within cells
 _HEAD_LINES = 200
 _FEWEST_EVEN_ROWS = 10

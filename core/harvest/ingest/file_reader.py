@@ -84,7 +84,12 @@ def _read_logs(file: InputFile) -> tuple[list[Log], list[InputError], dict[str, 
     settings = dict(file.settings)
     while True:
         try:
-            return *read_logs(file.path, Overrides(**settings)), settings
+            logs, faults = read_logs(file.path, Overrides(**settings))
+            # A unit that the user gave beats one that is only usual in the place.
+            is_offered = "yield_unit" in file.fallbacks.keys() - settings.keys()
+            if not (is_offered and any(log.unit_by_place for log in logs)):
+                return logs, faults, settings
+            settings["yield_unit"] = file.fallbacks["yield_unit"]
         except InputError as error:
             asked = (set(error.needs) & READER_SETTINGS & file.fallbacks.keys()) - {
                 "crop",

@@ -1,6 +1,7 @@
 """The columns that name things: crop, field, machine and the state of the header."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -155,5 +156,6 @@ def _state(text: str) -> bool | None:
 
 def _name(text: str) -> str | None:
     # Ag Leader numbers its fields, as in "F28:North", and some exports keep the quotes.
+    text = " ".join(unicodedata.normalize("NFC", text).split())
     name = re.sub(r"^F\d+:|(?<=\d)\.0$", "", text.strip('" ')).strip()
     return None if is_placeholder(name) else name

@@ -48,6 +48,7 @@ class Log:
     evidence: Sequence[ColumnEvidence]
     warnings: Sequence[InputWarning] = ()
     yield_unit: str | None = None  # in the file; None if the yield comes from the flow
+    unit_by_place: bool = False  # Only local custom chose it.
     in_bushels: bool = False
     region: str | None = None
     year: int | None = None  # where the file states one apart from its times
@@ -201,6 +202,7 @@ def _build_log(raw: RawLog) -> tuple[Log, np.ndarray, pd.Series | None]:
         region=region,
         mapping=_mapping(raw),
         yield_unit=wet_yield.unit,
+        unit_by_place=raw.unit_by_place,
         in_bushels=wet_yield.in_bushels,
         crop_in_name=named,
         season_types=season_types,

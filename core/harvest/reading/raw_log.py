@@ -56,6 +56,7 @@ class RawLog:
     evidence: list[ColumnEvidence] = field(default_factory=list)
     warnings: list[InputWarning] = field(default_factory=list)
     lon_lat: tuple[float, float] = (0.0, 0.0)
+    unit_by_place: bool = False  # Only local custom chose the yield's unit.
     _numbers: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod

@@ -120,7 +120,7 @@ def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
         if len(local) == 1 and local[0] in ordinary and tonnes[local[0]] >= _POOREST_USUAL:
             subject = f" for {crop.name}" if crop else ""
             reason = f"no other unit of {raw.place['name']} fits a median of {size:.4g}{subject}"
-            fitting = local
+            fitting, raw.unit_by_place = local, True
     if len(fitting) == 1:
         message = f"'{column.name}' is read as {fitting[0]}: {reason}. If not, set `yield_unit`."
         raw.warn(message, needs=("yield_unit",))

@@ -5,7 +5,7 @@ import shutil
 import geopandas as gpd
 import pandas as pd
 import pytest
-from support.harvests import UTM, add, drive, rectangle, save, save_polygons, seasons_of
+from support.harvests import UTM, YIELD, add, drive, rectangle, save, save_polygons, seasons_of
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
@@ -111,6 +111,13 @@ def test_crop_serves_for_placeholders_and_unknown_codes(stick, farm):
         ("b", "wheat"),
     ]
     assert [row["file"] for row in result["failed"]] == ["c.csv"]
+
+
+def test_a_given_unit_beats_the_custom_of_the_place(stick, farm):
+    save(stick / "a_wheat.csv", drive(level=90).rename(columns={YIELD: "Wet yield"}))
+    save(stick / "b_wheat.csv", drive(500, level=8))
+    seasons = add(stick, farm, yield_unit="sc/ha")["seasons"]
+    assert sorted(row["mean"] for row in seasons) == pytest.approx([5.4, 8], rel=0.01)
 
 
 @pytest.mark.parametrize("dropped", [["Time"], []])

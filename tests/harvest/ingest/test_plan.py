@@ -16,7 +16,7 @@ from yieldsat.core.tables.reading import read_table
 def preview(stick, farm, tmp_path):
     save(stick / "Huber" / "two.csv", drive(Field="=A"), drive(500, level=6, Field="007"))
     save(stick / "clock.csv", drive(1000, start="1970-01-01 10:00"))
-    save(stick / "unit.csv", drive(1500, level=60).rename(columns={YIELD: "Wet yield"}))
+    save(stick / "unit.csv", drive(1500, level=18).rename(columns={YIELD: "Wet yield"}))
     add(stick, farm, preview=tmp_path / "plan.csv")
     return tmp_path / "plan.csv"
 
@@ -65,7 +65,7 @@ def test_edits_are_followed_and_a_later_run_undoes_none(preview, stick, farm):
     assert list(seasons) == ["Hill_barley_2023", "clock_wheat_2022", "unit_wheat_2023"]
     assert seasons["Hill_barley_2023"].region == "Maier"
     assert seasons["clock_wheat_2022"].harvest_date == date(2022, 7, 25)
-    assert seasons["unit_wheat_2023"].record("yield")["mean"] == pytest.approx(6, rel=1e-3)
+    assert seasons["unit_wheat_2023"].record("yield")["mean"] == pytest.approx(1.8, rel=1e-3)
     before = contents(farm)
     assert add(stick, farm)["failed"] == []
     assert contents(farm) == before

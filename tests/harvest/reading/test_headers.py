@@ -64,7 +64,12 @@ def test_a_trial_with_rates_and_yields_is_a_harvest(table, imported, matches, tr
 
 @pytest.mark.parametrize(
     ("name", "crop"),
-    [("Winter barley yield", "barley"), ("Weizenertrag t/ha", "wheat"), ("RindeMaiz", "corn")],
+    [
+        ("Winter barley yield", "barley"),
+        ("Weizenertrag t/ha", "wheat"),
+        ("RindeMaiz", "corn"),
+        ("Resa orzo", "barley"),
+    ],
 )
 def test_a_crop_beside_the_yield(table, imported, matches, truth, name, crop):
     found = imported(table(truth, {name: truth.wet}))
@@ -118,7 +123,14 @@ def test_other_columns_stay_unknown():
 )
 def test_further_languages(tmp_path, imported, matches, truth, header):
     rows = truth.assign(wet=truth.wet * 10)[["lon", "lat", "wet", "moisture", "swath", "time"]]
-    path = logs.save(tmp_path / "a.csv", rows, header=header.split(";"), sep=";", decimal=",")
+    path = logs.save(
+        tmp_path / "a.csv",
+        rows,
+        header=header.split(";"),
+        sep=";",
+        decimal=",",
+        encoding="cp1251" if "Широта" in header else "utf-8",
+    )
     matches(imported(path).points, truth, "moisture", "swath", "time")
 
 
@@ -154,6 +166,12 @@ def test_but_not_because_numbers_were_split(tmp_path, imported, row):
 def test_placeholders_name_nothing(table, imported, truth, blank):
     found = imported(table(truth, {"Yield t/ha": truth.wet, "Crop": blank, "Field": blank}))
     assert (found.result["crop"], found.result["fields"]) == (None, [])
+
+
+def test_one_name_in_two_spellings_is_one_field(table, imported, truth):
+    names = np.resize(["Am Bühl", "Am\xa0Bu\u0308hl"], len(truth))
+    found = imported(table(truth, {"Yield t/ha": truth.wet, "Field": names}))
+    assert found.result["fields"] == ["Am Bühl"]
 
 
 def test_a_name_beats_a_number(table, imported, truth):
