@@ -17,11 +17,13 @@ DELAY_SPREAD, HEIGHT_SPREAD, BASE_SPREAD, NDVI_NOISE = 20.0, 0.25, 0.06, 0.04
 # Scenes within so many days of each other share their errors, and together count as one.
 INDEPENDENT_DAYS = 10
 BARE_NDVI = 0.2
+MAX_SCALING = 1.5  # standard deviations of height and base that do not count as a misfit
 # A seedbed is no greener than this, lies within this of the lowest NDVI, and the crop adds this.
 MAX_SEEDBED_NDVI, SEEDBED_RANGE, MIN_RISE = 0.4, 0.05, 0.15
-SEEDING_SEARCH = 75  # days either side of an assumed date
+SEEDING_SEARCH = 90  # days after an assumed date, and half as many before it
 EMERGENCE_DAYS = 14  # from seeding until a crop shows in the NDVI
 MAX_SEEDING_GAP = 50  # days without a scene, in which the crop emerged
+MAX_RISE_DAYS = 60  # a slower crop is wintering, and its curve does not date its seeding
 
 
 @dataclass(frozen=True)
@@ -118,14 +120,17 @@ class UsualCurve:
         squares = (errors - design.swapaxes(1, 2) @ fitted)[..., 0] ** 2 @ weights
         cost = squares / NDVI_NOISE**2 + (fitted**2).sum((1, 2)) + (delays / DELAY_SPREAD) ** 2
         chances = np.exp((cost.min() - cost) / 2)
-        misfit = np.sqrt(squares[cost.argmin()] / weights.sum())
+        # Scaled to nothing, the usual curve would even fit a fallow.
+        best = cost.argmin()
+        unexplained = errors[best] - design[best].T @ fitted[best].clip(-MAX_SCALING, MAX_SCALING)
+        misfit = np.sqrt(np.average(unexplained[:, 0] ** 2, weights=weights))
         return Development(round(np.average(delays, weights=chances)), float(misfit), self)
 
 
 def observed_seeding(curve: GreenCurve, assumed: date) -> date | None:
     """When the crop was sown, or None unless the scenes show a seedbed and then a crop on it."""
     days = curve.days_from(assumed)
-    near = np.flatnonzero(np.abs(days) <= SEEDING_SEARCH)
+    near = np.flatnonzero((days >= -SEEDING_SEARCH / 2) & (days <= SEEDING_SEARCH))
     if not len(near):
         return None
     lowest = near[curve.ndvi[near].argmin()]
@@ -133,9 +138,13 @@ def observed_seeding(curve: GreenCurve, assumed: date) -> date | None:
     if curve.ndvi[lowest] > MAX_SEEDBED_NDVI or rise.max() < MIN_RISE:
         return None
     # A field can lie bare for months, so count back from the end of that time.
-    last_bare = lowest + np.flatnonzero(rise[: (rise >= MIN_RISE).argmax()] <= SEEDBED_RANGE)[-1]
+    risen = (rise >= MIN_RISE).argmax()
+    last_bare = lowest + np.flatnonzero(rise[:risen] <= SEEDBED_RANGE)[-1]
     pair = slice(last_bare, last_bare + 2)
     if np.ptp(days[pair]) > MAX_SEEDING_GAP:
         return None
     shows = np.interp(curve.ndvi[lowest] + SEEDBED_RANGE, curve.ndvi[pair], days[pair])
-    return assumed + timedelta(round(shows) - EMERGENCE_DAYS)
+    sown = round(shows) - EMERGENCE_DAYS
+    if sown > SEEDING_SEARCH or days[lowest + risen] - shows > MAX_RISE_DAYS:
+        return None
+    return assumed + timedelta(sown)

@@ -151,6 +151,8 @@ def _row(season: Season, result: Prediction | str, shown: bool) -> dict[str, Any
         "as_of": str(summary.get("as_of") or ""),
         "scenes": summary.get("scenes", 0),
         "last_scene": str(summary.get("last_scene") or ""),
+        "days_late": float("nan") if summary.get("days_late") is None else summary["days_late"],
+        "observed_seeding": str(summary.get("observed_seeding") or ""),
         "in_raster": shown and bool(summary),
         "basis": summary.get("basis", ""),
         "flags": "; ".join(summary.get("flags", ())),

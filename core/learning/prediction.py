@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..common.crops import find_crop, known_crop
+from ..common.development import Development, observed_seeding
 from ..common.errors import InputError
 from ..farm.forecast_history import UsedHistory
 from ..farm.history import History
@@ -20,6 +21,7 @@ from .data.dataset import as_history
 from .data.labelled_season import place_name
 from .data.loader import load_field, modality_sources, source_convention
 from .evaluation.validation import Validation
+from .features.curve_checks import crop_flags, seeding_flags
 from .forecast.forecaster import FieldForecast, Forecaster
 from .forecast.past import Past
 from .forecast.track_record import TrackRecord
@@ -91,9 +93,9 @@ def predict_season(
 
     mean = float(forecast.bands["yield"].mean(dtype=float))
     means = {"": mean, "_lower": max(mean - forecast.margin, 0), "_upper": mean + forecast.margin}
-    scenes = (
-        estimate.scenes if estimate else past.record(labelled).curve.until(forecaster.day).dates
-    )
+    curve = past.record(labelled).curve.until(forecaster.day)
+    scenes = estimate.scenes if estimate else curve.dates
+    development = estimate.horizon.development if estimate else Development()
     alerts = (
         [f"no interval: {estimate.no_interval}"] if estimate and np.isnan(forecast.margin) else []
     )
@@ -110,11 +112,15 @@ def predict_season(
         "moisture_basis": moisture,
         "scenes": len(scenes),
         "last_scene": scenes[-1].item() if len(scenes) else None,
+        "days_late": development.delay if development.usual else None,
+        "observed_seeding": observed_seeding(curve, season.seeding_date),
         "basis": forecast.basis,
         "flags": [
             *_model_flags(model, season, validation),
             *alerts,
             *forecast.flags,
+            *(seeding_flags(curve, season.seeding_date) if season.seeding_assumed else ()),
+            *crop_flags(curve, season.crop, expected, development),
             *_imagery_flags(forecast, scenes, day or season.harvest_date, int(field.mask.sum())),
             *(f"made without {name}" for name in absent),
         ],

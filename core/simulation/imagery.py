@@ -39,6 +39,7 @@ def scenes(plan: SeasonPlan, growth: CropGrowth) -> Scenes:
         cloud, shadow = _sky(plan, growth, day, random)
         scl[shadow] = SCL_SHADOW
         scl[cloud > 0.3] = SCL_CLOUD
+        shadow |= _missed_shadow(plan, growth, day)
         shares *= (1 - cloud) * np.where(shadow, np.float32(0.45), np.float32(1))
         shares[-1] = cloud
         # What atmospheric correction and the viewing angle leave behind.
@@ -102,6 +103,14 @@ def _sky(
         return np.clip(1.5 * cloud, 0, 1), caster > 0.4
     haze = random.uniform(0.08, 0.25) * (random.random() < HAZY_SHARE * (cloudiness > 0))
     return np.full(grid.shape, haze, np.float32), unshaded
+
+
+def _missed_shadow(plan: SeasonPlan, growth: CropGrowth, day: date) -> np.ndarray:
+    """Of clouds beyond the field. They are laid out by region, so neighbours share them."""
+    region = plan.field.region.stream
+    if region.generator(day, "missed shadow").random() >= plan.scenario.missed_shadows:
+        return np.zeros(growth.grid.shape, bool)
+    return region.child(day).pattern("missed shadow", growth.grid, (300, 1500)) > 0.3
 
 
 def _observe(

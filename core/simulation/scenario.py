@@ -101,6 +101,7 @@ class Scenario:
     year_vigour: Mapping[int, float] = dataclasses.field(default_factory=dict, hash=False)
     revisit_days: int = 5
     cloudiness: float = 0.55  # the share of scenes that are wholly or partly cloudy
+    missed_shadows: float = 0.0  # the share of the other scenes with shadows that SCL misses
     standing_year: int | None = None  # one more year, not yet harvested
 
     @property

@@ -1,0 +1,47 @@
+"""Checking a season's stated crop and assumed seeding date against its NDVI curve."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from ...common.development import (
+    EMERGENCE_DAYS,
+    MAX_DELAY,
+    SEEDING_SEARCH,
+    Development,
+    GreenCurve,
+    observed_seeding,
+)
+
+SEEDING_TOLERANCE = 21  # days
+MAX_MISFIT = 0.12  # of NDVI
+MAX_PLAUSIBLE_DELAY = MAX_DELAY - 10
+# A crop is at its greenest within these days from its harvest, and any crop passes this NDVI.
+GREEN_FROM, FULLY_GROWN, GREEN_UNTIL, MIN_PEAK = -100, -50, -20, 0.3
+CLOSED_CANOPY = 0.55  # NDVI
+
+
+def seeding_flags(curve: GreenCurve, assumed: date) -> Iterator[str]:
+    days = curve.days_from(assumed)
+    if seen := observed_seeding(curve, assumed):
+        if abs((seen - assumed).days) > SEEDING_TOLERANCE:
+            yield f"seeding on {assumed} was assumed, but its curve says about {seen}"
+    elif len(days) and days[0] <= EMERGENCE_DAYS and days[-1] >= SEEDING_SEARCH / 2:
+        early = curve.ndvi[days <= SEEDING_SEARCH / 2]
+        if len(early) > 2 and early.min() > CLOSED_CANOPY:
+            yield f"seeding on {assumed} was assumed, but the field was green then and stayed so"
+
+
+def crop_flags(
+    curve: GreenCurve, crop: str, harvest: date, development: Development
+) -> Iterator[str]:
+    days = curve.days_from(harvest)
+    in_leaf = (days >= GREEN_FROM) & (days <= GREEN_UNTIL)
+    if (days[in_leaf] >= FULLY_GROWN).any() and curve.ndvi[in_leaf].max() < MIN_PEAK:
+        reason = "it is not green when it should be"
+    elif abs(development.delay) > MAX_PLAUSIBLE_DELAY:
+        reason = f"it is over a month {'late' if development.delay > 0 else 'early'}"
+    elif development.misfit > MAX_MISFIT:
+        reason = "it has another shape"
+    else:
+        return
+    yield f"its curve does not fit {crop}: {reason}. Check the crop and its dates"
