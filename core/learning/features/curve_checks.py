@@ -12,7 +12,8 @@ from ...common.development import (
     observed_seeding,
 )
 
-SEEDING_TOLERANCE = 21  # days
+# Days by which the observed seeding may precede or follow. Cold soil delays emergence by weeks.
+MAX_EARLIER, MAX_LATER = 21, 42
 MAX_MISFIT = 0.12  # of NDVI
 MAX_PLAUSIBLE_DELAY = MAX_DELAY - 10
 # A crop is at its greenest within these days from its harvest, and any crop passes this NDVI.
@@ -23,7 +24,7 @@ CLOSED_CANOPY = 0.55  # NDVI
 def seeding_flags(curve: GreenCurve, assumed: date) -> Iterator[str]:
     days = curve.days_from(assumed)
     if seen := observed_seeding(curve, assumed):
-        if abs((seen - assumed).days) > SEEDING_TOLERANCE:
+        if not -MAX_EARLIER <= (seen - assumed).days <= MAX_LATER:
             yield f"seeding on {assumed} was assumed, but its curve says about {seen}"
     elif len(days) and days[0] <= EMERGENCE_DAYS and days[-1] >= SEEDING_SEARCH / 2:
         early = curve.ndvi[days <= SEEDING_SEARCH / 2]
