@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
 from pathlib import Path
 
 import charset_normalizer
@@ -27,7 +27,7 @@ WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 MAX_CELLS = 40_000_000
 # A key of `DataFrame.attrs`: the lines above the header, with tabs between their cells.
 TITLE = "title"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1", "cp1251"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _DELIMITERS = "\t;|, "  # comma and space come last: they also occur within cells
 _HEAD_LINES = 200
 _FEWEST_EVEN_ROWS = 10
@@ -183,17 +183,18 @@ def _has_unnamed_columns(rows: list[list[str]], width: int, named: int) -> bool:
     def is_all(pattern: str, column: Sequence[str]) -> bool:
         return all(re.fullmatch(pattern, cell) for cell in column)
 
-    split_at_thousands = any(
-        is_all(r"-?[1-9]\d{0,2}", left) and is_all(r"\d{3}([.,]\d+)?", right)
-        for left, right in pairwise(columns[: named + 1])
-    )
-    split_at_time = any(
-        is_all(r"\d+[-./]\d+[-./]\d+", left) and is_all(r"\d+:.*", right)
-        for left, right in pairwise(columns[: named + 1])
-    )
+    def is_split(left: Sequence[str], right: Sequence[str]) -> bool:
+        if is_all(r"-?\d+", left) and is_all(r"\d+", right):
+            # Decimals jump about, while flags, counters and clocks move in even steps.
+            steps = Counter(int(after) - int(before) for before, after in pairwise(right))
+            if 2 * max(steps.values()) < len(right):
+                return True
+        at_thousands = is_all(r"-?[1-9]\d{0,2}", left) and is_all(r"\d{3}([.,]\d+)?", right)
+        return at_thousands or (is_all(r"\d+[-./]\d+[-./]\d+", left) and is_all(r"\d+:.*", right))
+
     # Without a single decimal mark, it is probably those that were taken for delimiters.
     has_decimals = bool(decimal_marks(cell for row in rows for cell in row))
-    return has_decimals and not (split_at_thousands or split_at_time)
+    return has_decimals and not any(starmap(is_split, pairwise(columns[: named + 1])))
 
 
 def _parse(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..common.errors import InputError
 from ..common.formats import NO_VALUE
-from ..common.text import plain_words
+from ..common.text import name_key
 
 # A key of `DataFrame.attrs`: the marks that the table is known to use before decimals.
 DECIMAL_MARKS = "decimal_marks"
@@ -19,11 +19,12 @@ NUMBER = r"^[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?$"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _OTHER_MARK = {".": ",", ",": "."}
 _NEITHER_MARK = "neither"
-# What software writes where nobody entered a name, as plain words.
+# What software writes where nobody entered a name, in lower-case words.
 _PLACEHOLDER = re.compile(
     r"|n ?a|nan|null|none|undefined|unbekannt|unbenannt|desconocido|desconhecido|inconnu|ninguno"
     r"|not (set|specified|assigned|available|defined)|nicht (zugeordnet|zugewiesen|definiert)"
-    r"|(no|unknown|default|unassigned|unspecified|unnamed|keine?|ohne|sin|sem|sans|aucune?)"
+    # Without a noun, "NO" is north-east, and "Sem" a surname.
+    r"|((no|sin|sem|sans)(?= )|unknown|default|unassigned|unspecified|unnamed|keine?|ohne|aucune?)"
     r"( (name|product|crop|field|farm|client|customer|grower|variety|data|produkt|frucht|kultur"
     r"|feld|schlag|kunde|betrieb|angabe|nombre|producto|cultivo|lote|campo|cliente|nome|produto"
     r"|cultura|nom|produit|culture))?"
@@ -51,7 +52,7 @@ def texts(table: pd.DataFrame, column: str) -> list[str | None]:
 
 def is_placeholder(name: str) -> bool:
     """Whether a name such as "NA", "---" or "NO Product" stands for no name."""
-    return bool(_PLACEHOLDER.fullmatch(plain_words(name)))
+    return bool(_PLACEHOLDER.fullmatch(" ".join(re.findall(r"[^\W_]+", name_key(name)))))
 
 
 def names(table: pd.DataFrame, column: str) -> list[str | None]:

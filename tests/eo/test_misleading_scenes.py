@@ -126,7 +126,13 @@ def test_an_import_without_a_clear_pixel_says_so(folder, caplog):
 
 @pytest.mark.parametrize(
     ("names", "are_bands"),
-    [("NDRE savi lai cab", False), ("b1 b2 b3 b4", True), ("Band_1 Band_2 Band_3 Band_4", True)],
+    [
+        ("NDRE savi lai cab", False),
+        ("NDVI_1 NDVI_2 NDVI_3 NDVI_4", False),
+        ("b1 b2 b3 b4", True),
+        ("Band_1 Band_2 Band_3 Band_4", True),
+        ("band_0 band_1 band_2 band_3", True),
+    ],
 )
 def test_bands_overrules_only_descriptions_that_say_nothing(folder, names, are_bands):
     folder.write("20230510.tif", dict(zip(names.split(), [250, 500, 300, 3900], strict=True)))
@@ -137,6 +143,13 @@ def test_bands_overrules_only_descriptions_that_say_nothing(folder, names, are_b
     else:
         with pytest.raises(InputError, match="named as something else"):
             folder.run(**options)
+
+
+def test_a_files_name_beats_a_description_that_only_counts(folder):
+    for band in ("B04", "B08"):
+        folder.write(f"20230510_{band}.tif", {"b1": CROP[band]})
+    folder.run(assume_clear=True)
+    assert [level(folder.season, band) for band in ("B01", "B08")] == [0, CROP["B08"]]
 
 
 def test_no_other_raster_stops_an_import_or_enters_it(folder, caplog):

@@ -190,8 +190,9 @@ def _layers(
     names = [layer_in(description or "") for description in dataset.descriptions]
     # The Browser can add its data mask as a second band.
     if dataset.count == 1 or is_browser_band(name.stem):
-        if not names[0] and not is_derived(dataset.descriptions[0] or ""):
-            names = [layer_in(name.stem)]
+        is_described = names[0] and are_names(dataset.descriptions[:1])
+        if not (is_described or is_derived(dataset.descriptions[0] or "")):
+            names = [layer_in(name.stem) or names[0]]
     elif not are_names(dataset.descriptions):
         names = [layer_in(band) for band in bands] if dataset.count == len(bands) else []
         is_picture = dataset.count < 4 or dataset.dtypes[0] == "uint8" or is_derived(name.stem)

@@ -74,9 +74,13 @@ def is_derived(name: str) -> bool:
 
 def are_names(descriptions: Sequence[str | None]) -> bool:
     """Whether a stack's descriptions say more than "Band 1", "b1" or "490 nm"."""
-    return not all(
-        re.fullmatch(rf"(?!B0)(.*\D)?0*{number}|[\d.]* ?(nm)?", text or "")
-        for number, text in enumerate(descriptions, 1)
+    texts = [text or "" for text in descriptions]
+    return any(map(is_derived, texts)) or not any(
+        all(
+            re.fullmatch(rf"(?!B0)(.*\D)?0*{number}|[\d.]* ?(nm)?", text)
+            for number, text in enumerate(texts, first)
+        )
+        for first in (0, 1)
     )
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+import shapely
+
 from ...common import progress
 from ...common.errors import InputError
 from ...common.files import origin_of
@@ -24,8 +26,9 @@ from .updating import FarmUpdate
 
 _BOUNDARY_WORD = re.compile(
     r"boundar|\bbdy|\bbnd|border|outline|fields\b|paddocks|grenze|schlage|felder|limite|contorn"
-    r"|contour|perimet|lotes|talhoes|parcel|confin|granic|hranic|границ|контур"
+    r"|perimet|lotes|talhoes|parcel[al]|confin|granic|hranic|границ|контур"
 )
+_ONE_METRE = 0.00001  # degrees
 # In the name of a file or an attribute, these show parts of fields.
 _PART_WORD = re.compile(
     r"\b(zon[aei]s?|zonen|rate|rx|prescri\w*|dos(e|is)|soil\w*|boden\w*|suelos?|musym|mukey|ambientes?"
@@ -107,6 +110,15 @@ def _boundaries(path: Path, name: str) -> list[FieldPolygon]:
         and path.suffix.lower() != ".xml"
     ):
         return []
+    if path.name.lower() == TASK_FILE or _BOUNDARY_WORD.search(plain_words(path.stem)):
+        return polygons
     has_names = len({name for name in names if not name.isdecimal()}) == len(polygons)
-    is_stated = path.name.lower() == TASK_FILE or _BOUNDARY_WORD.search(plain_words(name))
-    return polygons if is_stated or has_names else []
+    return _apart(polygons) if has_names or _BOUNDARY_WORD.search(plain_words(name)) else []
+
+
+def _apart(polygons: list[FieldPolygon]) -> list[FieldPolygon]:
+    """Those that touch no other. The rest may be zones or land parcels of one field."""
+    shapes = [polygon.boundary for polygon in polygons]
+    first, second = shapely.STRtree(shapes).query(shapes, "dwithin", _ONE_METRE)
+    touching = set(first[first != second].tolist())
+    return [polygon for index, polygon in enumerate(polygons) if index not in touching]

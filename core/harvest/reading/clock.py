@@ -22,7 +22,7 @@ _LAST_SECOND = 4e9  # 2096: later times are noise, and some formats cannot hold 
 
 def read_times(raw: RawLog) -> np.ndarray:
     """Each point's time, from one column or several; NaT if unknown."""
-    days, clock = _days_from_parts(raw), _clock_from_parts(raw)
+    days, clock = _days_from_parts(raw), _clock_from_parts(raw, "hour", "minute", "second")
     for column in raw.columns_for("time") if days is None or clock is None else ():
         times, spelling = _parse(raw, column)
         known = sample(times[~np.isnat(times)])
@@ -37,6 +37,8 @@ def read_times(raw: RawLog) -> np.ndarray:
             days = None
         if clock is not None and (dated or days is not None):
             break
+    if clock is None:
+        clock = _clock_from_parts(raw, "hour", "minute")
     return _on_given_date(raw, _combine(days, clock, len(raw.table)))
 
 
@@ -90,13 +92,12 @@ def _days_from_parts(raw: RawLog) -> np.ndarray | None:
     return None
 
 
-def _clock_from_parts(raw: RawLog) -> np.ndarray | None:
-    for roles in (("hour", "minute", "second"), ("hour", "minute")):
-        if parts := _parts(raw, *roles):
-            seconds = np.dot((3600, 60, 1)[: len(parts)], parts)
-            if 0 < positive_median(seconds) <= 86_400:
-                _record_parts(raw, roles)
-                return _from_seconds(seconds)
+def _clock_from_parts(raw: RawLog, *roles: str) -> np.ndarray | None:
+    if parts := _parts(raw, *roles):
+        seconds = np.dot((3600, 60, 1)[: len(parts)], parts)
+        if 0 < positive_median(seconds) <= 86_400:
+            _record_parts(raw, roles)
+            return _from_seconds(seconds)
     return None
 
 

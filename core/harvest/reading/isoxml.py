@@ -1,6 +1,7 @@
 """ISO 11783-10 task data: TASKDATA.XML and the time logs beside it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -13,7 +14,7 @@ from ...gis.task_data import TaskData
 from ...tables.values import is_placeholder
 from .overrides import Overrides
 from .raw_log import MissingLog, NotALog, RawLog, check_size, positive_median
-from .timelog import decode
+from .timelog import TimeLog, decode
 from .vocabulary import Column, VendorLayout
 
 MAX_BINARY_BYTES = 1_000_000_000
@@ -35,6 +36,16 @@ _WIDTH, _MAXIMUM_WIDTH, _MOISTURE, _DRY_BASIS = 67, 70, 99, 184
 _SECTION = "4"  # a type of device element
 _PARTS_PER_MILLION = (_MOISTURE, _DRY_BASIS)
 _RECORD = [Column(name, name, reason="the time log") for name in ("x", "y", "time", "machine")]
+_FIXED_WIDTH = "fixed width"
+# The crop codes of Case IH and New Holland, as AgGateway's ADAPT plugin reads them.
+_CNH_CROP = "P094_Crop_Type"
+_CNH_CROPS = {
+    "0": "soybean", "1": "corn", "2": "wheat", "3": "oats", "4": "winter rye", "5": "winter barley",
+    "6": "sorghum", "8": "dry beans", "9": "corn", "10": "canola", "11": "rice", "12": "sunflower",
+    "14": "corn", "17": "winter barley", "18": "spring barley", "26": "flax", "31": "lentils",
+    "39": "chickpeas", "40": "peas", "41": "rapeseed", "44": "spring rye", "46": "triticale",
+    "47": "durum", "48": "spring wheat", "49": "winter wheat",
+}  # fmt: skip
 _ELEVATION = Column("up", "elevation", "mm", "the time log")
 
 
@@ -60,7 +71,7 @@ class _TaskSet(TaskData):
 
     def read(self, task: Element, overrides: Overrides) -> RawLog:
         warnings: list[InputWarning] = []
-        tables, count, missing = [], 0, []
+        tables, count, missing, siblings = [], 0, [], []
         for name in dict.fromkeys(element.get("A", "") for element in task.findall("TLG")):
             try:
                 table = self._read_log(name, warnings)
@@ -68,12 +79,19 @@ class _TaskSet(TaskData):
                 missing.append(error)
                 warnings.append(InputWarning(f"{error} That part of the harvest is left out."))
                 continue
-            if table is not None:
+            if table is None:
+                siblings.append(name)
+            else:
                 tables.append(table)
                 check_size(count := count + len(table))
         if not count:
             raise missing[0] if missing else NotALog("It logs no yield or grain flow.")
         table = pd.concat(tables, ignore_index=True)
+        for name in siblings:
+            with suppress(InputError):
+                self._complete(table, name)
+        if _FIXED_WIDTH in table:
+            _fill(table, _WIDTH, table.pop(_FIXED_WIDTH))
         known = (*_RECORD, _ELEVATION, *_QUANTITIES.values())
         columns = [column for column in known if column.name in table]
         basis = table.get(f"DDI {_DRY_BASIS}")
@@ -91,30 +109,56 @@ class _TaskSet(TaskData):
         harvesting = [index for index, ddi in wanted.items() if ddi in _HARVEST]
         if not harvesting:
             return None
-        binary = self._log_file(f"{name}.bin")
-        if binary.stat().st_size > MAX_BINARY_BYTES:
-            raise InputError(f"{binary.name} is above the limit of {MAX_BINARY_BYTES:,} bytes.")
-        # Sections repeat the quantities of the whole machine, whose element has the lowest number.
-        wanted = dict(sorted(wanted.items(), key=lambda pair: self._number(entries[pair[0]]))[:32])
-        log = decode(template, binary.read_bytes(), wanted)
+        log, values_by_ddi = self._decode(name, template, wanted)
         if log.truncated:
-            warnings.append(InputWarning(f"{binary.name} ends within a record, which is left out."))
+            warnings.append(InputWarning(f"{name}.bin ends within a record, which is left out."))
         columns: dict[str, object] = {"x": log.lon, "y": log.lat, "time": log.time}
         columns[_ELEVATION.name] = log.up
-        for index, ddi in wanted.items():
-            values = log.values[index]
-            if np.isfinite(positive_median(values)) or (ddi == _DRY_BASIS and (values == 0).any()):
-                scale = 1e4 if ddi in _PARTS_PER_MILLION else 1
-                columns.setdefault(f"DDI {ddi}", values / scale)
-        widths = [index for index, ddi in wanted.items() if ddi == _WIDTH]
+        columns |= {f"DDI {ddi}": values for ddi, values in values_by_ddi.items()}
+        widths = [index for index in log.values if wanted[index] == _WIDTH]
         if widths and all(self._is_section(entries[index]) for index in widths):
             columns[f"DDI {_WIDTH}"] = np.nansum([log.values[index] for index in widths], axis=0)
         if known := self.devices.get(entries[harvesting[0]].get("C")):
             device = known[0]
             columns["machine"] = " ".join(filter(None, map(device.get, "BE"))) or device.get("A")
             if width := _fixed_width(device):
-                columns.setdefault(f"DDI {_WIDTH}", width)
+                columns[_FIXED_WIDTH] = width
         return pd.DataFrame(columns) if len(log.time) else None
+
+    def _complete(self, table: pd.DataFrame, name: str) -> None:
+        """A log holds 255 quantities. The rest lie in a sibling with the same times and places."""
+        template = self.parse(self._log_file(f"{name}.xml"))
+        wanted = {
+            index: ddi
+            for index, entry in enumerate(template.findall("DLV")[:256])
+            if (ddi := _ddi(entry.get("A"))) in (_WIDTH, _MOISTURE, _DRY_BASIS)
+            and not self._is_section(entry)
+        }
+        if not wanted:
+            return
+        log, values_by_ddi = self._decode(name, template, wanted)
+        key = ["x", "y", "time"]
+        sibling = pd.DataFrame({"x": log.lon, "y": log.lat, "time": log.time} | values_by_ddi)
+        matched = table[key].merge(sibling.drop_duplicates(key), how="left")
+        for ddi in values_by_ddi:
+            _fill(table, ddi, matched[ddi])
+
+    def _decode(
+        self, name: str, template: Element, wanted: dict[int, int]
+    ) -> tuple[TimeLog, dict[int, np.ndarray]]:
+        """`wanted` has the DDIs by their index in the template."""
+        binary, entries = self._log_file(f"{name}.bin"), template.findall("DLV")
+        if binary.stat().st_size > MAX_BINARY_BYTES:
+            raise InputError(f"{binary.name} is above the limit of {MAX_BINARY_BYTES:,} bytes.")
+        # Sections repeat the quantities of the whole machine, whose element has the lowest number.
+        indices = sorted(wanted, key=lambda index: self._number(entries[index]))[:32]
+        log = decode(template, binary.read_bytes(), indices)
+        values_by_ddi: dict[int, np.ndarray] = {}
+        for index in indices:
+            ddi, values = wanted[index], log.values[index]
+            if np.isfinite(positive_median(values)) or (ddi == _DRY_BASIS and (values == 0).any()):
+                values_by_ddi.setdefault(ddi, values / (1e4 if ddi in _PARTS_PER_MILLION else 1))
+        return log, values_by_ddi
 
     def _number(self, entry: Element) -> int:
         known = self.devices.get(entry.get("C"))
@@ -127,12 +171,16 @@ class _TaskSet(TaskData):
 
     def _describe(self, task: Element) -> dict[str, str]:
         field, allocation = task.get("E"), task.find("PAN")
-        product = None if allocation is None else self.attribute("PDT", allocation.get("A"), "B")
+        product_id = None if allocation is None else allocation.get("A")
+        product = self.attribute("PDT", product_id, "B")
+        code = task.get(_CNH_CROP) or self.attribute("PDT", product_id, _CNH_CROP)
         stated = {
             "title": task.get("B"),
             "field": self.attribute("PFD", field, "C") or task.get("B"),
             "region": self.client(task.get("C"), task.get("D")),
-            "crop": self.attribute("CTP", self.attribute("PFD", field, "G"), "B") or product,
+            "crop": _CNH_CROPS.get(code or "")
+            or self.attribute("CTP", self.attribute("PFD", field, "G"), "B")
+            or product,
             "variety": self.varieties.get(self.attribute("PFD", field, "H") or ""),
             "product": product,
         }
@@ -143,6 +191,11 @@ class _TaskSet(TaskData):
             return self.file(name)
         except InputError as error:
             raise MissingLog(error.message) from error
+
+
+def _fill(table: pd.DataFrame, ddi: int, values: pd.Series) -> None:
+    if values.notna().any():
+        table[f"DDI {ddi}"] = table.get(f"DDI {ddi}", values).fillna(values)
 
 
 def _fixed_width(device: Element) -> float:

@@ -82,7 +82,10 @@ def read_crop(raw: RawLog) -> pd.Series | str | None:
     ]
     # "Product" may hold a variety while another column holds the crop.
     read.sort(key=lambda pair: not any(map(recognise_crop, pair[1].dropna().unique()[:20])))
-    in_header = next((column for column in raw.columns_for(*YIELD_ROLES) if column.crop), None)
+    headed = (column for column in raw.columns_for(*YIELD_ROLES) if column.crop)
+    in_header = next(
+        (column for column in headed if column.crop != "beans" or crop_in(column.name, raw)), None
+    )
     for column, names in read:
         if names.isin(list(crops())).any() or (names.notna().any() and not in_header):
             raw.record_column(column)

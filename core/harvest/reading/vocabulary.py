@@ -94,11 +94,11 @@ def recognise(names: Sequence[str]) -> tuple[VendorLayout, list[Column]]:
     layout, ranked = next(fitting, VendorLayout()), []
     may_be_abbreviated = all(len(name) <= _CUT_LENGTH for name in names)
     for name, full in spelled.items():
-        found = _read_name(full) or _read_beside_crop(full)
+        found = _read_homonym(full, present) or _read_name(full) or _read_beside_crop(full)
         if not found and may_be_abbreviated:
             found = _read_without_vowels(full)
         if found and not _is_amount_per_point(found[1], layout, present):
-            ranked.append((found[0], replace(_in_context(found[1], layout, present), name=name)))
+            ranked.append((found[0], replace(_with_fixed_unit(found[1], layout), name=name)))
     return layout, [column for _, column in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -130,16 +130,18 @@ def _is_amount_per_point(column: Column, layout: VendorLayout, present: Collecti
     return column.role in YIELD_ROLES and (has_twin or (column.vague and layout.amounts_per_point))
 
 
-def _in_context(column: Column, layout: VendorLayout, present: Collection[str]) -> Column:
+def _with_fixed_unit(column: Column, layout: VendorLayout) -> Column:
     if layout.mass_yield_unit and column.measure == "mass" and not column.unit:
         return replace(column, unit=layout.mass_yield_unit, reason=f"fixed by {layout.name}")
+    return column
+
+
+def _read_homonym(name: str, present: Collection[str]) -> tuple[int, Column] | None:
     for entry in VOCABULARY["homonyms"]:
         beside = tuple(map(_letters, entry["beside"]))
-        if _letters(column.name) == entry["name"] and any(
-            name.startswith(beside) for name in present
-        ):
-            return Column(column.name, entry["role"])
-    return column
+        if _letters(name) == entry["name"] and any(other.startswith(beside) for other in present):
+            return 50, Column(name, entry["role"])  # It ranks below the names that need no context.
+    return None
 
 
 @lru_cache(maxsize=4096)

@@ -90,6 +90,9 @@ def test_boundaries_among_the_logs(stick, farm, tmp_path, kind):
         ("fields", 50, {"zone": [1, 2]}),
         ("b", 50, {"id": [1, 2]}),
         ("b", 50, {"name": ["Zone A", "Zone B"]}),
+        ("management", 50, {"name": ["High", "Low"]}),
+        ("yield_contours", 50, {"id": [1, 2]}),
+        ("parcels", 50, {"name": ["114/2", "115"]}),
         ("boundaries", 900, {"name": ["Estate", "Forest"]}),
     ],
 )
@@ -99,6 +102,14 @@ def test_other_polygons_are_not_taken(stick, farm, name, width, columns):
     save_polygons(stick / f"{name}.gpkg", shapes, **columns)
     add(stick, farm)
     assert [traced for *_, traced in described(farm)] == [True]
+
+
+def test_a_layer_of_boundaries_divides_a_log(stick, farm):
+    save(stick / "a_wheat.csv", drive())
+    halves = [rectangle(width=50), rectangle(50, width=50)]
+    save_polygons(stick / "boundaries.gpkg", halves, name=["Mill", "Pond"])
+    add(stick, farm)
+    assert described(farm) == [("Mill", 0.5, False), ("Pond", 0.5, False)]
 
 
 def test_crop_serves_for_placeholders_and_unknown_codes(stick, farm):

@@ -43,7 +43,7 @@ def test_nor_is_it_where_the_file_has_no_other(table, imported, leaf):
     ("others", "share"),
     [
         ({"Tgt_Rate_l": 900, "Width (m)": 9}, 1),
-        ({"Dosis aplicada (kg/ha)": 900, "Width (m)": 9, "Humedad": 60}, 1),
+        ({"Dosis aplicada (kg/ha)": 900, "Width (m)": 9}, 1),
         ({"Width (m)": 28}, 1),
         ({"Width (m)": 9}, 0.04),
     ],
@@ -129,7 +129,6 @@ def test_further_languages(tmp_path, imported, matches, truth, header):
         header=header.split(";"),
         sep=";",
         decimal=",",
-        encoding="cp1251" if "Широта" in header else "utf-8",
     )
     matches(imported(path).points, truth, "moisture", "swath", "time")
 
@@ -256,3 +255,73 @@ def test_what_looks_like_a_harvest_is_a_failure(
         imported(path)
     assert isinstance(raised.value, NotALog) != is_failure
     assert (f"could be {header.split()[2]}" in str(raised.value)) == is_failure
+
+
+@pytest.mark.parametrize("name", ["É", "Å", "Ça", "Champ à Paul", "NO", "Sem", "Nå"])
+def test_a_short_name_in_windows_1252_stays_itself(tmp_path, imported, name):
+    rows = logs.table(truth := logs.harvest(), {"Yield t/ha": truth.wet, "Field": name})
+    found = imported(logs.save(tmp_path / "a.csv", rows, sep=";", encoding="cp1252"))
+    assert found.result["fields"] == [name]
+
+
+@pytest.mark.parametrize("whole", [{"Time": "%Y-%m-%d %H:%M:%S"}, {"Time": "%H:%M:%S"}])
+def test_parts_do_not_displace_a_finer_time(table, imported, matches, truth, whole):
+    parts = {"Year": "%Y", "Month": "%m", "Day": "%d", "Hour": "%H", "Minute": "%M"} | whole
+    columns = {name: truth.time.dt.strftime(pattern) for name, pattern in parts.items()}
+    matches(imported(table(truth, columns | {"Yield t/ha": truth.wet})).points, truth, "time")
+
+
+def test_a_flow_with_moisture_and_a_rate_is_asked_about(table, imported, matches, truth):
+    columns = {"Flow (kg/s)": truth.flow, "Moisture": truth.moisture, "Seed rate": 180}
+    path = table(truth, columns | {"Width (m)": truth.swath, "Speed (km/h)": truth.speed})
+    with pytest.raises(InputError, match="Seed rate") as raised:
+        imported(path)
+    assert not isinstance(raised.value, NotALog)
+    matches(imported(path, columns="flow=Flow (kg/s)").points, truth)
+
+
+@pytest.mark.parametrize(("header", "fields"), [("Yield t/ha", []), ("Udbytte t/ha", ["Rock"])])
+def test_mark_is_a_field_only_in_danish(table, imported, truth, header, fields):
+    assert imported(table(truth, {header: truth.wet, "Mark": "Rock"})).result["fields"] == fields
+
+
+def test_cyrillic_in_a_legacy_encoding_is_a_failure(tmp_path, imported, truth):
+    header = ["Долгота", "Широта", "Урожайность"]
+    path = logs.save(
+        tmp_path / "a.csv", truth[["lon", "lat", "wet"]], header=header, encoding="cp1251"
+    )
+    with pytest.raises(InputError, match="driven passes"):
+        imported(path)
+
+
+def test_beans_in_an_american_header_name_no_crop(table, imported):
+    truth = logs.harvest(IOWA, mean=3.5)
+    assert imported(table(truth, {"Bean yield t/ha": truth.wet})).result["crop"] is None
+
+
+def test_decimal_commas_beside_points_are_no_extra_column(tmp_path, imported, truth):
+    rows = [
+        f"{row.lon},{row.lat},{f'{row.wet:.2f}'.replace('.', ',')}" for row in truth.itertuples()
+    ]
+    (path := tmp_path / "a.csv").write_text("\n".join(["lon,lat,yield (t/ha)", *rows]))
+    with pytest.raises(InputError, match="out of place"):
+        imported(path)
+
+
+@pytest.mark.parametrize("sibling_first", [False, True])
+def test_moisture_and_width_in_a_sibling_log(tmp_path, imported, matches, truth, sibling_first):
+    path = logs.task_set(tmp_path / "set", truth, [(84, "DET1", truth.wet * 1e5)])
+    others = [(99, "DET1", truth.moisture * 1e4), (67, "DET1", truth.swath * 1000)]
+    for file in logs.task_set(tmp_path / "other", truth, others).parent.glob("TLG*"):
+        file.rename(path.with_name(f"TLG00002{file.suffix}"))
+    place = "<TLG" if sibling_first else "</TSK>"
+    path.write_text(path.read_text().replace(place, f"<TLG A='TLG00002'/>{place}"))
+    matches(imported(path).points, truth, "moisture", "swath")
+
+
+def test_the_crop_code_of_case_ih_and_new_holland(tmp_path, imported, truth):
+    path = logs.task_set(tmp_path / "set", truth, [(84, "DET1", truth.wet * 1e5)])
+    path.write_text(
+        path.read_text().replace(' G="CTP1"', "").replace("<TSK", '<TSK P094_Crop_Type="10"')
+    )
+    assert imported(path).result["crop"] == "rapeseed"
