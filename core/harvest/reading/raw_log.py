@@ -81,13 +81,16 @@ class RawLog:
         flow = self.column_for("flow")
         if self.column_for(*YIELD_ROLES) or (flow and flow.chosen):
             return
+        # Sprayers and spreaders log a flow too, but seldom a moisture.
+        is_like_grain = flow and self.column_for("moisture")
         if rate := self.column_for("rate"):
-            raise NotALog(
-                f"It has a rate, '{rate.name}', and no yield, so it is about spreading, spraying "
-                "or planting. If it is a harvest, name its wet_yield or flow in `columns`."
+            # With a moisture it may be the harvest of a trial, which must not be skipped unseen.
+            raise (InputError if is_like_grain else NotALog)(
+                f"It has a rate, '{rate.name}', and no yield, like a log of spreading, spraying "
+                "or planting. If it is a harvest, name its wet_yield or flow in `columns`.",
+                needs=("columns",) if is_like_grain else (),
             )
-        # Sprayers and spreaders log a flow too, but no moisture.
-        if not (flow and (flow.unit or self.column_for("moisture"))):
+        if not (is_like_grain or (flow and flow.unit)):
             raise NotALog(
                 f"It has no yield or grain flow among its columns: {self.listed_names}. If it "
                 "is a harvest, name the column in `columns`, such as wet_yield=NAME.",
