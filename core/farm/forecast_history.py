@@ -1,5 +1,6 @@
 """The past harvests that a forecast rests on, and whether they have changed. Safe in QGIS."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,8 +12,10 @@ from ..common.files import fingerprint
 from ..common.text import name_key
 from .manifest import RECORD, load_manifest
 from .season import METADATA_FILE, REVIEW_FILE, Season, load_season
+from .store import LEDGER_FILE
 
 HISTORY = "history"
+MANY_SEASONS, RECHECK_SECONDS = 200, 5
 _FILES = (METADATA_FILE, REVIEW_FILE, "yield.json", f"{RECORD}.json")
 
 
@@ -52,8 +55,17 @@ def history_change(season: Season, record: Mapping[str, Any]) -> str:
         return "typical yield"
     if any(_stamp_of(farm / name) != stamp for name, stamp in used["ground"].items()):
         return "field's history"
-    stamps = [_stamp_of(farm / name) for name in used["others"]]
-    return "client's history" if fingerprint(stamps) != used["digest"] else ""
+    others = tuple(used["others"])
+    # A tool checks a large client's forecasts in one go, and reading all stamps for each would take
+    # minutes. So their digest stands for some seconds, unless a tool changes the farm.
+    moment = time.monotonic() // RECHECK_SECONDS if len(others) > MANY_SEASONS else object()
+    version = _file_version(farm / LEDGER_FILE), used["digest"], moment
+    return "client's history" if _digest(farm, others, version) != used["digest"] else ""
+
+
+@lru_cache(maxsize=16)
+def _digest(farm: Path, names: Sequence[str], version: object) -> str:
+    return fingerprint([_stamp_of(farm / name) for name in names])
 
 
 def _stamp_of(folder: Path) -> str:

@@ -73,6 +73,8 @@ def _summary(
     first = metrics["results"][0]
     if metrics["simulated"]:
         yield Notice("These seasons are simulated. The scores say nothing about real fields.")
+    if first["pixels"] == first["seasons"]:
+        yield Notice("These seasons have only their means, so pixel scores repeat field scores.")
     yield Paragraph(verdict(first, metrics["as_of"]))
     yield blocks.Headlines(
         [

@@ -190,7 +190,7 @@ class Forecaster:
         trust = self._trust
         flags = [FAR_FROM_TRAINING] if trust.is_far else []
         if level and (level.typical_yield or level.years < MIN_YEARS):
-            years = "no past" if level.typical_yield else f"only {_counted(level.years, 'year')}"
+            years = ("no past", "one year", "two years")[0 if level.typical_yield else level.years]
             flags.append(
                 f"with {years} of {self.season.crop}, the interval leans on a stated prior"
             )

@@ -30,7 +30,7 @@ MOST_MAPS, MOST_IMAGES = 6, 3
 class LevelForecast:
     level: Level
     typical_yield: float | None  # if it stands in for a past
-    years: int  # with a yield of this crop, on any field
+    years: int  # other than its own, with a yield of this crop, on any field
     of_field: int  # past harvests on its own ground
     used: list[str]  # the ids of the farm's seasons whose yields it rests on
 
@@ -54,7 +54,7 @@ class Past:
         self._by_field = group_by(seasons, lambda season: season.ground)
         self._by_client = group_by(seasons, self._client)
         self._records: dict[str, SeasonRecord] = {}
-        self._fit = lru_cache(maxsize=32)(self._fit_uncached)
+        self._fit = lru_cache(maxsize=256)(self._fit_uncached)
 
     def record(self, season: LabelledSeason) -> SeasonRecord:
         if season.id not in self._records:
@@ -101,13 +101,15 @@ class Past:
         row, typical_yield = rows[season.id], season.typical_yield or typical_yield
         harvested = [other for other in ground if self.record(other).mean_yield]
         shares = {other.ground: ground[other] for other in reversed(harvested)}
-        of_field = len(harvested) or sum(record.field_id == season.ground for record in known)
-        years = len({record.year for record in known if record.crop == season.crop})
+        in_model = (record for record in known if record.field_id == season.ground)
+        of_field = len({(other.year, other.crop) for other in harvested or in_model})
+        of_crop = {record.year for record in known if record.crop == season.crop}
+        years = len(of_crop - {season.year})
         used = [record.id for record in known if self._records.get(record.id) is record]
-        if typical_yield and not (of_field and years):
+        if typical_yield and not (of_field and of_crop):
             level = model.from_typical(row, typical_yield, of_field=bool(season.typical_yield))
             return LevelForecast(level, typical_yield, years, of_field, used)
-        if not years:
+        if not of_crop:
             return None
         total = max(sum(shares.values()), 1)
         level = model.predict(row, {name: share / total for name, share in shares.items()})

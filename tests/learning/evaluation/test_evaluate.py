@@ -57,9 +57,7 @@ def test_every_score_can_be_recomputed_from_the_pixels(evaluated):
         assert result["fold_deviation"]["pixel_r2"] == pytest.approx(
             np.std(folds, ddof=1), abs=1e-5
         )
-        if result["split"] == "year":
-            assert rows["lower"].isna().all()
-        elif result["model"] == "auto":
+        if result["model"] == "auto":
             covered = rows["observed"].between(rows["lower"], rows["upper"]).mean()
             assert result["intervals"]["pixel_coverage"] == pytest.approx(covered)
 
