@@ -4,6 +4,7 @@ Every entry has an `order`. Where two entries disagree, the later one holds.
 """
 
 import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import date
 from typing import Any, TypeVar
@@ -67,6 +68,7 @@ class LoggedHarvest:
     has_moisture: bool = True
     is_complete: bool = True  # No other sheet or task of its file has failed.
     earlier_digests: list[str] = field(default_factory=list)  # of the exports that it replaced
+    last_said: dict[str, Any] = field(default_factory=dict)  # by the parameters and the plan
     date_doubt: str | None  # why the reader could not date it
     layer: str | None = None  # the origin of the boundaries that it was last added with
     layer_order: int = 0
@@ -91,7 +93,12 @@ class FieldBoundary:
     is_season: bool  # Otherwise it only divides and describes logs.
     withdrawn: int | None = None  # the order at which its layer came without it
     superseded: bool = False  # by a corrected polygon of the same layer
+    redrawn: bool = False  # by edit_seasons, which the same layer must not undo
     adopted_from: str | None = None
+
+    @property
+    def is_current(self) -> bool:
+        return not (self.superseded or self.redrawn)
 
 
 @dataclass(kw_only=True)
@@ -105,10 +112,11 @@ class WeighedTotal:
     day: date
     is_day_known: bool  # Otherwise it comes from the crop calendar.
     crop: str
-    field: str
+    field_name: str
     region: str
     tonnes: float
     moisture: float | None
+    sources: list[str]  # the ids of what its season was made from, and of their successors
     stated_type: SeasonType | None = None
     adopted_from: str | None = None
 
@@ -154,6 +162,12 @@ class Ledger:
     def next_order(self) -> int:
         self.last_order += 1
         return self.last_order
+
+    def pass_on_totals(self, successors: Mapping[str, Collection[str]]) -> None:
+        """Let weighed totals follow their sources, by id, to those that take their place."""
+        for total in self.totals if successors else ():
+            later = (successors.get(source, ()) for source in (total.id, *total.sources))
+            total.sources = sorted(set(total.sources).union(*later))
 
 
 def load_ledger(farm: Farm) -> Ledger:

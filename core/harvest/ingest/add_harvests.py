@@ -80,7 +80,7 @@ def add_harvests(
             add_found_boundaries(update, found, members, paths)
         with progress.stage(0.7 if preview else 0.3, 0.95 if preview else 0.4):
             placed = update.seasons()
-        if decide_as_planned(update, placed, files):
+        if decide_as_planned(update, placed, files, plan):
             placed = update.seasons()
         if decide_cleaning(update, placed, files, cleaning):
             placed = update.seasons()

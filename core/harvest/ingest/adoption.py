@@ -6,7 +6,7 @@ format 1, or one that was imported from the dataset, simulated, or copied from a
 
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -22,9 +22,12 @@ from ...farm.ledger import (
     Piece,
     StoredSeason,
     WeighedTotal,
+    to_rows,
 )
 from ...farm.manifest import RECORD, LogPart, load_manifest, part_path, points_path
 from ...farm.season import CORRECTABLE, Review, Season, describe_season, end_of, with_corrections
+from ...gis.layer_reader import read_layer
+from ...gis.layer_writer import write_layer
 from .cutting import AS_ADOPTED
 from .resolution.statements import CLEANING, TYPE, TYPICAL
 
@@ -150,11 +153,11 @@ def _adopt(
         _decide(ledger, season, sources, values)
     format_1 = {part["id"]: part for part in season.record(RECORD).get("parts", [])}
     for harvest_id, part in zip(ids, parts, strict=True):
-        shutil.copyfile(part_path(season, part), points_path(staging, part.stored_as))
-        harvest = _harvest(season, part, format_1[part.id], harvest_id, ledger.next_order())
+        staged = _stage(season, part, staging)
+        harvest = _harvest(season, staged, format_1[part.id], harvest_id, ledger.next_order())
         ledger.harvests.append(harvest)
     if manifest.weighed and not earlier:
-        ledger.totals.append(_total(season, manifest.weighed, ledger.next_order()))
+        ledger.totals.append(_total(season, manifest.weighed, list(sources), ledger.next_order()))
     return StoredSeason(
         key="",
         sources=sources,
@@ -162,6 +165,16 @@ def _adopt(
         descriptions=[fingerprint(describe_season(season))],
         reviews=earlier.reviews if earlier else [asdict(Review())],
     )
+
+
+def _stage(season: Season, part: LogPart, staging: Path) -> LogPart:
+    """A folder that was copied or renamed may share its points with other fields: take its own."""
+    if not part.rows:
+        shutil.copyfile(part_path(season, part), points_path(staging, part.stored_as))
+        return part
+    points = read_layer(part_path(season, part)).iloc[to_rows(part.rows)]
+    write_layer(points_path(staging, part.id), points.reset_index(drop=True))
+    return replace(part, stored_as=part.id, rows=None)
 
 
 def _harvest(
@@ -208,7 +221,7 @@ def _harvest(
     )
 
 
-def _total(season: Season, weighed: dict[str, Any], order: int) -> WeighedTotal:
+def _total(season: Season, weighed: dict[str, Any], sources: list[str], order: int) -> WeighedTotal:
     return WeighedTotal(
         id=fingerprint(season.id, "weighed"),
         order=order,
@@ -217,9 +230,10 @@ def _total(season: Season, weighed: dict[str, Any], order: int) -> WeighedTotal:
         day=end_of(season),
         is_day_known=True,
         crop=season.crop,
-        field=season.field,
+        field_name=season.field,
         region=season.region,
         tonnes=weighed["tonnes"],
         moisture=weighed["moisture"],
+        sources=sources,
         adopted_from=season.id,
     )

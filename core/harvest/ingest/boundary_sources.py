@@ -107,15 +107,18 @@ def _supersede(
     index, namesakes = SpatialIndex(gone, lambda boundary: boundary.outline), defaultdict(list)
     for boundary in gone:
         namesakes[_name(boundary)].append(boundary)
+    successors = defaultdict(list)
     for entry in new:
         named = namesakes[_name(entry)] if "field" in entry.attributes else []
         for old in {old.id: old for old in [*index.on_ground(entry.outline), *named]}.values():
             if not (is_dated(old) and is_dated(entry)):
                 continue
-            if may_correct_year and _is_year_corrected(ledger, old, entry):
+            if is_moved := may_correct_year and _is_year_corrected(ledger, old, entry):
                 progress.warn(f"{entry.attributes['field']} has moved to another year.")
+            if is_moved or _is_same_period(old, entry):
                 old.superseded = True
-            old.superseded |= _is_same_period(old, entry)
+                successors[old.id].append(entry.id)
+    ledger.pass_on_totals(successors)
 
 
 def _date_attributes(ledger: Ledger, new: Sequence[FieldBoundary]) -> None:

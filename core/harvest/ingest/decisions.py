@@ -1,12 +1,17 @@
-"""Entering what a run of `add_harvests` says as decisions. What holds already is not said again."""
+"""Entering what a run of `add_harvests` says as decisions. What holds already is not said again.
+
+Nor is what the last run said of a file: running a batch again undoes no correction made since.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ...common import progress
 from ...common.errors import InputError
+from ...common.files import fingerprint
 from ...common.text import some
 from ...farm.ledger import Decision, to_rows
 from .placement import PlacedSeason
@@ -18,10 +23,14 @@ from .updating import FarmUpdate
 
 # A change to one of these in one row may split a season, so its other rows are held to theirs.
 _SPLITTING = ("field", "crop")
+_PLAN = "plan"
 
 
 def decide_as_planned(
-    update: FarmUpdate, placed: Sequence[PlacedSeason], files: Mapping[str, InputFile]
+    update: FarmUpdate,
+    placed: Sequence[PlacedSeason],
+    files: Mapping[str, InputFile],
+    plan: Path | None,
 ) -> bool:
     """Enter the plan's cells and the run's parameters for the files, by their digests."""
     resolution = update.resolution
@@ -30,18 +39,32 @@ def decide_as_planned(
     logs += [*resolution.removed, *resolution.replaced, *(log for log, _ in resolution.unusable)]
     removed = {log.key for log in resolution.removed}
     changes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    saved = plan and plan.stat().st_mtime_ns  # A plan that is saved again is said anew.
+    kept = set()
     for log in logs:
         if (file := files.get(log.harvest.digest)) is None:
             continue
         row, draft = _row_of(file, log), draft_of.get(log.key)
+        planned, last_said = set(row), log.harvest.last_said
+        if saved and last_said.get(_PLAN) == fingerprint(saved, file.plan_rows):
+            row = {}
         if (add := row.pop("add", None)) is not None and add == (log.key in removed):
             changes[log.key][REMOVED] = not add
         for matter, value in row.items() if add is not False else ():
             if value != _shown(log, draft, matter):
                 changes[log.key][matter] = value
         for matter, value in file.statements.items():
-            if matter not in row and value != log.statements.decided(matter):
+            if matter in planned or value == log.statements.decided(matter):
+                continue
+            if last_said.get(matter) == value and log.statements.latest(matter):
+                kept.add(matter)
+            else:
                 changes[log.key][matter] = value
+    for harvest in update.ledger.harvests:
+        if file := files.get(harvest.digest):
+            stamp = {_PLAN: fingerprint(saved, file.plan_rows)} if saved else {}
+            harvest.last_said = harvest.last_said | file.statements | stamp
+    _warn_of_kept(kept)
     for season in placed:
         keys = [log.key for log in season.draft.logs]
         for matter in _SPLITTING if len(keys) > 1 else ():
@@ -67,19 +90,26 @@ def decide_cleaning(
     settings: Mapping[str, Any],
 ) -> bool:
     """Give these settings to the seasons of these files. Their other settings stay."""
-    differing = [
-        season
-        for season in placed
-        if any(log.harvest.digest in digests for log in season.draft.logs)
-        and any(season.manifest.settings.get(name) != value for name, value in settings.items())
-    ]
+    values = {CLEANING + name: value for name, value in settings.items()}
+    differing, kept = [], set()
+    for season in placed:
+        harvests = [log.harvest for log in season.draft.logs if log.harvest.digest in digests]
+        names = {name for name in settings if season.manifest.settings.get(name) != settings[name]}
+        if names and harvests:
+            if all(values.items() <= harvest.last_said.items() for harvest in harvests):
+                kept |= names
+            else:
+                differing.append(season)
+    for harvest in update.ledger.harvests:
+        if harvest.digest in digests:
+            harvest.last_said = harvest.last_said | values
+    _warn_of_kept(kept)
     if not differing:
         return False
     if remade := [
         season.stored.id for season in differing if season.earlier and season.earlier.has("yield")
     ]:
         progress.warn(f"These cleaning settings replace earlier ones for {some(remade)}.")
-    values = {CLEANING + name: value for name, value in settings.items()}
     sources = sorted(
         {
             log.harvest.id
@@ -92,6 +122,14 @@ def decide_cleaning(
         Decision(order=update.ledger.next_order(), values=values, sources=sources)
     )
     return True
+
+
+def _warn_of_kept(matters: Collection[str]) -> None:
+    if matters:
+        progress.warn(
+            f"Some seasons keep their {some(sorted(matters))}, corrected since these files were "
+            "last added with the same values. To change them, use edit_seasons."
+        )
 
 
 def _row_of(file: InputFile, log: LogClaim) -> dict[str, Any]:

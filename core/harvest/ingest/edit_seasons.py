@@ -1,5 +1,6 @@
 """`edit_seasons` and `remove_seasons`: decisions about the seasons that filters choose."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date
 from pathlib import Path, PurePosixPath
@@ -134,7 +135,7 @@ def _redraw(
     name: str | None,
 ) -> None:
     """One polygon redraws a season, several split it, and one over several seasons merges them."""
-    order, drawn = ledger.next_order(), set()
+    order, drawn, successors = ledger.next_order(), set(), defaultdict(list)
     for placed in chosen:
         season = placed.season
         mine = [
@@ -151,9 +152,12 @@ def _redraw(
             and placed.draft.boundary.is_season
             and not placed.draft.is_trimmed
         ):
-            placed.draft.boundary.superseded = True
+            placed.draft.boundary.redrawn = True
         for number, polygon in enumerate(mine, 1):
-            if (key := (polygon.row, season.crop, season.year)) in drawn:
+            key = polygon.row, season.crop, season.year
+            for source in () if placed.draft.logs else placed.draft.sources:
+                successors[source].append(fingerprint(order, key))
+            if key in drawn:
                 continue
             drawn.add(key)
             field = name or season.field
@@ -175,6 +179,7 @@ def _redraw(
                     is_season=not placed.draft.logs,
                 )
             )
+    ledger.pass_on_totals(successors)
 
 
 def _attributes(season: Season) -> dict[str, Any]:

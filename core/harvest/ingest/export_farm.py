@@ -1,23 +1,27 @@
 """`export_farm`: some seasons as a farm of their own, which holds nothing of the others."""
 
+import math
 import shutil
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import shapely
 
 from ...common import progress
 from ...common.errors import InputError
 from ...common.files import atomic_folder, fingerprint
-from ...farm.geometry import outline
+from ...farm.forecasts import all_forecasts
+from ...farm.geometry import field_mask, outline
 from ...farm.manifest import LOGS_FOLDER, RECORD, LogPart, load_manifest, save_manifest
 from ...farm.season import METADATA_FILE, REVIEW_FILE, Season, save_review, save_season
 from ...farm.selection import select_seasons
 from ...farm.store import Farm
 from ...gis.layer_writer import write_layer
+from ...gis.rasters import read_raster, write_raster
 from ..points import positions
-from .map_refresh import refresh_yield_maps
+from .map_refresh import ORIGINAL_FILE, refresh_yield_maps
 from .season_maps import part_points
 from .updating import updating
 
@@ -56,8 +60,21 @@ def _copy_season(season: Season, folder: Path) -> None:
     save_season(copy)
     if (season.folder / REVIEW_FILE).exists():
         save_review(folder, season.review)
+    _drop_other_ground(copy)
     parts = [_copy_part(season, part, folder) for part in manifest.parts]
     save_manifest(copy, replace(manifest, parts=parts, notes=[]))
+
+
+def _drop_other_ground(copy: Season) -> None:
+    """What was made before a field was split or redrawn may show another client's land."""
+    if (original := copy.folder / ORIGINAL_FILE).exists():
+        raster, inside = read_raster(original, copy.grid), field_mask(copy)
+        bands = {name: np.where(inside, band, np.nan) for name, band in raster.bands.items()}
+        write_raster(original, replace(raster, bands=bands))
+    for forecast in all_forecasts(copy):
+        if not math.isclose(forecast.record.get("area_ha", 0), copy.area_ha, rel_tol=1e-5):
+            forecast.raster.unlink()
+            forecast.raster.with_suffix(".json").unlink()
 
 
 def _copy_part(season: Season, part: LogPart, folder: Path) -> LogPart:

@@ -13,6 +13,7 @@ from ...farm.ledger import LoggedHarvest, to_rows
 from ...gis.crs import LON_LAT
 from ...gis.layer_reader import read_layer
 from ..points import positions
+from ..splitting import FEWEST_POINTS, FIELD_GAP
 from .updating import FarmUpdate
 
 SAME_RECORDS = 0.5  # of the smaller export
@@ -56,7 +57,7 @@ def _take_over(update: FarmUpdate, replaced: dict[str, LoggedHarvest]) -> None:
         new = replaced[old.id]
         new.id = heirs.setdefault(id(new), old.id)
         new.fallbacks = old.fallbacks | new.fallbacks
-        new.layer, new.layer_order = old.layer, old.layer_order
+        new.layer, new.layer_order, new.last_said = old.layer, old.layer_order, old.last_said
         new.earlier_digests = sorted(
             {*new.earlier_digests, *old.earlier_digests, old.digest} - {new.digest}
         )
@@ -65,6 +66,7 @@ def _take_over(update: FarmUpdate, replaced: dict[str, LoggedHarvest]) -> None:
     for decision in update.ledger.decisions if replaced else []:
         ids = (replaced[source].id if source in replaced else source for source in decision.sources)
         decision.sources = list(dict.fromkeys(ids))
+    update.ledger.pass_on_totals({old_id: [new.id] for old_id, new in replaced.items()})
 
 
 def _shared_rows(old: LoggedHarvest, new: LoggedHarvest) -> int:
@@ -72,18 +74,27 @@ def _shared_rows(old: LoggedHarvest, new: LoggedHarvest) -> int:
 
 
 def _is_same_driving(update: FarmUpdate, old: LoggedHarvest, new: LoggedHarvest) -> bool:
-    """Whether two exports differ in at most one of place, time and yield.
+    """Whether two exports differ in at most one of place, time and yield, and no field is lost.
 
     The same path alone proves nothing: a stick holds the same names year after year.
     """
-    first, second = (_records(read_layer(update.cutter.path_of(side))) for side in (old, new))
+    before, after = (read_layer(update.cutter.path_of(side)) for side in (old, new))
+    first, second = _records(before), _records(after)
     if first[["time", "yield"]].equals(second[["time", "yield"]]):
         return True
     smaller = min(len(first), len(second))
     return any(
         len(first[columns].drop_duplicates().merge(second[columns])) >= SAME_RECORDS * smaller
         for columns in (["lon", "lat", "time"], ["lon", "lat", "yield"])
-    )
+    ) and _covers(after, before)
+
+
+def _covers(new: gpd.GeoDataFrame, old: gpd.GeoDataFrame) -> bool:
+    from scipy.spatial import KDTree  # slow to import, and seldom needed
+
+    tree = KDTree(np.column_stack(positions(new.to_crs(old.crs))))
+    distances, _ = tree.query(np.column_stack(positions(old)), distance_upper_bound=FIELD_GAP)
+    return int(np.isinf(distances).sum()) < FEWEST_POINTS
 
 
 def _records(points: gpd.GeoDataFrame) -> pd.DataFrame:

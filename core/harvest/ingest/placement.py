@@ -60,7 +60,8 @@ def _continued(
     used: set[str] = set()
     for draft in drafts:
         season = by_key.get(draft.key) or existing.get(draft.adopted_from or "")
-        if season and season.id not in used:
+        # In a new export with more fields, a key may have passed to another field.
+        if season and season.id not in used and _is_same_field(draft, season):
             continued[draft] = season
             used.add(season.id)
     free = [season for name, season in existing.items() if name not in used]
@@ -84,6 +85,11 @@ def _continued(
     return continued
 
 
+def _is_same_field(draft: Draft, season: Season) -> bool:
+    is_namesake = draft.description["field"] == season.field
+    return is_namesake or draft.outline.intersects(shape(season.boundary))
+
+
 def _season(draft: Draft, others: Sequence[Draft], farm: Path, earlier: Season | None) -> Season:
     description = dict(draft.description)
     if not (description["seeding_date"] or description["harvest_date"]):
@@ -97,7 +103,8 @@ def _season(draft: Draft, others: Sequence[Draft], farm: Path, earlier: Season |
         (other.end for other in before if not are_concurrent(other.cultivation, draft.cultivation)),
         default=None,
     )
-    if cleared and season.seeding_date < cleared < (season.harvest_date or draft.end):
+    last_day = season.harvest_date or draft.end
+    if cleared and season.seeding_date < cleared < last_day and not draft.adopted_from:
         if not season.seeding_assumed:
             draft.notes.append(
                 f"Its seeding on {season.seeding_date} lies before the last harvest, so the "

@@ -131,10 +131,11 @@ def _total(
         day=known or min(usual, date.today()),
         is_day_known=bool(known),
         crop=crop.name,
-        field=season.field,
+        field_name=season.field,
         region=season.region,
         tonnes=tonnes,
         moisture=None if crop.sold_fresh else moisture,
+        sources=[] if is_new else list(placed.draft.sources),
         stated_type=kind,
     )
 

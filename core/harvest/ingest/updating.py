@@ -64,6 +64,9 @@ class FarmUpdate:
     def commit(self, placed: list[PlacedSeason] | None = None) -> list[PlacedSeason]:
         """Store the ledger and its seasons. Give `placed` if the ledger has not changed since."""
         placed = self.seasons() if placed is None else placed
+        for draft in (season.draft for season in placed):
+            if draft.outgrown:  # If the field is split later, all its parts have a share.
+                draft.outgrown.outline = draft.outline
         retired = store(self.farm, self.ledger, placed, self._existing, self.staging)
         if retired:
             names = some([season.id for season in retired])

@@ -28,10 +28,17 @@ def unpacked(folder):
 def kept_files(farm):
     names = ("review.json", "prediction.json", "prediction.tif")
     return {
-        path.relative_to(farm): path.read_bytes()
+        path.relative_to(farm): content_of(path)
         for name in names
         for path in farm.glob(f"*/{name}")
     }
+
+
+def content_of(path):
+    """A forecast gains a note of what it was made from."""
+    if path.name == "prediction.json":
+        return json.loads(path.read_bytes()) | {"made_from": None}
+    return path.read_bytes()
 
 
 @pytest.fixture

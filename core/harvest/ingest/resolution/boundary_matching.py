@@ -17,6 +17,7 @@ from ....farm.overlap import (
     is_same_season,
     share_within,
 )
+from .statements import DecisionIndex, Statements
 
 SHORTEST_SEASON, LONGEST_SEASON = timedelta(days=45), timedelta(days=400)
 _FAR = 1_000_000  # days
@@ -28,9 +29,10 @@ class BoundaryMatcher:
         boundaries: Sequence[FieldBoundary],
         harvests: Sequence[LoggedHarvest],
         days: dict[str, date | None],
+        decisions: DecisionIndex,
     ) -> None:
         self._index = SpatialIndex(boundaries, lambda boundary: boundary.outline)
-        self._days = days
+        self._days, self._decisions = days, decisions
         # A layer without dates is about the harvests that it was added with.
         self._uses: defaultdict[str | None, set[tuple[int, date]]] = defaultdict(set)
         for harvest in harvests:
@@ -42,7 +44,7 @@ class BoundaryMatcher:
         candidates = [
             (self._days_off(boundary, harvest), boundary)
             for boundary in self._index.touching(harvest.footprint)
-            if not boundary.superseded and not _belongs_elsewhere(boundary, harvest)
+            if boundary.is_current and not _belongs_elsewhere(boundary, harvest)
         ]
         candidates.sort(key=lambda pair: (pair[0], *precedence(pair[1])))
         chosen: list[FieldBoundary] = []
@@ -57,8 +59,8 @@ class BoundaryMatcher:
 
     def is_from_later(self, boundary: FieldBoundary, harvest: LoggedHarvest) -> bool:
         """Whether the boundary is only known from after the harvest, or from no time at all."""
-        day = self._days[harvest.id]
-        if day is None or self.describes(boundary, harvest):
+        day = self._day_under(boundary, harvest)
+        if day is None or self.describes(boundary, harvest) or _came_with(boundary, harvest):
             return False
         known = [stated_date(boundary, name) for name in ("harvest_date", "seeding_date")]
         if not is_dated(boundary):
@@ -75,9 +77,16 @@ class BoundaryMatcher:
             and share_within(outline, boundary.outline) >= SAME_GROUND
         ]
 
+    def _day_under(self, boundary: FieldBoundary, harvest: LoggedHarvest) -> date | None:
+        """A date that is decided for one field of a file does not move the others."""
+        if harvest.first_day and _came_with(boundary, harvest):
+            return self._days[harvest.id]
+        decisions = self._decisions.about_sources([harvest.id], boundary.outline)
+        return Statements(decisions, []).day("harvest_date") or self._days[harvest.id]
+
     def _days_off(self, boundary: FieldBoundary, harvest: LoggedHarvest) -> int:
-        day = self._days[harvest.id]
-        came_with_it = boundary.origin == harvest.layer and _held(boundary, harvest.layer_order)
+        day = self._day_under(boundary, harvest)
+        came_with_it = _came_with(boundary, harvest)
         if harvest.adopted_from and boundary.adopted_from == harvest.adopted_from:
             return 0
         if day is None:
@@ -138,6 +147,10 @@ def _belongs_elsewhere(boundary: FieldBoundary, harvest: LoggedHarvest) -> bool:
     """Seasons that were found in the farm keep their own logs, even where they overlap."""
     origins = {boundary.adopted_from, harvest.adopted_from}
     return None not in origins and len(origins) > 1
+
+
+def _came_with(boundary: FieldBoundary, harvest: LoggedHarvest) -> bool:
+    return boundary.origin == harvest.layer and _held(boundary, harvest.layer_order)
 
 
 def _held(boundary: FieldBoundary, order: int) -> bool:

@@ -31,6 +31,7 @@ class Draft:
     review: dict[str, Any] = field(default_factory=dict)
     cleaning: dict[str, Any] = field(default_factory=dict)
     weighed: dict[str, Any] | None = None
+    outgrown: WeighedTotal | None = None  # its total, if that was entered for a smaller outline
     notes: list[str] = field(default_factory=list)
 
     @property

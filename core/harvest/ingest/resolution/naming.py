@@ -100,7 +100,7 @@ def inherit_names(history: History) -> None:
 
 def _own_name(draft: Draft) -> str:
     if draft.total:
-        return draft.total.field
+        return draft.total.field_name
     # A polygon's number in its layer is a poor name, unless one file covers several of them.
     is_shared = any(len(log.harvest.pieces) > 1 and not log.piece.field_label for log in draft.logs)
     if draft.boundary and (

@@ -10,7 +10,7 @@ from ....common.crops import find_crop
 from ....common.errors import InputError
 from ....farm.ledger import FieldBoundary, Ledger, LoggedHarvest, Source, WeighedTotal
 from ....farm.new_seasons import expected_end
-from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_ground, is_same_season, share_within
+from ....farm.overlap import SAME_GROUND, is_same_ground, is_same_season, share_within
 from ..cutting import Cutter
 from ..harvest_dates import years_from_names
 from .boundary_matching import BoundaryMatcher
@@ -52,7 +52,7 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
     ]
     renamed_years = years_from_names(ledger.harvests)
     days = {harvest.id: _day_of(harvest, renamed_years, decisions) for harvest in ledger.harvests}
-    matcher = BoundaryMatcher(boundaries, ledger.harvests, days)
+    matcher = BoundaryMatcher(boundaries, ledger.harvests, days, decisions)
 
     claims = []
     for claim in _log_claims(ledger.harvests, matcher, cutter, decisions, renamed_years):
@@ -68,11 +68,13 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
     for claim in _cuts_of_one_season(claims):
         claims.remove(claim)
         resolution.unusable.append((claim, InputError(_SEVERAL_CUTS, needs=("plan",))))
-    totals = _current_totals(ledger.totals, decisions)
+    totals = [total for total in ledger.totals if not decisions.is_withdrawn(total.id, total.order)]
+    founders = list(filter(_founds_season, boundaries))
+    living = {claim.harvest.id for claim in claims} | {boundary.id for boundary in founders}
     candidates = [
         *group_logs(claims),
-        *(_planned(boundary, decisions) for boundary in boundaries if _founds_season(boundary)),
-        *(_weighed(total, decisions) for total in totals),
+        *(_planned(boundary, decisions) for boundary in founders),
+        *(_weighed(total, decisions) for total in totals if living.isdisjoint(total.sources)),
     ]
 
     def trace(draft: Draft) -> shapely.Geometry:
@@ -86,7 +88,7 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
     resolution.history = history_of(drafts)
     inherit_clients(resolution.history)
     inherit_names(resolution.history)
-    share_totals(totals, resolution.history)
+    share_totals(totals, resolution.history, decisions)
     return resolution
 
 
@@ -109,11 +111,11 @@ def _cuts_of_one_season(claims: Sequence[LogClaim]) -> list[LogClaim]:
 def _day_of(
     harvest: LoggedHarvest, renamed_years: dict[str, tuple[int, str]], decisions: DecisionIndex
 ) -> date | None:
-    """The day by which its boundaries are chosen."""
-    if decided := Statements(decisions.of_source(harvest.id), []).day("harvest_date"):
-        return decided
+    """The day by which its boundaries are chosen, where no other is decided for their ground."""
     if harvest.first_day:
         return _shifted(harvest.first_day, renamed_years.get(harvest.id))
+    if decided := Statements(decisions.of_source(harvest.id), []).day("harvest_date"):
+        return decided
     given = harvest.fallbacks.get("date")
     return date.fromisoformat(given) if given and not harvest.layer else None
 
@@ -159,7 +161,7 @@ def _log_claims(
 
 
 def _founds_season(boundary: FieldBoundary) -> bool:
-    return boundary.is_season and not boundary.superseded
+    return boundary.is_season and boundary.is_current
 
 
 def _planned(boundary: FieldBoundary, decisions: DecisionIndex) -> Draft:
@@ -183,27 +185,8 @@ def _weighed(total: WeighedTotal, decisions: DecisionIndex) -> Draft:
     statements = Statements(decisions.about_sources([total.id], total.outline), [])
     crop = about_crop(statements.value("crop")).get("crop", total.crop)
     day = statements.day("harvest_date") or total.day
-    return Draft(total=total, outline=total.outline, crop=crop, end=day)
-
-
-def _current_totals(totals: Sequence[WeighedTotal], decisions: DecisionIndex) -> list[WeighedTotal]:
-    """Those that were neither removed nor replaced by a later weighing of the same harvest."""
-
-    def is_kept(total: WeighedTotal) -> bool:
-        about_it = decisions.about_sources([total.id], total.outline)
-        return not is_removed(Statements(about_it, []), total.order)
-
-    index = SpatialIndex(kept := list(filter(is_kept, totals)), lambda total: total.outline)
-    return [
-        total
-        for total in kept
-        if not any(
-            other.order > total.order
-            and not other.adopted_from
-            and is_same_season(other.day, total.day)
-            for other in index.on_ground(total.outline)
-        )
-    ]
+    removed = is_removed(statements, total.order)
+    return Draft(total=total, outline=total.outline, crop=crop, end=day, is_removed=removed)
 
 
 def _describe_all(

@@ -11,7 +11,7 @@ import shapely
 
 from ....common.crops import known_crop, stated_type
 from ....farm.ledger import Decision, FieldBoundary
-from ....farm.overlap import SpatialIndex, is_same_ground, is_same_season
+from ....farm.overlap import LEEWAY, SpatialIndex, is_same_ground, is_same_season
 
 REMOVED = "removed"
 CLEANING = "cleaning."  # the prefix of each matter that is a cleaning setting
@@ -117,9 +117,19 @@ class DecisionIndex:
         found = {id(decision): decision for decision in self.about_sources(sources, outline)}
         for decision in self._by_place.on_ground(outline):
             assert decision.day
-            if is_same_season(self._present_days.get(id(decision), decision.day), day):
+            # While its own season lives, a decision is not about the second crop that follows it.
+            present = self._present_days.get(id(decision))
+            if abs(present - day) <= LEEWAY if present else is_same_season(decision.day, day):
                 found[id(decision)] = decision
         return list(found.values())
+
+    def removed_ground(self, source: str, order: int) -> list[shapely.Geometry]:
+        """The outlines of the seasons of a source that have been removed since it was entered."""
+        return [
+            decision.outline
+            for decision in self.of_source(source)
+            if decision.outline and decision.values.get(REMOVED) and decision.order > order
+        ]
 
     def is_withdrawn(self, source: str, order: int) -> bool:
         """Whether a whole source has been removed, and has not been exported anew since."""

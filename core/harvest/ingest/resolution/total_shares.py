@@ -1,7 +1,9 @@
 """Giving each season its share of what was weighed, also after fields have split or merged."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import shapely
 from shapely.geometry import mapping
@@ -9,29 +11,76 @@ from shapely.geometry import mapping
 from ....common.crops import find_crop
 from ....common.moisture import at_moisture
 from ....farm.ledger import WeighedTotal
-from ....farm.overlap import SpatialIndex, is_same_season, share_within
+from ....farm.overlap import LEEWAY, SAME_SEASON, SpatialIndex, share_within
 from ...calibration import WHOLE_FIELD
 from .drafts import Draft
 from .naming import History
+from .statements import DecisionIndex
+
+# A field that is drawn anew is the one that was weighed while that makes up this much of it.
+SAME_FIELD = 0.6
+_NOWHERE = shapely.Polygon()
 
 
-def share_totals(totals: Sequence[WeighedTotal], history: History) -> None:
-    index = SpatialIndex(list(history), lambda draft: draft.outline)
-    shares: defaultdict[Draft, list[tuple[WeighedTotal, float]]] = defaultdict(list)
-    for total in totals:
-        drafts = [
-            draft
-            for draft in index.on_ground(total.outline)
-            if (total.id in draft.sources or is_same_season(draft.end, total.day))
-            and (not total.adopted_from or draft.adopted_from in (None, total.adopted_from))
-        ]
-        drafts = [draft for draft in drafts if draft.crop == total.crop] or drafts
+class Share(NamedTuple):
+    total: WeighedTotal
+    fraction: float
+
+
+def share_totals(
+    totals: Sequence[WeighedTotal], history: History, decisions: DecisionIndex
+) -> None:
+    index, by_source = SpatialIndex(list(history), lambda draft: draft.outline), defaultdict(list)
+    for draft in history if totals else ():
+        for source in draft.sources:
+            by_source[source].append(draft)
+    shares: defaultdict[Draft, list[Share]] = defaultdict(list)
+    for total in sorted(totals, key=lambda total: -total.order):
+        if not (drafts := _weighed_seasons(total, index, by_source)):
+            continue
+        removed = decisions.removed_ground(total.id, total.order)
+        covered = share_within(
+            total.outline, shapely.union_all([draft.outline for draft in drafts])
+        )
+        names = [draft.description["field"] for draft in drafts]
+        if covered < WHOLE_FIELD and names == [total.field_name] and not removed:
+            # The field was drawn too large, or in the wrong place.
+            total, covered = replace(total, outline=drafts[0].outline), 1
         weights = _weights(drafts, total)
         for draft, weight in zip(drafts, weights, strict=True):
-            shares[draft].append((total, weight / sum(weights)))
-            draft.sources = sorted({*draft.sources, total.id})
+            newer = [share.total.outline for share in shares[draft]]
+            ground = draft.outline.intersection(total.outline)
+            left = 1 - share_within(ground, shapely.union_all([*removed, *newer, _NOWHERE]))
+            if left > 1 - WHOLE_FIELD:
+                fraction = weight / sum(weights) * _or_whole(covered) * _or_whole(left)
+                shares[draft].append(Share(total, fraction))
+                draft.sources = sorted({*draft.sources, total.id})
     for draft, parts in shares.items():
-        _assign(draft, parts, history[draft])
+        if parts:
+            _assign(draft, parts, history[draft])
+
+
+def _weighed_seasons(
+    total: WeighedTotal, index: SpatialIndex[Draft], by_source: Mapping[str, Sequence[Draft]]
+) -> list[Draft]:
+    """Those on its ground that continue its season or share its time, or else its moved field."""
+    own = [draft for source in (total.id, *total.sources) for draft in by_source.get(source, ())]
+
+    def is_concurrent(draft: Draft) -> bool:
+        return abs(draft.end - total.day) <= (SAME_SEASON if draft.crop == total.crop else LEEWAY)
+
+    drafts = [
+        draft
+        for draft in index.on_ground(total.outline)
+        if (draft in own or is_concurrent(draft))
+        and (not total.adopted_from or draft.adopted_from in (None, total.adopted_from))
+    ]
+    moved = [draft for draft in own if draft.description["field"] == total.field_name]
+    return [draft for draft in drafts if draft.crop == total.crop] or drafts or moved[:1]
+
+
+def _or_whole(share: float) -> float:
+    return 1 if share >= WHOLE_FIELD else share
 
 
 def _weights(drafts: Sequence[Draft], total: WeighedTotal) -> list[float]:
@@ -48,16 +97,16 @@ def _mean_yield(draft: Draft) -> float:
     return sum(piece.mean_yield * piece.harvesting_count for piece in pieces) / count
 
 
-def _assign(
-    draft: Draft, parts: Sequence[tuple[WeighedTotal, float]], others: Sequence[Draft]
-) -> None:
+def _assign(draft: Draft, parts: Sequence[Share], others: Sequence[Draft]) -> None:
     covered = share_within(draft.outline, shapely.union_all([total.outline for total, _ in parts]))
-    # A field that grew by a later log or a new drawing is still the one that was weighed.
-    names = {total.field for total, _ in parts}
-    if covered < WHOLE_FIELD and names != {draft.description["field"]}:
-        draft.notes.append(f"Its tickets are for only {covered:.0%} of it, and were not used.")
-        return
     (total, share), *more = parts
+    if covered < WHOLE_FIELD:
+        # A field that grew by a later log or a new drawing is still the one that was weighed.
+        is_namesake = {total.field_name for total, _ in parts} == {draft.description["field"]}
+        if not (is_namesake and (draft.is_traced or covered >= SAME_FIELD)):
+            draft.notes.append(f"Its tickets are for only {covered:.0%} of it, and were not used.")
+            return
+        draft.outgrown = total if share == 1 and not more else None
     tonnes, moisture = total.tonnes * share, total.moisture
     if more:
         standard = find_crop(draft.crop).standard_moisture
@@ -65,7 +114,7 @@ def _assign(
         for total, share in parts:
             measured = total.moisture or standard
             tonnes += at_moisture(total.tonnes * share, measured=measured, target=standard)
-    if shared := [total.field for total, share in parts if share < 1]:
+    if shared := [total.field_name for total, share in parts if share < 1]:
         draft.notes.append(f"Its weighed tonnes are a share of the tickets of {shared[0]}.")
     whole = None if shared else _larger_field(draft, others)
     draft.weighed = {"tonnes": tonnes, "moisture": moisture, "field": whole}
