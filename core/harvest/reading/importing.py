@@ -53,10 +53,15 @@ def import_harvest(
 
 
 def read_harvest(
-    path: Path, *, field: str | None = None, year: int | None = None, **overrides: Any
+    path: Path,
+    *,
+    field: str | None = None,
+    year: int | None = None,
+    kind: type[Overrides] = Overrides,
+    **overrides: Any,
 ) -> tuple[gpd.GeoDataFrame, list[Log]]:
     """The points of a monitor's file in metric units, and its logs. Reports how it was read."""
-    logs, faults = read_logs(path, Overrides.from_parameters(**overrides))
+    logs, faults = read_logs(path, kind.from_parameters(**overrides))
     for fault in faults:
         if not isinstance(fault, MissingLog):
             raise fault

@@ -16,7 +16,7 @@ from ...common.text import some
 from ...common.units import tonnes_per_hectare
 from ...tables.values import numbers
 from ..copies import copied_rows, copies_left_out
-from ..points import harvest_days, make_points
+from ..points import COLUMNS, harvest_days, make_points
 from .clock import driving_order, move_to, read_times
 from .georeferencing import Positions, read_positions
 from .labels import (
@@ -187,8 +187,15 @@ def _build_log(raw: RawLog) -> tuple[Log, np.ndarray, pd.Series | None]:
     cut = raw.column_for("cut")
     cuts = map_distinct(raw.table[cut.name], str.strip, "string") if cut else None
     season_types = read_season_types(raw, columns["field"])
+    extras = {
+        extra: raw.table[name].array
+        for extra, name in raw.overrides.extras_among(raw.names).items()
+        if extra not in COLUMNS
+    }
     raw.free_rows()
     points = make_points(columns, x=positions.x, y=positions.y, crs=positions.crs)
+    for extra, values in extras.items():
+        points[extra] = values
     # A row with neither a place nor a yield is a note, or a line of units.
     if (blank := np.isnan(positions.x) & np.isnan(wet_yield.values)).any():
         points, years = points[~blank].reset_index(drop=True), years[~blank]

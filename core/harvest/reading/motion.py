@@ -32,7 +32,8 @@ def read_motion(raw: RawLog, positions: Positions, times: np.ndarray) -> Motion:
     pace = 3.6 * (spacing if distance is None else distance)
     pace /= elapsed if interval is None else interval
     speed = _read(raw, "speed", pace, "it matches the distance covered per second")
-    swath = _read(raw, "swath")
+    width = raw.overrides.fixed_swath()
+    swath = np.full(len(spacing), width) if width else _read(raw, "swath")
     logged_pace = distance is not None and interval is not None
     if interval is not None and distance is None and speed is not None:
         distance = speed / 3.6 * interval

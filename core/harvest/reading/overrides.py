@@ -91,6 +91,14 @@ class Overrides:
         basis = self.mapping.moisture_basis if self.moisture_basis is None else self.moisture_basis
         return replace(self, crs=self.crs or self.mapping.crs, moisture_basis=basis)
 
+    def extras_among(self, names: Sequence[str]) -> dict[str, str]:
+        """The columns to pass on as they are: the name to give each, and the table's name."""
+        return {}
+
+    def fixed_swath(self) -> float | None:
+        """Metres, in place of a swath column."""
+        return None
+
     def assign(self, recognised: list[Column], names: Sequence[str]) -> list[Column]:
         """The recognised columns, overruled first by the mapping and then by `columns`."""
         columns = recognised
@@ -131,6 +139,20 @@ class AnyTable(Overrides):
     """With these, `open_tables` gives every column of a table, whether or not it is a harvest."""
 
     harvest_only = False
+
+
+@dataclass(frozen=True)
+class TrialOverrides(Overrides):
+    """What a trial's log needs besides. A farm stores neither."""
+
+    header_width: float | None = None
+    extra_columns: Sequence[str] = ()
+
+    def extras_among(self, names: Sequence[str]) -> dict[str, str]:
+        return {extra: name for extra in self.extra_columns if (name := _find(extra, names))}
+
+    def fixed_swath(self) -> float | None:
+        return self.header_width
 
 
 def _displace(columns: list[Column], chosen: list[Column], roles: set[str]) -> list[Column]:

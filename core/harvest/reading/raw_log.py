@@ -133,6 +133,7 @@ class RawLog:
     def used_names(self) -> list[str]:
         """The columns worth reading, in the file's order."""
         used = {column.name for column in self.columns if column.role != "rate"}
+        used |= set(self.overrides.extras_among(self.names).values())
         return [name for name in self.names if name in used or not self.overrides.harvest_only]
 
     @property
