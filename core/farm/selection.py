@@ -9,6 +9,7 @@ from ..common.text import name_key
 
 UNLABELLED, NO_CLIENT = "unlabelled", "(none)"
 CLIENT_TAG, SEVERAL_CLIENTS = "client", "(several)"
+FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
 
 S = TypeVar("S")
 
@@ -49,6 +50,11 @@ def select_seasons(
         used = ", ".join(f"`{name}`" for name, (values, _) in filters.items() if values)
         raise InputError(f"No season matches {used}." if used else "The farm has no seasons.")
     return chosen
+
+
+def pop_filters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Take the filters of `select_seasons` out of a tool's parameters."""
+    return {name: parameters.pop(name) for name in FILTERS}
 
 
 def client_tag(clients: Iterable[str]) -> dict[str, str]:

@@ -25,11 +25,9 @@ from ..common.smoothing import fill_gaps
 from ..farm.geometry import field_mask
 from ..farm.history import History
 from ..farm.season import Season
-from ..farm.selection import select_seasons
+from ..farm.selection import pop_filters, select_seasons
 from ..farm.store import Farm
 from ..gis.mosaic import check_reach
-
-FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
 
 
 def distribute_total(
@@ -45,7 +43,7 @@ def distribute_total(
 ) -> dict[str, Any]:
     from ..harvest.ingest.add_fields import register_fields
 
-    filters = _pop_filters(others)
+    filters = pop_filters(others)
     with TemporaryDirectory() as scratch:
         if input:
             known = register_fields(input, Farm.open_or_plan(farm or Path(scratch)), **others)
@@ -72,7 +70,7 @@ def yield_zones(*, farm: Path | None, **parameters: Any) -> dict[str, Any]:
     from ..advice.zones.tool import write_zones
     from ..harvest.ingest.map_refresh import refresh_yield_maps
 
-    filters = _pop_filters(parameters)
+    filters = pop_filters(parameters)
     if not parameters["input"] and not farm:
         raise InputError("Give yield rasters as `input`, or a `farm`.")
     farm_maps = FarmMaps(Farm.open(farm).seasons(), **filters) if farm else None
@@ -85,10 +83,6 @@ def field_report(**parameters: Any) -> dict[str, Any]:
     from ..harvest.ingest.map_refresh import refresh_yield_maps
 
     return write_pack(refresh_yield_maps, **parameters)
-
-
-def _pop_filters(parameters: dict[str, Any]) -> dict[str, Any]:
-    return {name: parameters.pop(name) for name in FILTERS}
 
 
 def _fetch(seasons: Sequence[Season], products: Sequence[Any], **sources: Any) -> None:

@@ -17,7 +17,7 @@ from ..common.text import some
 from ..dataset.steps_reader import every_season
 from ..farm.history import History
 from ..farm.season import Season
-from ..farm.selection import select_seasons
+from ..farm.selection import pop_filters, select_seasons
 from ..farm.store import Farm
 from ..gis.crs import LON_LAT
 from ..gis.layer_writer import write_layer
@@ -35,7 +35,6 @@ from ..learning.prediction import check_crop, does_without, required_products, r
 from ..learning.trained_model import Model, track_record_of
 from ..learning.training import fit_forecaster
 
-FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
 AMOUNTS = ("area_ha", "tonnes", "tonnes_lower", "tonnes_upper")
 CONFIG = [field.name for field in dataclasses.fields(ModelConfig)]
 
@@ -81,7 +80,7 @@ def evaluate(*, farm: Path, model: Sequence[str], **parameters: Any) -> dict[str
 
     config = _pop_config(parameters)
     configs = [dataclasses.replace(config, model=name) for name in dict.fromkeys(model)]
-    dataset = load_dataset(farm, with_history=AUTO in model, **_pop(parameters, FILTERS))
+    dataset = load_dataset(farm, with_history=AUTO in model, **pop_filters(parameters))
     return evaluate_models(dataset, configs, **parameters)
 
 
@@ -89,7 +88,7 @@ def analyse_ensemble(*, farm: Path, device: str, **parameters: Any) -> dict[str,
     from ..learning.evaluation.ensemble_diversity import analyse_diversity  # imports matplotlib
 
     config, target = _pop_config(parameters), find_device(device)
-    dataset = load_dataset(farm, **_pop(parameters, FILTERS))
+    dataset = load_dataset(farm, **pop_filters(parameters))
     return analyse_diversity(dataset, config, target, **parameters)
 
 
@@ -110,7 +109,7 @@ def predict(
 ) -> dict[str, Any]:
     version = fingerprint(model)
     loaded = cached_model(model, version, "cpu" if scheduler else device)
-    filters = _pop(parameters, FILTERS)
+    filters = pop_filters(parameters)
     with unfinished(output) as scratch:
         known = _open_or_register(farm, input, scratch / "farm", parameters)
         folder = known[0].folder.parent if known else scratch
