@@ -54,7 +54,7 @@ def select_seasons(
 
 def pop_filters(parameters: dict[str, Any]) -> dict[str, Any]:
     """Take the filters of `select_seasons` out of a tool's parameters."""
-    return {name: parameters.pop(name) for name in FILTERS}
+    return {name: parameters.pop(name) for name in FILTERS if name in parameters}
 
 
 def client_tag(clients: Iterable[str]) -> dict[str, str]:
