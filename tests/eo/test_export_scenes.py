@@ -3,11 +3,11 @@ from datetime import date
 import numpy as np
 import pytest
 from support.services import season_of_scenes
-from support.services_farm import TILE, add_seasons, download, expected
+from support.services_farm import TILE, add_seasons, download, expected, plot
 from support.services_imagery import Scene
 
 import yieldsat
-from yieldsat.core.common.errors import InputError
+from yieldsat.core.common.errors import InputError, OutputError
 from yieldsat.core.common.scenes import BANDS
 from yieldsat.core.eo.sentinel2 import exporting
 from yieldsat.core.gis.rasters import read_raster
@@ -40,3 +40,14 @@ def test_a_season_without_imagery_is_named(farm, tmp_path):
     [season] = add_seasons(farm)
     with pytest.raises(InputError, match=f"no clear scene of {season.id}"):
         yieldsat.export_scenes(farm, output=tmp_path / "out")
+
+
+def test_another_farms_field_of_the_same_name_is_not_overwritten(services, tmp_path):
+    services.scenes = season_of_scenes(date(2023, 5, 1), 1)
+    for name, east in {"a": 0, "b": 600}.items():
+        download(*add_seasons(tmp_path / name, plot(east)))
+    [layer] = yieldsat.export_scenes(tmp_path / "a", output=tmp_path / "out")["layers"]
+    grid = read_raster(layer).grid
+    with pytest.raises(OutputError, match="another farm's field"):
+        yieldsat.export_scenes(tmp_path / "b", output=tmp_path / "out")
+    assert read_raster(layer).grid == grid

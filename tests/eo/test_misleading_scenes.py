@@ -9,7 +9,7 @@ from support.services_imagery import ASSETS
 import yieldsat
 from yieldsat.core.common.errors import InputError
 from yieldsat.core.common.scenes import BANDS
-from yieldsat.core.eo.sentinel2.names import layer_in
+from yieldsat.core.eo.sentinel2.names import is_composite, layer_in
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.rasters import transform_of
@@ -73,6 +73,7 @@ def test_renamed_16_bit_files_are_refused_even_where_they_pass_for_soil(folder, 
         ([0.8, 0.7, 0.3, 0.9], "indices"),
         ([0.02, 0.05, 0.39, 0.03], "another order"),
         ([6, 13, 8, 99], "too dark"),
+        ([35, 70, 40, 420], "too dark"),
     ],
 )
 def test_what_no_land_looks_like_is_refused(folder, levels, cause):
@@ -174,6 +175,77 @@ def test_no_other_raster_stops_an_import_or_enters_it(folder, caplog):
 )
 def test_names_that_only_mention_a_band(name, layer):
     assert layer_in(name) == layer
+
+
+SOIL = {"B02": 900, "B04": 1400, "B08": 1900}
+
+
+def shifted(levels):
+    return {band: value + 1000 for band, value in levels.items()} | {"SCL": 5}
+
+
+@pytest.mark.parametrize(("offset", "red", "used"), [(1000, 1400, 1000), ("auto", 2400, 0)])
+def test_a_given_offset_beats_one_declared_by_default(folder, caplog, offset, red, used):
+    caplog.set_level("INFO")
+    folder.write("20230510.tif", shifted(SOIL))
+    with rasterio.open(folder.path / "20230510.tif", "r+") as file:
+        file.scales = [0.0001] * 3 + [1]
+    folder.run(offset=offset)
+    assert level(folder.season, "B04") == red
+    assert f"An offset of {used} was used" in caplog.text
+
+
+def test_a_given_offset_beats_the_likeness_to_other_files(folder, caplog):
+    folder.write("20230405.tif", shifted(SOIL))
+    folder.write("20230510.tif", CROP | {"SCL": 4})
+    folder.run(offset=1000)
+    assert level(folder.season, "B04") == 1400
+    assert "20230510.tif, although `offset` is 1000" in caplog.text
+
+
+@pytest.mark.parametrize(("share", "ignored"), [(0.6, 1), (1, 0)])
+def test_another_sensor_does_not_overwrite_a_scene(folder, share, ignored):
+    folder.write("a_20230510.tif", CROP)
+    folder.write("b_20230510.tif", {"Red": CROP["B04"] * share, "NIR": CROP["B08"] * share})
+    assert folder.run(assume_clear=True)["ignored"] == ignored
+    assert level(folder.season, "B08") == CROP["B08"]
+
+
+def test_a_drones_pixels_are_refused(folder):
+    folder.write("20230510.tif", {"Red": 300, "NIR": 3900})
+    with rasterio.open(folder.path / "20230510.tif", "r+") as file:
+        file.transform @= rasterio.Affine.scale(0.01)
+    with pytest.raises(InputError, match="drone"):
+        folder.run(assume_clear=True)
+
+
+def test_a_composite_is_no_scene_of_its_first_day(folder):
+    folder.write("S2_2023-05-01_2023-06-30.tif", CROP | {"SCL": 4})
+    with pytest.raises(InputError, match="composite"):
+        folder.run()
+
+
+@pytest.mark.parametrize(
+    ("name", "composite"),
+    [
+        ("median_20230501", True),
+        ("01.05.2023 bis 30.06.2023", True),
+        (BROWSER.replace("10-23", "30-23"), True),
+        (BROWSER, False),
+        ("2023-05-10_2023-05-11", False),
+        ("20230510_exported_20230701", False),
+        ("S2A_MSIL2A_20230510T101700_20230512T090000", False),
+    ],
+)
+def test_names_of_composites(name, composite):
+    assert is_composite(name) == composite
+
+
+@pytest.mark.parametrize(("blue", "red", "clear"), [(7000, 7000, False), (1900, 4900, True)])
+def test_a_plain_mask_cannot_make_a_cloud_clear(folder, blue, red, clear):
+    folder.write("20230510.tif", dict.fromkeys(BANDS, red) | {"B02": blue, "QA60": 0})
+    folder.run(offset=0)
+    assert cube(folder.season).clear.any() == clear
 
 
 ALL = ",".join(BANDS)

@@ -14,11 +14,12 @@ from ...common.errors import InputError
 from ...common.grid import Grid
 from ...common.units import RATE_UNITS
 from ...gis.layer_writer import write_layer
+from ...gis.output_folder import output_folder
 from ...gis.warping import resample
 from ...tables.writing import write_table
 from ..clients import of_client
 from ..fields import GriddedField, clip_to_fields, read_fields, trace_fields
-from ..output_folder import file_stems, output_folder
+from ..output_folder import file_stems
 from ..yield_raster import MAX_TONNES, YieldRaster
 from ..zones.provenance import check_zones
 from .agronomy import Agronomy

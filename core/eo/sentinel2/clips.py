@@ -21,6 +21,7 @@ from .names import CLOUD, SCL
 from .offsets import OFFSET
 
 SCL_DEFECTIVE, SCL_UNCLASSIFIED, SCL_SNOW = 1, 7, 11
+BRIGHTEST_BLUE = 3000  # of pale soil
 
 # Bands as stored × 10,000 and `SCL` as classes; `CLOUD` as clear ground or cloud. 0 is nodata.
 Clip = dict[str, np.ndarray]
@@ -69,7 +70,10 @@ def _decoded(name: str, values: np.ndarray, nodata: float | None, gain: float) -
 
 
 def classes_of(bands: Mapping[str, np.ndarray], cloud: np.ndarray) -> np.ndarray:
-    """Scene classes from a plain cloud mask, whose clear ground may be green, bare or snow."""
+    """Scene classes from a plain cloud mask, whose clear ground may be green, bare or snow.
+
+    What is bright and white is never ground: the mask may be empty, or the wrong way round.
+    """
     zero = np.zeros(cloud.shape, np.float32)
     values = {name: zero + bands.get(name, 0) for name in BANDS}
     green, red, shortwave = values["B03"], values["B04"], values["B11"]
@@ -77,5 +81,8 @@ def classes_of(bands: Mapping[str, np.ndarray], cloud: np.ndarray) -> np.ndarray
     is_green = infrared - red > 0.4 * (infrared + red)
     # The snow index above 0.4, on ground too bright for water.
     is_snow = (shortwave > 0) & (green - shortwave > 0.4 * (green + shortwave)) & (infrared > 1100)
-    ground = np.select([is_snow, is_green], [SCL_SNOW, SCL_VEGETATION], SCL_BARE)
+    is_white = (values["B02"] > BRIGHTEST_BLUE) & (values["B02"] > 0.8 * red)
+    ground = np.select(
+        [is_snow, is_white, is_green], [SCL_SNOW, SCL_CLOUD, SCL_VEGETATION], SCL_BARE
+    )
     return np.where(cloud == SCL_BARE, ground, cloud).astype(np.uint8)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from shapely.geometry import shape
 
 from ...common import progress
 from ...common.errors import InputError
@@ -17,6 +18,7 @@ from ...farm.geometry import field_mask
 from ...farm.season import Season, credits_of
 from ...farm.selection import select_seasons
 from ...farm.store import Farm
+from ...gis.output_folder import output_folder
 from ...gis.rasters import Raster, encode_geotiff
 from .names import SCL
 
@@ -57,19 +59,20 @@ def _export(season: Season, folder: Path, keep_cloudy: bool) -> list[Path]:
     inside, days = field_mask(season), read_dates(season.path("sentinel2")).tolist()
     if not keep_cloudy:
         days = [day for day, scene in _read(season, days) if is_clear(scene.scl[:, inside]).any()]
-    ends = dict(zip(days, [*days[1:], *(day + REVISIT for day in days[-1:])], strict=True))
+    if not days:
+        return []
+    ends = dict(zip(days, [*days[1:], days[-1] + REVISIT], strict=True))
     units = dict.fromkeys(BANDS, f"reflectance x {REFLECTANCE_SCALE}")
     credit = credits_of([season], ["sentinel2"])
-    paths = []
-    for day, scene in _read(season, days):
-        values = np.concatenate([scene.reflectance[0], scene.scl])
-        tags = {"date": str(day), "until": str(ends[day]), "attribution": credit}
-        raster = Raster(season.grid, dict(zip((*BANDS, SCL), values, strict=True)), units, tags)
-        paths.append(folder / f"{day}.tif")
-        write_bytes(
-            paths[-1], encode_geotiff(raster, values, driver="GTiff", nodata=0, predictor=2)
-        )
-    return paths
+    field, others = [(season.field, shape(season.boundary))], "the scenes of another farm's field"
+    with output_folder(folder, "export_scenes", season.id, field, others) as temporary:
+        for day, scene in _read(season, days):
+            values = np.concatenate([scene.reflectance[0], scene.scl])
+            tags = {"date": str(day), "until": str(ends[day]), "attribution": credit}
+            raster = Raster(season.grid, dict(zip((*BANDS, SCL), values, strict=True)), units, tags)
+            content = encode_geotiff(raster, values, driver="GTiff", nodata=0, predictor=2)
+            write_bytes(temporary / f"{day}.tif", content)
+    return [folder / f"{day}.tif" for day in days]
 
 
 def _read(season: Season, days: Sequence[date]) -> Iterator[tuple[date, Scenes]]:

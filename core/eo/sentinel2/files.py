@@ -27,9 +27,11 @@ from .names import (
     are_names,
     baseline_in,
     is_browser_band,
+    is_composite,
     is_derived,
     layer_in,
     moment_in,
+    names_sentinel2,
     other_imagery_in,
     without_layer,
 )
@@ -40,6 +42,7 @@ SAFE_METADATA = "MTD_MSIL2A.xml"
 MOST_XML_BYTES = 10_000_000
 # Reflectance 1 in the 16-bit files of Copernicus Browser.
 BROWSER_SCALE = 65_535
+FINEST_PIXEL = 0.00001  # degrees, or about 1 m
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class SceneFile:
     pixel_area: float
     is_float: bool
     offset: int | None  # by its own metadata
+    is_scaled: bool  # It declares a scale. An offset of 0 beside it may be only the default.
     gain: float  # turns its integers into reflectance × 10,000
 
 
@@ -72,8 +76,12 @@ class LocalProduct:
         return self.files[-1].outline
 
     @property
+    def bands(self) -> set[str]:
+        return {name for file in self.files for name in file.layers if name in BANDS}
+
+    @property
     def has_bands(self) -> bool:
-        return any(name in BANDS for file in self.files for name in file.layers)
+        return bool(self.bands)
 
 
 @dataclass(frozen=True)
@@ -152,21 +160,26 @@ def _describe(entry: _Entry, bands: Sequence[str]) -> SceneFile | None:
     if kind := _other_imagery(entry):
         raise InputError(f"{kind} files cannot be used: only Sentinel-2 Level-2A will do.")
     names = (*reversed(entry.name.parts), entry.name.as_posix())
-    moment = next(filter(None, map(moment_in, names)), None)
-    if moment is None:
+    dated = next(filter(moment_in, names), "")
+    if (moment := moment_in(dated)) is None:
         return None
     with open_scene(entry.address) as dataset:
         layers = _layers(dataset, entry.name, bands)
         if not layers:
             return None
+        if is_composite(dated):
+            raise InputError("The name is that of a composite of many days. Export single scenes.")
         if not dataset.crs:
             raise InputError("There is no coordinate reference system.")
         outline = footprint(dataset.bounds, dataset.crs.to_wkt())
+        pixel = np.sqrt(outline.area / (dataset.width * dataset.height))
+        if pixel < FINEST_PIXEL and not names_sentinel2(entry.name.stem):
+            raise InputError("The pixels are those of a drone or an aircraft, not Sentinel-2's.")
         if isinstance(moment, datetime):
             moment = local_day(moment, outline.representative_point().x)
         first = min(layers.values()) - 1
         declared = np.isclose(dataset.scales[first], 1 / REFLECTANCE_SCALE)
-        offset = round(-dataset.offsets[first] * REFLECTANCE_SCALE) if declared else None
+        offset = (round(-dataset.offsets[first] * REFLECTANCE_SCALE) or None) if declared else None
         gain = 1.0
         if is_browser_band(entry.name.stem) and not declared:
             offset = 0  # The Browser harmonises all baselines.
@@ -180,6 +193,7 @@ def _describe(entry: _Entry, bands: Sequence[str]) -> SceneFile | None:
             pixel_area=abs(dataset.transform.determinant),
             is_float=dataset.dtypes[first].startswith("float"),
             offset=offset,
+            is_scaled=bool(declared),
             gain=gain,
         )
 

@@ -1,7 +1,7 @@
 """`import_scenes`: merge the user's Sentinel-2 files into the seasons that they cover."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -23,7 +23,7 @@ from ..sampling import footprint
 from .clips import SCL_DEFECTIVE, SCL_UNCLASSIFIED, Clip, classes_of, read_clips
 from .files import LocalProduct, find_products
 from .left_out import LeftOut
-from .names import CLOUD, SCL
+from .names import CLOUD, SCL, names_sentinel2
 from .offset_detection import OffsetDetector, OffsetQuestionError, UnsettledOffsetError
 from .offsets import without_offset
 from .scene_buffer import Scene, SceneBuffer
@@ -33,6 +33,10 @@ NO_CLASSES = (
     "SCL is 1 everywhere, or holds no class, so no pixel is clear. It may be a data mask. Add the "
     "real SCL, or set `assume_clear`."
 )
+# As a ratio. Overlapping tiles and reprocessed copies of one scene lie much closer.
+MOST_DISAGREEMENT = 1.15
+
+Part = tuple[LocalProduct, Clip, int]  # with its offset
 
 
 def import_scenes(
@@ -68,6 +72,7 @@ def import_scenes(
             "its seeding and its harvest."
         )
     left_out.report()
+    _report_offsets(importer.offsets, given_offset)
     if clouded := [name for name in importer.scene_counts if name not in importer.seen_clear]:
         progress.warn(
             f"No imported pixel of {some(clouded)} is clear, so no model can use these scenes. "
@@ -84,6 +89,18 @@ def import_scenes(
     }
 
 
+def _report_offsets(offsets: Mapping[str, int], given: int | None) -> None:
+    for offset in sorted(set(offsets.values())):
+        names = some([name for name in offsets if offsets[name] == offset])
+        if given in (None, offset):
+            progress.info(f"An offset of {offset} was used for {names}.")
+        else:
+            progress.warn(
+                f"An offset of {offset} was used for {names}, although `offset` is {given}: "
+                "their metadata or values, or those of similar files, show it."
+            )
+
+
 class SceneImporter:
     """Works date by date, so that each file is opened once for all the seasons in it."""
 
@@ -94,6 +111,7 @@ class SceneImporter:
         self.scene_counts: Counter[str] = Counter()
         self.seen_clear: set[str] = set()
         self.bands_seen: set[str] = set()
+        self.offsets: dict[str, int] = {}  # by the name of each product that was stored
         self._periods = [period_of(season) for season in seasons]
         grids = [season.grid for season in seasons]
         self._tree = shapely.STRtree([footprint(grid.bounds, grid.crs) for grid in grids])
@@ -119,7 +137,7 @@ class SceneImporter:
     def _import(self, day: date, products: list[LocalProduct]) -> None:
         clips = [(product, self._read(product)) for product in products]
         masks = [(product, found) for product, found in clips if found and not product.has_bands]
-        parts: dict[int, list[tuple[LocalProduct, Clip, int]]] = defaultdict(list)
+        parts: dict[int, list[Part]] = defaultdict(list)
         unsettled = None
         for product, found in clips:
             if product.has_bands and (masked := self._masked(product, found, masks)):
@@ -133,18 +151,32 @@ class SceneImporter:
                     continue
                 for index, clip in masked.items():
                     parts[index].append((product, clip, offset))
-                    self.bands_seen |= clip.keys() & BANDS
         if unsettled:
             raise unsettled
         for index, season_parts in parts.items():
-            season, scene = self.seasons[index], _merged(season_parts)
+            kept = self._without_strangers(season_parts)
+            season, scene = self.seasons[index], _merged(kept)
+            self.bands_seen.update(*(product.bands for product, _, _ in kept))
             if (classes := scene.scl[self._field_mask(index)]).any():
                 self._buffer.add(season, day, scene)
                 self.scene_counts[season.id] += 1
+                self.offsets |= scene.offsets
                 if is_clear(classes).any():
                     self.seen_clear.add(season.id)
         if self._buffer.is_due:
             self._buffer.store()
+
+    def _without_strangers(self, parts: list[Part]) -> list[Part]:
+        """Leave out what contradicts a likelier Sentinel-2 scene of its date, as a drone's does."""
+        kept = []
+        for part in parts:
+            likelier = (other for other in parts if _credibility(other) > _credibility(part))
+            if rival := next((other for other in likelier if _disagree(part, other)), None):
+                cause = f"The values differ from those of {rival[0].name}, like another sensor's."
+                self.left_out.add(part[0].name, InputError(cause))
+            else:
+                kept.append(part)
+        return kept
 
     def _read(self, product: LocalProduct) -> dict[int, Clip]:
         near = self._tree.query(product.outline, predicate="intersects")
@@ -190,8 +222,26 @@ def _mask_fit(mask: LocalProduct, product: LocalProduct) -> tuple[float, bool]:
     return round(overlap, 2), Path(mask.name).parent == Path(product.name).parent
 
 
-def _merged(parts: list[tuple[LocalProduct, Clip, int]]) -> Scene:
-    """One scene from (product, clip, offset). Valid pixels of later clips replace earlier ones."""
+def _credibility(part: Part) -> tuple[bool, int]:
+    return names_sentinel2(Path(part[0].name).name), len(part[0].bands)
+
+
+def _disagree(first: Part, second: Part) -> bool:
+    """Whether most of the ground that both show clear is much brighter in one, in every band."""
+    one, other = _merged([first]), _merged([second])
+    shared = (
+        is_clear(one.scl) & is_clear(other.scl) & (one.reflectance > 0) & (other.reflectance > 0)
+    )
+    ratios = [
+        np.median(band[seen] / other_band[seen])
+        for band, other_band, seen in zip(one.reflectance, other.reflectance, shared, strict=True)
+        if seen.any()
+    ]
+    return bool(ratios) and bool(np.abs(np.log(ratios)).min() > np.log(MOST_DISAGREEMENT))
+
+
+def _merged(parts: list[Part]) -> Scene:
+    """One scene. Valid pixels of later clips replace earlier ones."""
     shape = next(iter(parts[0][1].values())).shape
     reflectance, scl = np.zeros((len(BANDS), *shape), np.uint16), np.zeros(shape, np.uint8)
     for _, clip, offset in parts:

@@ -1,14 +1,18 @@
 """What the names of files, folders and bands say about Sentinel-2 data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime
+from itertools import pairwise
 
 from ...common.scenes import BANDS
 
 SCL, CLOUD = "SCL", "CLM"
 # The baseline that Sen2Cor gives to a user's own processing.
 OWN_RUN = 99.99
+# In days. Exports are often named after a short search window, which stands for its first day.
+LONGEST_WINDOW = 10
 
 _ALIASES = {
     **{name: name for name in BANDS},
@@ -51,6 +55,8 @@ _DATES = [
         rf"{_YEAR}/(?P<month>\d\d?)/(?P<day>\d\d?)",
     )
 ]
+# What stands between the two dates of a period. Copernicus Browser adds the time of day.
+_UNTIL = re.compile(r"(?i)[\W_]*(00.00|to|bis|al?|au)?[\W_]*")
 
 
 def layer_in(name: str) -> str | None:
@@ -104,13 +110,27 @@ def without_layer(name: str) -> str:
 
 def moment_in(name: str) -> date | None:
     """The first date in a name; a `datetime`, in UTC, if it has a time."""
+    return next((moment for moment, _ in _moments(name)), None)
+
+
+def is_composite(name: str) -> bool:
+    """Whether a name speaks of a median or a long period. ESA's own second date has a time."""
+    days = [(day, match) for day, match in _moments(name) if not isinstance(day, datetime)]
+    return "MEDIAN" in _words(name) or any(
+        (last - first).days > LONGEST_WINDOW and _UNTIL.fullmatch(name[start.end() : end.start()])
+        for (first, start), (last, end) in pairwise(days)
+    )
+
+
+def _moments(name: str) -> Iterator[tuple[date, re.Match[str]]]:
     for match in (match for pattern in _DATES for match in pattern.finditer(name)):
         found = {key: int(text) for key, text in match.groupdict().items() if key != "gap" and text}
-        try:
-            return datetime(**found) if "hour" in found else date(**found)  # type: ignore[arg-type]
-        except ValueError:
-            continue
-    return None
+        with suppress(ValueError):
+            yield (datetime if "hour" in found else date)(**found), match
+
+
+def names_sentinel2(name: str) -> bool:
+    return bool(re.search(r"SENTINEL|L2A|(?<![A-Z])S2(?!\d)", name.upper()))
 
 
 def other_imagery_in(name: str) -> str | None:

@@ -59,6 +59,8 @@ class OffsetDetector:
             return 0  # no model reads it, so it is not worth a second look
         if is_bright := suggests_offset(bands, clear):
             self._kinds_with_offset.add(kind)
+        elif self.given is None and product.files[-1].is_scaled:
+            return 0
         if not self.has_seen_all:
             raise UnsettledOffsetError
         # Stretched, dark soil passes for bright soil, so the files around it decide.
@@ -71,7 +73,9 @@ class OffsetDetector:
                     "Import them from a folder of their own, with `offset` set.",
                     needs=("offset",),
                 )
-            return 0
+            # A given offset is meant for these files, unless others plainly have it.
+            if self.given is None or self._kinds_with_offset:
+                return 0
         if self.given is not None:
             return self.given
         if kind in self._kinds_without_offset:

@@ -15,6 +15,7 @@ INFRARED = ("B06", "B07", "B08", "B8A", "B11", "B12")
 BRIGHTEST_SNOW = 1.6
 BRIGHTEST_GROUND = 0.95
 DARKEST_INFRARED = 255 / REFLECTANCE_SCALE  # which also catches 8-bit pictures and percentages
+DARKEST_NEAR_INFRARED = 0.06  # which catches reflectance × 1,000
 
 
 class ScaleError(InputError):
@@ -39,9 +40,10 @@ def check_land(bands: Mapping[str, np.ndarray], clear: np.ndarray) -> None:
             "The values are too bright for land, as in a 16-bit export that spans 0 to 65535. "
             "Export reflectance or reflectance × 10,000, without stretching."
         )
-    if infrared and brightest <= DARKEST_INFRARED:
+    darkest = DARKEST_NEAR_INFRARED if level.keys() & {"B08", "B8A"} else DARKEST_INFRARED
+    if infrared and brightest <= darkest:
         raise ScaleError(
-            "The values are too dark for land, as in a picture or in per cent. "
+            "The values are too dark for land, as in a picture, in per cent or in thousandths. "
             "Export reflectance or reflectance × 10,000, without stretching."
         )
     red, near_infrared = level.get("B04", np.nan), level.get("B08", level.get("B8A", np.nan))

@@ -6,9 +6,9 @@ import shapely
 from support.harvests import add, drive, save
 
 import yieldsat
-from yieldsat.core.advice.output_folder import output_folder
 from yieldsat.core.common.errors import OutputError
 from yieldsat.core.common.files import read_json, write_json
+from yieldsat.core.gis.output_folder import output_folder
 
 FIELDS = [("North", shapely.box(11, 48, 11.01, 48.01))]
 

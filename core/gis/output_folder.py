@@ -1,0 +1,79 @@
+"""An output folder that is replaced as a whole, without stale files or lost edits."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+
+import shapely
+
+from ..common.errors import OutputError
+from ..common.files import atomic_folder, fingerprint, read_json, write_json
+
+# A redrawn boundary moves its field's centre by less than this, which is about 300 m.
+SAME_PLACE_DEGREES = 0.003
+
+Place = tuple[str, float, float]  # a field's name, longitude and latitude
+
+
+@contextmanager
+def output_folder(
+    folder: Path,
+    tool: str,
+    subject: str,
+    fields: Iterable[tuple[str, shapely.Geometry]],
+    others: str,
+) -> Iterator[Path]:
+    """Yield a temporary folder, whose files then replace what `tool` last wrote to `folder`.
+
+    The earlier output must have the same `subject`. Since two farms can have the same names, it
+    must also share one of `fields`, given as (name, lon/lat boundary). Otherwise the folder is
+    refused, with `others` as the description of what it holds.
+    """
+    record, digest = folder / f".{tool}.json", fingerprint(subject)
+    places = sorted(
+        {(name, round(area.centroid.x, 3), round(area.centroid.y, 3)) for name, area in fields}
+    )
+
+    def earlier_files() -> dict[str, list[str]]:
+        found = read_json(record) if record.exists() else None
+        earlier = found if isinstance(found, dict) else {}
+        is_same_subject = earlier.get("subject", digest) == digest
+        if not is_same_subject or not _share_a_field(places, earlier.get("fields", places)):
+            raise OutputError(f"{folder} holds {others}. Choose another `output`.")
+        return files if isinstance(files := earlier.get("files"), dict) else {}
+
+    earlier_files()
+    obsolete: list[str] = []
+    with atomic_folder(folder, obsolete) as temporary:
+        try:
+            yield temporary
+        except OutputError as error:
+            raise OutputError(str(error).replace(str(temporary), str(folder))) from error
+        earlier = earlier_files()  # again, since another run may have finished meanwhile
+        written = {
+            path.relative_to(temporary).as_posix(): [fingerprint(path)]
+            for path in temporary.rglob("*")
+            if path.is_file()
+        }
+        for name, digests in (written | earlier).items():
+            path = folder / name
+            if not (path.exists() and path.resolve().is_relative_to(folder.resolve())):
+                continue
+            # A terminal logs its work into TASKDATA, and people edit spreadsheets and projects.
+            if fingerprint(path) not in digests:
+                raise OutputError(
+                    f"{path} was written or changed by another program, and would be lost. "
+                    "Move it away, or choose another `output`."
+                )
+            obsolete.append(name)
+        contents = {"subject": digest, "fields": places, "files": written}
+        write_json(temporary / record.name, contents)
+
+
+def _share_a_field(first: Sequence[Place], second: Sequence[Place]) -> bool:
+    return any(
+        name == other_name and math.dist(centre, other_centre) < SAME_PLACE_DEGREES
+        for (name, *centre), (other_name, *other_centre) in product(first, second)
+    )
