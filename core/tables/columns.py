@@ -1,7 +1,6 @@
 """Finding a column of a user's table by its name, in any of several languages."""
 
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -9,8 +8,12 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..common.text import plain_words
+from .vocabulary import VOCABULARY, load_words
 
 SHAPEFILE_NAME_LENGTH = 10
+_ROLES_OF_LOGS = ("field", "crop", "region", "year", "moisture")
+# Outside a log, these are as likely a time of year and the French month.
+_ONLY_IN_LOGS = {"season", "mois"}
 
 
 def find_column(table: pd.DataFrame, *names: str) -> str | None:
@@ -18,9 +21,7 @@ def find_column(table: pd.DataFrame, *names: str) -> str | None:
     columns = {
         _squeezed(re.sub(r"[(\[].*", "", str(column))): column for column in table.columns[::-1]
     }
-    wanted = [
-        _squeezed(spelling) for name in names for spelling in (name, *_translations().get(name, ()))
-    ]
+    wanted = [spelling for name in names for spelling in _spellings(name)]
     cut = {key: name for key, name in columns.items() if len(str(name)) == SHAPEFILE_NAME_LENGTH}
     matches = [columns[name] for name in wanted if name in columns] + [
         column
@@ -42,6 +43,26 @@ def _squeezed(name: str) -> str:
     return plain_words(name).replace(" ", "")
 
 
+def words_for(role: str) -> list[str]:
+    """What logs call a role, in all languages."""
+    return [word for word in VOCABULARY["roles"][role]["names"] if word not in _ONLY_IN_LOGS]
+
+
 @cache
-def _translations() -> dict[str, list[str]]:
-    return tomllib.loads(Path(__file__).with_name("column_names.toml").read_text("utf-8"))
+def _spellings(name: str) -> list[str]:
+    """The best first: the words of logs, alone or as in "Nazwa pola", then column_names.toml's."""
+    phrases = [name]
+    if name in _ROLES_OF_LOGS:
+        beside = VOCABULARY["roles"][name]["with"]
+        # A field's name says more than its id, even under a bare "Name".
+        ids = [word for word in words_for(name) if word.endswith((" id", " nr"))]
+        for word in (word for word in words_for(name) if word not in ids):
+            phrases += [word, *(word + other for other in beside)]
+            phrases += [other + word for other in beside]
+        phrases += [*beside, *ids] if name == "field" else []
+    return list(map(_squeezed, phrases + _other_names().get(name, [])))
+
+
+@cache
+def _other_names() -> dict[str, list[str]]:
+    return load_words("column_names.toml")

@@ -8,36 +8,50 @@ import pandas as pd
 from ..common.errors import InputError
 from ..common.text import plain_words
 from ..common.units import KILOGRAMS_PER_POUND
-from .columns import find_column
+from .columns import find_column, words_for
 from .values import numbers
+from .vocabulary import VOCABULARY
 
 _MOISTURE_LIMITS = (1.0, 90.0)  # %
 # No trailer holds this little, so such a weight has lost its thousands.
 _LIGHTEST_LOAD = 0.05  # t
 
 _TONNES_PER_UNIT = {
-    **dict.fromkeys(("t", "mt", "tn", "tonne", "tonnes", "tonnen", "toneladas"), 1.0),
-    **dict.fromkeys(("dt", "qq"), 0.1),
-    **dict.fromkeys(("kg", "kgs", "kilos", "kilograms"), 0.001),
+    **dict.fromkeys(("t", "mt", "tn", "tonne", "tonnes", "tonnen", "toneladas", "т"), 1.0),
+    **dict.fromkeys(("dt", "qq", "q", "qx", "quintaux", "hkg", "ц"), 0.1),
+    **dict.fromkeys(("kg", "kgs", "kilos", "kilograms", "кг"), 0.001),
     **dict.fromkeys(("lb", "lbs", "pounds"), KILOGRAMS_PER_POUND / 1000),
 }
 # Tons are short in America and metric elsewhere, and a bushel depends on crop and moisture.
 _UNCLEAR_UNITS = {"ton", "tons", "bu", "bushels"}
 _LINKING_WORDS = {"in", "en", "em", "metric"}
 # What a header says besides its unit.
-_WEIGHT = "weight|wt|gewicht|menge|peso|poids"
+_WEIGHT = (
+    "weight|wt|gewicht|menge|peso|poids|vægt|vikt|waga|masa|hmotnost|suly|tomeg|вес|масса|вага|маса"
+)
 _NET, _GROSS, _TARE = (
     rf"(({_WEIGHT}) )?({words})( ?({_WEIGHT}))?"
-    for words in ("net|nett|neto|netos|netto|liquido", "gross|brut|bruto|brutto", "tare|tara")
+    for words in (
+        "net|nett|neto|netos|netto|liquido|нетто",
+        "gross|brut|bruto|brutto|lordo|брутто",
+        "tare|tara|tarra|тара",
+    )
 )
 _PLAIN = rf"(total ?)?({_WEIGHT}|weighed|delivered|quantity|qty|erntemenge|cantidad|quantidade)?"
 
-_MOISTURE = re.compile(r"\b(moist|mst\b|m ?c\b|h2o\b|h?umid|humed|hum\b|wasser)|feucht")
-_DRY_MATTER = re.compile(r"\b(dm|ts|tm|ms|dry matter|trockensubstanz|mat\w+ (seca|seche))\b")
+_MOISTURE = re.compile(
+    r"\b(moist|mst\b|m ?c\b|h2o\b|h?umid|humed|wasser)|feucht"
+    rf"|\b({'|'.join(map(plain_words, words_for('moisture')))})"
+    r"(percentage|procent)?\b"
+)
+_DRY_MATTER = re.compile(
+    r"\b(ts|trockensubstanz|mat\w+ (seca|seche)"
+    rf"|{'|'.join(map(plain_words, VOCABULARY['roles']['yield']['marks']['dry_matter']))})\b"
+)
 # With one of these words, a column holds something that is only derived from the moisture.
 _DERIVED = re.compile(
     r"disc|shrink|dock|deduc|adj|corr|charge|cost|standard|std|bas[ei]|target|abzug|desc|merma"
-    r"|refaction|norme|\b(ha|ac|air)\b|luft"
+    r"|refaction|norme|\b(ha|ac|air)\b|luft|aftrek|korting|fradrag|avdrag|potrac|srazk|скидк|базис"
 )
 
 

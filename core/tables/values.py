@@ -19,15 +19,20 @@ NUMBER = r"^[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?$"
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _OTHER_MARK = {".": ",", ",": "."}
 _NEITHER_MARK = "neither"
-# What software writes where nobody entered a name, in lower-case words.
+# What software writes where nobody entered a name, in lower-case words. Model-translated.
 _PLACEHOLDER = re.compile(
     r"|n ?a|nan|null|none|undefined|unbekannt|unbenannt|desconocido|desconhecido|inconnu|ninguno"
     r"|not (set|specified|assigned|available|defined)|nicht (zugeordnet|zugewiesen|definiert)"
+    r"|k a|n [dc]|n v t|s d|b d|н д|n[ée]ant|brak( danych)?|нет( данных)?|немає( даних)?"
+    r"|onbekend|geen|ukendt|okänd|ingen|nieznan[aey]|neznám[áéý]|neuvedeno|ismeretlen|nincs( adat)?"
+    r"|sconosciuto|nessun[ao]|неизвестно|невідомо|не (указан|задан|вказан)[аоы]?|без названия"
+    r"|(non|no|não|sin|niet) (renseign|défini|attribu|sp[ée]cifi|disponib|applica|defini|especifica"
+    r"|asigna|assegna|informad|atribuíd|toegewezen|opgegeven)\w*|niet van toepassing"
     # Without a noun, "NO" is north-east, and "Sem" a surname.
     r"|((no|sin|sem|sans)(?= )|unknown|default|unassigned|unspecified|unnamed|keine?|ohne|aucune?)"
     r"( (name|product|crop|field|farm|client|customer|grower|variety|data|produkt|frucht|kultur"
     r"|feld|schlag|kunde|betrieb|angabe|nombre|producto|cultivo|lote|campo|cliente|nome|produto"
-    r"|cultura|nom|produit|culture))?"
+    r"|cultura|nom|produit|culture|datos|dados|objet))?"
 )
 
 

@@ -200,3 +200,18 @@ def test_a_layer_holds_tickets(tmp_path):
         (19, date(2024, 7, 20)),
         (6.5, date(2024, 7, 20)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "weight"),
+    [
+        ("Perceel;Datum;Netto (kg);Vocht", 19000),
+        ("Nazwa pola;Data;Waga netto (t);Wilgotność (%)", 19),
+        ("Поле;Дата;Нетто, кг;Влажность, %", 19000),
+        ("Parcelle;Date;Poids net (q);Humidité", 190),
+    ],
+)
+def test_tickets_know_the_languages_of_logs(read, header, weight):
+    [ticket] = read(f"Name;{header}\nHuber;North;2024-07-25;{weight};25")
+    assert (ticket.field, ticket.day, ticket.moisture) == ("North", date(2024, 7, 25), 25)
+    assert ticket.tonnes == pytest.approx(19)

@@ -13,7 +13,7 @@ from ...common.text import some
 from .archives import Allowance, unpack
 from .discovery import closed_format, find_logs, main_file
 from .formats import open_tables
-from .likeness import possible_yields
+from .likeness import is_mass_per_point, possible_yields
 from .log import Log, imported_log, interpret
 from .overrides import AnyTable, Overrides
 from .raw_log import MissingLog, NotALog, RawLog, check_size
@@ -103,6 +103,11 @@ def _unless_like_a_harvest(error: NotALog, path: Path, index: int) -> InputError
     with suppress(InputError):
         content = list(open_tables(path, AnyTable()))[index][1]()
         if isinstance(content, RawLog) and (names := possible_yields(content)):
+            if masses := [name for name in names if is_mass_per_point(content, name)]:
+                return InputError(
+                    f"'{masses[0]}' is the mass cut at each point, which is no yield. Export the "
+                    "log with a yield per area, or with the grain flow."
+                )
             hint = f"Its points lie in driven passes, and the yield could be {some(names)}."
             return InputError(f"{error.message} {hint}", needs=error.needs)
     return error

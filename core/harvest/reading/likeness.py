@@ -11,7 +11,7 @@ import shapely
 from ...common.errors import InputError
 from ...common.text import plain_words
 from ...tables.values import numbers
-from .raw_log import JUNK_SHARE, RawLog, positive
+from .raw_log import JUNK_SHARE, RawLog, positive, positive_median
 from .vocabulary import YIELD_ROLES
 
 _FEWEST_POINTS, _ROWS = 50, 5000
@@ -19,6 +19,14 @@ _STEP = (0.2, 15)  # m from one point to the next
 _METRES_PER_DEGREE = 100_000  # between that of a meridian and that of a parallel
 _SIZE = (0.3, 150_000)  # of a yield, from t/ha of a poor crop to kg/ha of beet
 _SURVEY = re.compile(r"\b(eca?|ec ?(sh|dp)|conductivity|ndvi|ndre|ph|soil|depth|singulation)\b")
+_BARE_MASS = re.compile(r"\b(kgs?|lbs?|кг)$")
+_MOST_PER_POINT = 300  # kg or lb. Above that, "kg" is short for kg/ha.
+
+
+def is_mass_per_point(raw: RawLog, name: str) -> bool:
+    """Whether one of the `possible_yields` has the unit and the size of what one point takes in."""
+    values = numbers(raw.table[:_ROWS], name, junk_share=JUNK_SHARE)
+    return bool(_BARE_MASS.search(plain_words(name))) and positive_median(values) < _MOST_PER_POINT
 
 
 def possible_yields(raw: RawLog) -> list[str]:

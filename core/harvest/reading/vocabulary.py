@@ -1,29 +1,14 @@
 """Recognising the role and unit of a column from its name, with the words of vocabulary.toml."""
 
 import re
-import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from pathlib import Path
-from typing import Any
 
 from ...common import units
 from ...common.crops import crops
 from ...common.text import plain_words
-
-
-def _load(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))
-
-
-def _extended(words: Any, more: Any) -> Any:
-    if isinstance(more, list):
-        return (words or []) + more
-    return words | {key: _extended(words.get(key), value) for key, value in more.items()}
-
-
-VOCABULARY = _extended(_load("vocabulary.toml"), _load("translations.toml"))
+from ...tables.vocabulary import VOCABULARY
 
 YIELD_ROLES = ("wet_yield", "yield", "dry_yield")  # "yield" does not say which it is
 ROLES = (*YIELD_ROLES, *(role for role in VOCABULARY["roles"] if role != "yield"))
@@ -147,7 +132,8 @@ def _read_homonym(name: str, present: Collection[str]) -> tuple[int, Column] | N
 @lru_cache(maxsize=4096)
 def _read_name(name: str) -> tuple[int, Column] | None:
     words = _split(name)
-    cut = _CUT_LENGTH in (len(name), len(name.encode(errors="replace")))
+    # A closing bracket shows the end: "Yield (kg)" is not the start of "Yield (kg/ha)".
+    cut = _CUT_LENGTH in (len(name), len(name.encode(errors="replace"))) and name[-1] not in ")]"
     # A name that can be read whole is not taken for the start of another.
     for may_be_cut in (False, True) if cut else (False,):
         for role in VOCABULARY["roles"]:

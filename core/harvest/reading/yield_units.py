@@ -17,6 +17,7 @@ _UNKNOWN_CROP_MAXIMUM = 25  # t/ha
 _POOREST, _POOREST_BULKY = 0.2, 3.0  # t/ha
 _POOREST_USUAL, _MOST_TONNES = 0.8, 300  # t/ha
 _BEST_GRAIN = 17  # t/ha, as the median of a field
+_BEST_IN_CWT = 12  # t/ha, likewise, of the crops that are sold by the hundredweight
 
 # A mass yield over a volume yield is the grain's density, and its size reveals both units.
 _DENSITIES = {
@@ -100,6 +101,9 @@ def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
         for unit in _possible(column, crop)
         if unit != "L/ha" or column.measure == "volume"
     }
+    if crop and crop.name in raw.place.get("sold_by_cwt", ()) and column.measure != "volume":
+        in_cwt = size * yield_factor("cwt/ac", bushel)
+        tonnes |= {"cwt/ac": in_cwt} if in_cwt <= _BEST_IN_CWT else {}
     possible = [unit for unit, value in tonnes.items() if poorest <= value <= maximum]
     ordinary = [unit for unit in possible if tonnes[unit] <= best]
     if (usual := raw.usual_unit(column.role)) and usual in ordinary:
@@ -108,7 +112,9 @@ def infer_by_size(raw: RawLog, column: Column, crop: Crop | None) -> Column:
     if "t/ha" in fitting and "t/ha" in ordinary:
         # In dt/ha or sacks this would be a failed crop. In bushels it might be a dry prairie's.
         prairie = raw.in_north_america or raw.unit_system == "US"
-        rivals = ("bu/ac", "ton/ac", "cwt/ac") if prairie else ()
+        rivals: tuple[str, ...] = ("bu/ac", "ton/ac", "cwt/ac") if prairie else ()
+        # So might it in dt/ha on the steppe.
+        rivals += ("dt/ha",) if size >= raw.place.get("poorest_dt", np.inf) else ()
         fitting = [unit for unit in fitting if unit == "t/ha" or unit in rivals]
     elif "bu/ac" in fitting and "bu/ac" in ordinary:
         # A few hundred pounds or kilograms would be no harvest.

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...common.crops import Crop
+from ...common.crops import Crop, recognise_crop
 from ...common.errors import InputError
 from ...common.moisture import at_moisture
+from ...common.text import plain_words
 from ...common.units import BUSHELS_PER_ACRE, KILOGRAMS_PER_SECOND, TONNES_PER_HECTARE
+from ...tables.values import names
 from . import yield_units
 from .motion import Motion
 from .raw_log import NotALog, RawLog, positive, positive_median, sample
@@ -17,6 +19,7 @@ _SAME = 0.0075  # the share by which a column may differ from the flow's yield a
 _MOISTURE_SPREAD = 0.25  # by how much wet over dry yield can vary within a field
 _WIDEST_HEADER, _THINNEST_CROP = 19, 0.8  # m, t/ha
 _CONCEIVABLE = (0.02, 300)  # median t/ha, from failed grain to sugar cane
+_PRODUCT = ("produ", "prodo", "termek", "продукт")
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,11 @@ def read_yield(raw: RawLog, motion: Motion, crop: Crop | None) -> WetYield:
     size = positive_median(found.values) * (0.06 if found.in_bushels else 1)
     if flow and not columns and moisture is None and not flow.column.chosen:
         _refuse_spreading(flow.column, motion, size)
+        _refuse_other_products(raw, flow.column)
     if not _CONCEIVABLE[0] <= size <= _CONCEIVABLE[1]:
         needs = ("yield_unit",) if found.unit else ("flow_unit", "length_unit")
-        names = " and ".join(f"`{name}`" for name in needs)
-        raise InputError(f"Its median yield comes to {size:.3g} t/ha. Check {names}.", needs=needs)
+        asked = " and ".join(f"`{name}`" for name in needs)
+        raise InputError(f"Its median yield comes to {size:.3g} t/ha. Check {asked}.", needs=needs)
     return found
 
 
@@ -60,6 +64,25 @@ def _refuse_spreading(flow: Column, motion: Motion, tonnes: float) -> None:
             f"'{flow.name}' comes to {tonnes:.2g} t/ha over a width of {swath:.3g} m, with no "
             "moisture, like a spreader's. If it is a harvest, name it as flow in `columns`."
         )
+
+
+def _refuse_other_products(raw: RawLog, flow: Column) -> None:
+    """Lime and manure are spread as thickly as grain is cut, so a bare flow's product decides."""
+    columns = raw.columns_for("crop")
+    stated = [name for column in columns for name in _distinct_names(raw, column)]
+    is_product = any(plain_words(column.name).startswith(_PRODUCT) for column in columns)
+    if is_product and stated and not any(map(recognise_crop, stated)):
+        raise InputError(
+            f"'{flow.name}' has no moisture beside it, and its product, '{stated[0]}', is no crop, "
+            "as in a spreader's log. If it is a harvest, name it as flow in `columns`.",
+            needs=("columns",),
+        )
+
+
+def _distinct_names(raw: RawLog, column: Column) -> list[str]:
+    """Without the numbers, which may be a monitor's codes for crops."""
+    found = names(raw.table[[column.name]].drop_duplicates(), column.name)
+    return [name for name in found if name and not name.isdigit()]
 
 
 def _yield_columns(raw: RawLog) -> list[Column]:

@@ -11,6 +11,8 @@ from yieldsat.core.harvest.reading.formats import open_tables
 from yieldsat.core.harvest.reading.overrides import AnyTable
 from yieldsat.core.harvest.reading.vocabulary import recognise
 
+KAZAKHSTAN, DON = (69.0, 52.0), (39.2, 51.3)
+
 
 @pytest.fixture
 def table(tmp_path):
@@ -161,7 +163,13 @@ def test_but_not_because_numbers_were_split(tmp_path, imported, row):
         imported(path)
 
 
-@pytest.mark.parametrize("blank", ["NA", "NO Product", "---", "<None>", "Sin nombre", "F1:Unknown"])
+@pytest.mark.parametrize(
+    "blank",
+    [
+        *("NA", "NO Product", "---", "<None>", "Sin nombre", "F1:Unknown", "k.A.", "n.v.t."),
+        *("Non renseigné", "Sin asignar", "brak", "нет данных", "n.d.", "Néant"),
+    ],
+)
 def test_placeholders_name_nothing(table, imported, truth, blank):
     found = imported(table(truth, {"Yield t/ha": truth.wet, "Crop": blank, "Field": blank}))
     assert (found.result["crop"], found.result["fields"]) == (None, [])
@@ -184,6 +192,8 @@ def test_a_name_beats_a_number(table, imported, truth):
         (IOWA, "soybean", "bu/ac", 0.06725),
         (PAMPAS, None, "kg/ha", 0.001),
         (BAVARIA, "rye", "dt/ha", 0.1),
+        (DON, "wheat", "t/ha", 1),
+        (DON, "wheat", "dt/ha", 0.1),
     ],
 )
 def test_the_one_unit_of_the_place(table, imported, matches, place, crop, unit, size):
@@ -195,7 +205,10 @@ def test_the_one_unit_of_the_place(table, imported, matches, place, crop, unit, 
 
 @pytest.mark.parametrize(
     ("place", "crop", "size"),
-    [(PAMPAS, "corn", 90), (IOWA, "corn", 9000), (BAVARIA, None, 60), (BAVARIA, "wheat", 300)],
+    [
+        *((PAMPAS, "corn", 90), (IOWA, "corn", 9000), (BAVARIA, None, 60), (BAVARIA, "wheat", 300)),
+        *((IOWA, "rice", 77), (IOWA, "sorghum", 45), (KAZAKHSTAN, "wheat", 7), (DON, "barley", 12)),
+    ],
 )
 def test_what_the_place_leaves_open(table, imported, place, crop, size):
     truth = logs.harvest(place, mean=size)
@@ -325,3 +338,17 @@ def test_the_crop_code_of_case_ih_and_new_holland(tmp_path, imported, truth):
         path.read_text().replace(' G="CTP1"', "").replace("<TSK", '<TSK P094_Crop_Type="10"')
     )
     assert imported(path).result["crop"] == "rapeseed"
+
+
+@pytest.mark.parametrize("name", ["Yield (kg)", "Yield [lb]", "Wet mass (kg)"])
+def test_a_mass_without_an_area_is_not_offered_as_the_yield(table, imported, truth, name):
+    with pytest.raises(InputError, match="mass cut at each point") as raised:
+        imported(table(truth, {name: truth.flow}), crop="wheat")
+    assert "`columns`" not in str(raised.value)
+
+
+def test_a_bare_flow_is_a_harvest_only_of_a_crop(table, imported, matches, truth):
+    columns = {"Mass flow (kg/s)": truth.flow, "Width (m)": truth.swath, "Speed km/h": truth.speed}
+    with pytest.raises(InputError, match="'Lime', is no crop"):
+        imported(table(truth, columns | {"Product": "Lime"}), crop="wheat")
+    matches(imported(table(truth, columns | {"Product": "Winter wheat"})).points, truth)
