@@ -17,10 +17,10 @@ from ...farm.season import Season
 from ...farm.selection import NO_CLIENT, SEVERAL_CLIENTS, select_seasons
 from ...farm.store import Farm
 from ...farm.weighed import weighed_tonnes
+from ...gis.output_folder import output_folder
 from ...gis.boundaries import FieldPolygon
 from ..clients import client_of_maps, of_client
 from ..fields import GriddedField, clip_to_fields, read_boundaries, trace_fields, warn_of_unmapped
-from ..output_folder import output_folder
 from ..yield_raster import YieldRaster
 from .document import write_document
 from .field_summary import FieldSummary, empty_summary, summarise_season, with_map
