@@ -31,6 +31,7 @@ def _one_log(folder: Path, scale: int) -> dict[str, dict[str, Any]]:
     yieldsat.clean_harvest(points, output=folder / "kept.gpkg")
     yieldsat.scale_dry_yield(folder / "kept.gpkg", output=dry)
     yieldsat.rasterize_yield(dry, output=raster)
+    zones = yieldsat.yield_zones(raster, zones=2, output=folder / "zones.gpkg")["output"]
     return {
         "import_harvest": {"input": log, "output": "out.gpkg"},
         "clean_harvest": {"input": points, "output": "out.gpkg"},
@@ -39,6 +40,8 @@ def _one_log(folder: Path, scale: int) -> dict[str, dict[str, Any]]:
         "field_boundary": {"input": points, "output": "out.gpkg"},
         "rasterize_yield": {"input": dry, "output": "out.tif"},
         "prescription": {"input": raster, "removal": 20, "output": "out"},
+        "compare_yield": {"input": log, "treatments": zones, "by": "zone", "output": "out"},
+        "profit_map": {"input": raster, "price": 200, "costs": 1200, "output": "out.tif"},
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,13 @@ from qgis.PyQt.QtGui import QColor
 from ..core.common.files import fingerprint
 from ..core.common.pixel_statistics import colour_limits
 from ..core.common.scenes import BANDS, BLACK, GAMMA, REFLECTANCE_SCALE, TRUE_COLOUR, WHITE
+from ..core.common.sorting import natural_key
 
-# ColorBrewer's RdYlGn and YlGnBu.
+# ColorBrewer's RdYlGn, RdBu and YlGnBu.
 LOW_TO_HIGH = ("#d73027", "#fc8d59", "#fee08b", "#ffffbf", "#d9ef8b", "#91cf60", "#1a9850")
+LOSS_TO_PROFIT = ("#b2182b", "#ef8a62", "#fddbc7", "#f7f7f7", "#d1e5f0", "#67a9cf", "#2166ac")
 LITTLE_TO_MUCH = ("#ffffcc", "#a1dab4", "#41b6c4", "#2c7fb8", "#253494")
+DISTINCT = ("#1b7049", "#e69f00", "#0072b2", "#d55e00", "#cc79a7", "#56b4e9", "#777777", "#222222")
 GREY = "#9aa0a6"
 LABELS = {"good": "#2e9e63", "average": "#e6a817", "bad": "#d6453d"}
 STABILITY = {
@@ -144,7 +147,7 @@ def _ramp(colours: Sequence[str]) -> QgsGradientColorRamp:
     return QgsGradientColorRamp(first, last, False, stops)
 
 
-def _stretched(layer: QgsRasterLayer, *, around_one: bool = False) -> None:
+def _stretched(layer: QgsRasterLayer, *, around_one: bool = False, is_money: bool = False) -> None:
     from osgeo import gdal
 
     # Read here, because QGIS's statistics leave a sidecar that outlives the values.
@@ -159,12 +162,16 @@ def _stretched(layer: QgsRasterLayer, *, around_one: bool = False) -> None:
     if is_ratio:
         spread = max(1 - low, high - 1)
         low, high = 1 - spread, 1 + spread
-    shader = QgsColorRampShader(low, high, _ramp(LOW_TO_HIGH))
-    shader.classifyColorRamp(len(LOW_TO_HIGH))
+    elif is_money:  # White is break-even.
+        high = max(-low, high, 1)
+        low = -high
+    colours = LOSS_TO_PROFIT if is_money else LOW_TO_HIGH
+    shader = QgsColorRampShader(low, high, _ramp(colours))
+    shader.classifyColorRamp(len(colours))
     suffix = "× field mean" if is_ratio else _yield_unit(unit, basis)
     legend = QgsColorRampLegendNodeSettings()
     number_format = QgsBasicNumericFormat()
-    number_format.setNumberDecimalPlaces(2)
+    number_format.setNumberDecimalPlaces(0 if is_money else 2)
     legend.setNumericFormat(number_format)
     legend.setSuffix(f" {suffix}")
     shader.setLegendSettings(legend)
@@ -297,6 +304,12 @@ def _removed(layer: QgsVectorLayer) -> None:
     _categorise(layer, "reason", classes)
 
 
+def _treatments(layer: QgsVectorLayer) -> None:
+    names = sorted(_distinct(layer, "treatment"), key=natural_key)
+    classes = list(zip(names, cycle(DISTINCT), names))
+    _categorise(layer, "treatment", [*classes, (None, "#d9ded9", "left out")])
+
+
 def _seasons(layer: QgsVectorLayer) -> None:
     classes = [(label, colour, label) for label, colour in LABELS.items()]
     _categorise(layer, "label", [*classes, (None, GREY, "unlabelled")])
@@ -311,6 +324,7 @@ def _boundary(layer: QgsVectorLayer) -> None:
 _STYLES: dict[str, Callable[[Any], None]] = {
     "yield": _stretched,
     "relative": partial(_stretched, around_one=True),
+    "profit": partial(_stretched, is_money=True),
     "stability": _stability,
     "scene": _scene,
     "yield_points": partial(_graduated, columns=["dry_yield", "wet_yield"]),
@@ -320,4 +334,5 @@ _STYLES: dict[str, Callable[[Any], None]] = {
     "seasons": _seasons,
     "zones": partial(_ordered, column="zone", colours=LOW_TO_HIGH, label="Zone {}".format),
     "rates": _rates,
+    "treatments": _treatments,
 }

@@ -381,6 +381,20 @@ FIELD_REPORT = Tool(
         CROP,
         INPUT_MOISTURE,
         _optional(
+            "comparisons",
+            Kind.FILE_OR_FOLDER,
+            "Comparisons",
+            "Folders or reports from compare_yield on this client's fields. Each gets a page.",
+            multiple=True,
+        ),
+        _optional(
+            "profit",
+            Kind.FILE,
+            "Profit map",
+            "A raster from profit_map. Each of this client's fields on it gets a page.",
+            suffix=".tif",
+        ),
+        _optional(
             "paper",
             Kind.CHOICE,
             "Paper",

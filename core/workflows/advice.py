@@ -4,6 +4,7 @@ Imports within functions keep each tool from loading the slow libraries of the o
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -83,6 +84,15 @@ def field_report(**parameters: Any) -> dict[str, Any]:
     from ..harvest.ingest.map_refresh import refresh_yield_maps
 
     return write_pack(refresh_yield_maps, **parameters)
+
+
+def profit_map(*, rates: Path | None, rate_column: str | None, **parameters: Any) -> dict[str, Any]:
+    from ..advice.profit.tool import write_profit
+    from ..harvest.ingest.map_refresh import refresh_yield_maps
+    from .coverage import read_coverage
+
+    rates_in = cache(partial(read_coverage, rates, rate_column, "rate_column")) if rates else None
+    return write_profit(refresh_yield_maps, rates_in, **parameters)
 
 
 def _fetch(seasons: Sequence[Season], products: Sequence[Any], **sources: Any) -> None:

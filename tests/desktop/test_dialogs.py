@@ -67,6 +67,8 @@ def inputs(session_plugin, tmp_path_factory):
         "distribute_total": farm | {"YEARS": "2024"},
         "yield_zones": farm,
         "prescription": {"ZONES": zones, "TOTAL": 900},
+        "compare_yield": {"INPUT": log, "TREATMENTS": zones, "BY": "zone"},
+        "profit_map": farm | {"YEARS": "2024", "PRICE": "2024=200", "COSTS": "1200"},
     }
 
 

@@ -31,7 +31,12 @@ CLASSES = 5
 
 
 def write_document(
-    path: Path, summaries: Sequence[FieldSummary], client: str, author: str, paper: str
+    path: Path,
+    summaries: Sequence[FieldSummary],
+    client: str,
+    author: str,
+    paper: str,
+    appendix: Sequence[Section] = (),
 ) -> None:
     room = MAP_ROOM if len(summaries) > 1 else MAP_ROOM_ALONE
     tracked = progress.track(summaries, "Drawing the pages")
@@ -42,6 +47,7 @@ def write_document(
         pages = [[*fields, *sources]]
     else:
         pages = [[*_overview(summaries), *sources], *([section] for section in fields)]
+    pages += [[section] for section in appendix]
     years = ", ".join(map(str, sorted({summary.year for summary in summaries if summary.year})))
     title = f"Yield report {years}".strip()
     made = [client, author and f"Prepared by {author}", day_text(date.today())]

@@ -17,10 +17,12 @@ from ...farm.season import Season
 from ...farm.selection import NO_CLIENT, SEVERAL_CLIENTS, select_seasons
 from ...farm.store import Farm
 from ...farm.weighed import weighed_tonnes
-from ...gis.output_folder import output_folder
 from ...gis.boundaries import FieldPolygon
+from ...gis.output_folder import output_folder
 from ..clients import client_of_maps, of_client
 from ..fields import GriddedField, clip_to_fields, read_boundaries, trace_fields, warn_of_unmapped
+from ..profit.page import profit_sections
+from ..trials.page import check_ownership, comparison_section
 from ..yield_raster import YieldRaster
 from .document import write_document
 from .field_summary import FieldSummary, empty_summary, summarise_season, with_map
@@ -46,6 +48,8 @@ def write_pack(
     input_unit: str | None,
     crop: str | None,
     input_moisture: float | None,
+    comparisons: Sequence[Path],
+    profit: Path | None,
     paper: str | None,
     output: Path,
     **filters: Any,
@@ -95,13 +99,20 @@ def write_pack(
     summaries.sort(key=lambda summary: (natural_key(summary.field.name), summary.year or 0))
 
     name, paper = client or owner, paper or ("letter" if unit.endswith("/ac") else "A4")
+    fields = [summary.field for summary in summaries]
+    # A field with two seasons in the pack has one profit page.
+    distinct = {(field.name, field.boundary.wkb): field for field in fields}.values()
+    appendix = profit_sections(profit, list(distinct)) if profit else []
+    for comparison in (path if path.is_dir() else path.parent for path in comparisons):
+        check_ownership(comparison, owner, [boundary for _, boundary in owned])
+        appendix.append(comparison_section(comparison, unit))
     others = "another client's pack"
     with output_folder(output, "field_report", owner or name, owned, others) as folder:
         with progress.stage(0.15, 0.25):
             write_project(folder / PROJECT_FILE, summaries, name)
         write_workbook(folder / WORKBOOK_FILE, summaries)
         with progress.stage(0.25, 0.95):
-            write_document(folder / REPORT_FILE, summaries, name, author or "", paper)
+            write_document(folder / REPORT_FILE, summaries, name, author or "", paper, appendix)
     files = {"pdf": REPORT_FILE, "spreadsheet": WORKBOOK_FILE, "project": PROJECT_FILE}
     return {"count": len(summaries)} | {key: output / file for key, file in files.items()}
 

@@ -1,0 +1,1 @@
+"""Maps of profit: yield × price − costs."""

@@ -1,0 +1,94 @@
+"""A field's profit page in a client's pack. It shows only the pixels within that field."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...common.display_units import DisplayUnits
+from ...common.errors import InputError
+from ...common.grid import Grid
+from ...common.pixel_statistics import colour_limits
+from ...common.smoothing import extend_outward
+from ...gis.crs import LON_LAT, reproject
+from ...gis.rasters import Raster, first_pixel, open_raster, read_raster
+from ...gis.warping import resample
+from ...reporting.blocks import Block, Headline, Headlines, Notice, Paragraph, Picture, Section
+from ...reporting.figures import new_figure
+from ...reporting.maps import draw_map
+from ..fields import MIN_COVER, GriddedField
+from ..pack.field_summary import SIMULATED
+from ..prices import money_text
+
+
+def profit_sections(path: Path, fields: Sequence[GriddedField]) -> list[Section]:
+    with open_raster(path) as dataset:
+        if "profit_unit" not in dataset.tags():
+            raise InputError(f"`profit`: {path.name} is not a map that profit_map has written.")
+        crs = first_pixel(dataset).crs
+    parts = [(field, _clipped(path, crs, field)) for field in fields]
+    sections = [
+        _section(field, part) for field, part in parts if field.cover(part.first) > MIN_COVER
+    ]
+    if not sections:
+        raise InputError(f"`profit`: {path.name} shows none of this pack's fields.")
+    return sections
+
+
+def _clipped(path: Path, crs: str, field: GriddedField) -> Raster:
+    stored = read_raster(path, Grid.covering(reproject(field.boundary, LON_LAT, crs).bounds, crs))
+    bands = {
+        name: np.where(field.inside, resample(values, stored.grid, field.grid), np.nan)
+        for name, values in stored.bands.items()
+    }
+    return Raster(field.grid, bands, stored.units, stored.tags)
+
+
+def _section(field: GriddedField, raster: Raster) -> Section:
+    bands, area_unit = raster.bands, raster.units["area"]
+    area, seasons = np.nansum(bands["area"]), int(np.nanmax(bands["seasons"]))
+
+    def mean(name: str) -> float:
+        return float(np.nansum(bands[name] * bands["area"], dtype=float) / area)
+
+    losing = bands["area"][bands["loss_share"] > 0.5].sum()
+    total = f"{money_text(mean('profit') * area)} from {area:,.2f} {area_unit}"
+    headlines = [Headline(f"Profit per {area_unit}", money_text(mean("profit")), total)]
+    if seasons == 1:  # The yields of a rotation's crops have no common measure.
+        units = DisplayUnits(raster.tags["profit_unit"], field.crop, None)
+        break_even = f"{mean('break_even'):,.{units.decimals}f} {units.unit}"
+        costs = f"at costs of {money_text(mean('costs'))} per {area_unit}"
+        headlines.append(Headline("Break-even yield", break_even, costs))
+    label = "Lost money" if seasons == 1 else "Lost money in most seasons"
+    headlines.append(Headline(label, f"{losing:,.2f} {area_unit}", f"{losing / area:.0%} of it"))
+    notices = [SIMULATED] * ("simulated" in raster.tags)
+    if np.nanmax(bands["forecasts"]):
+        notices.append("This rests on a forecast. The harvest will differ from it.")
+    method = "Profit is yield × price − costs, with the prices and costs that were given."
+    blocks: list[Block] = [Headlines(headlines), *map(Notice, notices)]
+    blocks += [_picture(field, raster, seasons), Paragraph(method)]
+    facts = [raster.tags.get("years"), f"mean of {seasons} seasons" if seasons > 1 else ""]
+    return Section(f"{field.name}: profit", blocks, "  ·  ".join(filter(None, facts)))
+
+
+def _picture(field: GriddedField, raster: Raster, seasons: int) -> Picture:
+    area_unit, grid = raster.units["area"], field.grid
+    reach = max(*map(abs, colour_limits(raster.first)), 1)
+    panels = [(raster.first, f"Profit per {area_unit}", "RdBu", (-reach, reach))]
+    if seasons > 1:
+        panels.append((100 * raster.bands["loss_share"], "Seasons at a loss, %", "Reds", (0, 100)))
+    count = len(panels)
+    height = float(np.clip(7.0 / count * grid.height / grid.width, 2.5, 5.5))
+    with new_figure(7.0, height, fit_labels=False) as figure:
+        for index, (values, label, colours, limits) in enumerate(panels):
+            draw_map(
+                figure.add_axes((index / count, 0, 0.96 / count, 0.98)),
+                extend_outward(values, field.inside),
+                grid,
+                label,
+                colours=colours,
+                limits=limits,
+                outline=field.outline,
+                feet=area_unit == "ac",
+            )
+    return Picture(figure, "Red ground lost money, and blue ground made it.")

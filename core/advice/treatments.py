@@ -1,0 +1,144 @@
+"""What was done where: a column of polygons or of logged points, looked up by position."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from ..common.errors import InputError
+from ..common.sorting import natural_key
+from ..common.text import name_key, some
+from ..tables.values import numbers, texts
+
+NONE = -1  # the index of what a place does not have
+OUTSIDE = "Outside"
+_REACH = 20.0  # m from a logged point: half of the widest boom
+_MOST_RATES, _MOST_TREATMENTS = 12, 40
+_RATE_BINS, _RATE_BLUR = 200, 5
+_LEAST_SHARE, _ON_TARGET, _CLASSES = 0.02, 0.8, 5
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """A value for each polygon or point, in a CRS of metres."""
+
+    shapes: gpd.GeoSeries
+    values: pd.Series  # named after its column
+
+    @cached_property
+    def is_logged(self) -> bool:
+        return bool((self.shapes.geom_type == "Point").any())
+
+    def rows_at(self, position: np.ndarray) -> np.ndarray:
+        """The row at each position (east + i north). Of overlapping polygons, the smallest."""
+        rows, placed = np.full(len(position), NONE), np.flatnonzero(np.isfinite(position))
+        xy = np.column_stack([position[placed].real, position[placed].imag])
+        if self.is_logged:
+            known, tree = self._points
+            nearest = tree.query(xy, distance_upper_bound=_REACH)[1]
+            rows[placed] = np.append(known, NONE)[nearest]
+        else:
+            shapes = self.shapes.to_numpy()
+            row, point = shapely.STRtree(shapely.points(xy)).query(shapes, "intersects")
+            order = np.argsort(-shapely.area(shapes)[row], kind="stable")
+            rows[placed[point[order]]] = row[order]
+        return rows
+
+    def numbers(self) -> np.ndarray:
+        return numbers(self.values.to_frame(), str(self.values.name))
+
+    @cached_property
+    def _points(self) -> tuple[np.ndarray, KDTree]:
+        xy = shapely.bounds(self.shapes.to_numpy())[:, :2]
+        known = np.flatnonzero(np.isfinite(xy).all(axis=1))
+        return known, KDTree(xy[known])
+
+
+@dataclass(frozen=True)
+class Treatments:
+    coverage: Coverage
+    codes: np.ndarray  # for each row of the coverage, and last for the ground beyond it
+    names: list[str]
+    amounts: list[float] | None  # where the treatments are numbers
+    is_graded: bool = False  # The rates vary freely, and were put into classes.
+
+    @classmethod
+    def of(cls, coverage: Coverage, *, is_rate: bool = False) -> "Treatments":
+        """The distinct values. If polygons have only one, the ground outside them is the other."""
+        try:
+            values = coverage.numbers()
+        except InputError:
+            values = np.array([])
+        distinct, amounts, is_graded = np.unique(values[np.isfinite(values)]), None, False
+        if not len(distinct):
+            codes, names = _named(coverage.values)
+        elif len(distinct) > (_MOST_RATES if is_rate else _MOST_TREATMENTS):
+            codes, names, amounts, is_graded = _rate_levels(values)
+        else:
+            codes = np.where(np.isfinite(values), np.searchsorted(distinct, values), NONE)
+            names, amounts = [f"{value:.12g}" for value in distinct], distinct.tolist()
+        if len(names) > _MOST_TREATMENTS:
+            raise InputError(
+                f"'{coverage.values.name}' has {len(names):,} different values, and at most "
+                f"{_MOST_TREATMENTS} can be compared. Choose the column that names the treatment."
+            )
+        if len(names) == 1 and not coverage.is_logged:
+            rest = [*amounts, 0.0] if amounts and is_rate else None
+            return cls(coverage, np.append(codes, 1), [*names, OUTSIDE], rest)
+        return cls(coverage, np.append(codes, NONE), names, amounts, is_graded)
+
+    def at(self, position: np.ndarray) -> np.ndarray:
+        codes = self.codes[self.coverage.rows_at(position)]
+        return np.where(np.isfinite(position), codes, NONE)
+
+    def find(self, name: str, parameter: str) -> int:
+        """A treatment by its name, or by a number within 2% of its rate."""
+        keys = list(map(name_key, self.names))
+        if name_key(name) in keys:
+            return keys.index(name_key(name))
+        if self.amounts and np.isfinite(number := pd.to_numeric(name, errors="coerce")):
+            gaps = np.abs(np.array(self.amounts) - number)
+            if gaps.min() <= 0.02 * min(abs(number), np.ptp(self.amounts)):
+                return int(gaps.argmin())
+        raise InputError(f"`{parameter}`: there is no '{name}' among {some(self.names, 20)}.")
+
+
+def _named(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Names that differ only in case or spacing are one."""
+    index, distinct = pd.factorize(values)
+    spellings = texts(pd.DataFrame({"name": distinct}), "name")
+    by_key = {name_key(name): name for name in reversed(spellings) if name}
+    keys = sorted(by_key, key=natural_key)
+    code_of = {key: code for code, key in enumerate(keys)}
+    codes = [code_of[name_key(name)] if name else NONE for name in spellings]
+    return np.array([*codes, NONE])[index], [by_key[key] for key in keys]
+
+
+def _rate_levels(rates: np.ndarray) -> tuple[np.ndarray, list[str], list[float], bool]:
+    """The targets that logged rates scatter around or, if there are none, classes of equal size."""
+    known = rates[np.isfinite(rates)]
+    low, high = np.quantile(known, [_LEAST_SHARE / 2, 1 - _LEAST_SHARE / 2])
+    margin = 0.1 * (high - low)
+    counts, edges = np.histogram(known, _RATE_BINS, (low - margin, high + margin))
+    density = ndimage.gaussian_filter1d(counts / len(known), _RATE_BLUR, mode="constant")
+    is_peak = (density > np.roll(density, 1)) & (density >= np.roll(density, -1))
+    peaks = edges[:-1][is_peak & (density * 2.5 * _RATE_BLUR > _LEAST_SHARE)]
+    if 1 < len(peaks) <= _MOST_RATES:
+        gaps = np.abs(np.nan_to_num(rates, nan=np.inf)[:, None] - peaks)
+        # A rate between two targets is the machine changing over.
+        codes = np.where(gaps.min(axis=1) <= np.diff(peaks).min() / 4, gaps.argmin(axis=1), NONE)
+        if np.sum(codes != NONE) >= _ON_TARGET * len(known):
+            medians = pd.Series(rates).groupby(codes).median().drop(NONE, errors="ignore")
+            amounts = [float(f"{rate:.3g}") for rate in medians]
+            if len(set(amounts)) == len(peaks):
+                return codes, [f"{rate:.12g}" for rate in amounts], amounts, False
+    classes = pd.qcut(rates, _CLASSES, labels=False, duplicates="drop")
+    codes = pd.factorize(classes, sort=True)[0]
+    spans = pd.Series(rates).groupby(codes).agg(["min", "max", "mean"]).drop(NONE, errors="ignore")
+    names = [f"{least:.6g} – {most:.6g}" for least, most, _ in spans.to_numpy()]
+    return codes, names, spans["mean"].tolist(), True

@@ -1,0 +1,1 @@
+"""Comparing yield between treatments, with intervals that respect the layout."""

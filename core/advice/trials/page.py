@@ -1,0 +1,223 @@
+"""A comparison's page, drawn from its folder, for its own report and for a client's pack."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import matplotlib
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+
+from ...common.crops import find_crop
+from ...common.display_units import DisplayUnits
+from ...common.errors import InputError
+from ...common.files import read_json
+from ...common.text import name_key, some
+from ...gis.crs import LON_LAT
+from ...gis.layer_reader import read_layer
+from ...reporting.blocks import (
+    Block,
+    Headline,
+    Headlines,
+    Notice,
+    Paragraph,
+    Picture,
+    Section,
+    Table,
+)
+from ...reporting.figures import INK, MUTED, RULE, SERIES, new_figure
+from ..pack.field_summary import SIMULATED
+from ..prices import money_text
+from .comparison import CLEANING, IRREGULAR, RUN_IN, STATED, STRADDLING, UNREPLICATED
+
+RECORD_FILE, POINTS_FILE = "comparison.json", "points.gpkg"
+Record = dict[str, Any]
+
+_WITHIN = 0.8  # of the points; the rest may be turns beyond the boundary
+_MARGIN = 60.0  # m of the field that the map shows around the compared points
+_DOUBTS = {
+    UNREPLICATED: "a treatment or the control lies in one piece only",
+    IRREGULAR: "the treatments follow the ground, as soils and variable-rate maps do",
+    STATED: "the treatments were not laid out as a trial",
+}
+_LEFT_OUT = {
+    CLEANING: "as faulty",
+    STRADDLING: "where the header straddled a border",
+    RUN_IN: "near a change of treatment",
+}
+
+
+def read_comparison(folder: Path) -> tuple[Record, gpd.GeoDataFrame]:
+    if not (folder / RECORD_FILE).is_file():
+        raise InputError(f"{folder} is not a folder that compare_yield has written.")
+    return read_json(folder / RECORD_FILE), read_layer(folder / POINTS_FILE)
+
+
+def check_ownership(folder: Path, client: str, boundaries: Sequence[shapely.Geometry]) -> None:
+    """Refuse another client's comparison. `boundaries` are this client's, in lon/lat."""
+    record, points = read_comparison(folder)
+    ground = shapely.union_all(shapely.make_valid(boundaries))
+    is_others = client and record["client"] and name_key(record["client"]) != name_key(client)
+    if is_others or points.to_crs(LON_LAT).intersects(ground).mean() < _WITHIN:
+        raise InputError(f"`comparisons`: {folder.name} is not of this client's fields.")
+
+
+def caveats(record: Record) -> list[str]:
+    found = []
+    for doubt, reason in _DOUBTS.items():
+        names = [effect["treatment"] for effect in record["effects"] if effect["doubt"] == doubt]
+        if names:
+            which = "" if len(names) == len(record["effects"]) else f" for {some(names, 6)}"
+            found.append(
+                f"This is an observation{which}, not an experiment: {reason}. "
+                "The ground itself may have made the difference."
+            )
+    return found
+
+
+def comparison_section(folder: Path, unit: str | None = None) -> Section:
+    """Yields are in `unit`. Money and rates stay per the area that they were given for."""
+    record, points = read_comparison(folder)
+    crop = find_crop(record["crop"])
+    priced = DisplayUnits(record["unit"], crop, record["moisture"])
+    units = DisplayUnits(unit or record["unit"], crop, record["moisture"])
+    blocks: list[Block] = [Headlines(_headlines(record, units))]
+    blocks += map(Notice, [*caveats(record), *[SIMULATED] * record["simulated"]])
+    blocks += [_picture(record, points, units), _table(record, units, priced.area_unit)]
+    blocks += [_zone_table(record, units)] if record["zones"] else []
+    blocks.append(Paragraph(_method(record, priced)))
+    facts = [f"{crop.name.capitalize()} {record['year'] or ''}".strip(), units.label]
+    facts.append(f"worked out on {record['made']}")
+    return Section(f"{record['field']}: yield by {record['by']}", blocks, "  ·  ".join(facts))
+
+
+def _headlines(record: Record, units: DisplayUnits) -> list[Headline]:
+    def amount(name: str) -> str:
+        return f"{units.yield_text(record[name])} {units.unit}"
+
+    headlines = [
+        Headline("Yield of the control", amount("control_yield"), record["control"]),
+        Headline("Smallest detectable difference", amount("detectable"), "found 4 times in 5"),
+    ]
+    if record["optimum"] is not None:
+        rate, span = _optimum(record)
+        headlines.append(Headline("Most profitable rate tested", rate, f"90% interval: {span}"))
+    return headlines
+
+
+def _optimum(part: Record) -> tuple[str, str]:
+    rate, lower, upper = (
+        f"{float(format(part['response'][name], '.3g')):,.12g}"
+        for name in ("optimum", "lower", "upper")
+    )
+    return rate, f"{lower} – {upper}"
+
+
+def _difference(effect: Record, units: DisplayUnits) -> list[str]:
+    value, lower, upper = (
+        f"{effect[name] * units.per_tonne_per_hectare:+z,.{units.decimals}f}".replace("-", "−")
+        for name in ("difference", "lower", "upper")
+    )
+    return [value, f"{lower} to {upper}"]
+
+
+def _table(record: Record, units: DisplayUnits, area_unit: str) -> Table:
+    header = ["Treatment", "Plots", f"Difference, {units.unit}", "90% interval"]
+    if is_priced := record["price"] is not None:
+        header += [f"Net value per {area_unit}", "90% interval"]
+    rows = [[f"{record['control']} (control)", record["control_plots"], *[None] * len(header[2:])]]
+    for effect in record["effects"]:
+        rows.append([effect["treatment"], effect["plots"], *_difference(effect, units)])
+        if is_priced:
+            value, lower, upper = (
+                money_text(effect[f"value{end}"], signed=True) for end in ("", "_lower", "_upper")
+            )
+            rows[-1] += [value, f"{lower} to {upper}"]
+    caption = "Where an interval includes zero, the data do not show a difference."
+    return Table(header, rows, caption=caption)
+
+
+def _zone_table(record: Record, units: DisplayUnits) -> Table:
+    if record["optimum"] is not None:
+        rows = [
+            [zone["zone"], units.yield_text(zone["control_yield"])]
+            + (list(_optimum(zone)) if zone["response"] else [None, None])
+            for zone in record["zones"]
+        ]
+        return Table(["Zone", f"Control, {units.unit}", "Best rate", "90% interval"], rows)
+    rows = [
+        [zone["zone"], effect["treatment"], effect["plots"], *_difference(effect, units)]
+        for zone in record["zones"]
+        for effect in zone["effects"]
+    ]
+    header = ["Zone", "Treatment", "Plots", f"Difference, {units.unit}", "90% interval"]
+    return Table(header, rows, text_columns=2)
+
+
+def _method(record: Record, priced: DisplayUnits) -> str:
+    counts = record["left_out"]
+    dropped = [f"{counts[name]:,} {why}" for name, why in _LEFT_OUT.items() if name in counts]
+    sentences = [f"The comparison rests on {record['used_points']:,} points."]
+    sentences += [f"Left out were {', '.join(dropped)}."] if dropped else []
+    sentences.append("The intervals allow for neighbouring points being alike.")
+    sentences += ["Earlier yield maps correct for the ground."] * record["uses_past"]
+    if record["price"] is not None:
+        prices = f"Values are at {record['price']:,g} per {priced.amount_unit}"
+        if record["input_price"] is not None:
+            prices += f" and {record['input_price']:,g} per unit applied"
+        sentences.append(f"{prices}, net of the costs that were given.")
+    sentences.append("They hold for this field and season.")
+    return " ".join(sentences)
+
+
+def _picture(record: Record, points: gpd.GeoDataFrame, units: DisplayUnits) -> Picture:
+    shown = {record["control"], *(effect["treatment"] for effect in record["effects"])}
+    names = [name for name in record["names"] if name in shown]
+    palette: Any = SERIES if len(names) <= len(SERIES) else matplotlib.color_sequences["tab20"] * 2
+    colours = dict(zip(names, palette, strict=False))
+    with new_figure(7.0, 2.7) as figure:
+        layout, chart = figure.subplots(1, 2)
+        west, south, east, north = points.dropna(subset="treatment").total_bounds
+        points = points.cx[west - _MARGIN : east + _MARGIN, south - _MARGIN : north + _MARGIN]
+        points = points[:: 1 + len(points) // 40_000]
+        fill = [colours.get(name, RULE) for name in points["treatment"]]
+        size = min(12_000 / len(points), 6)
+        layout.scatter(points.geometry.x, points.geometry.y, size, fill, linewidths=0)
+        layout.set_aspect("equal")
+        layout.set_axis_off()
+        _draw_effects(chart, record, colours, units)
+    return Picture(
+        figure,
+        "Left: the points in their treatment's colour, north up; pale ones are "
+        "left out. Right: differences from the control, with 90% intervals.",
+    )
+
+
+def _draw_effects(axes: Axes, record: Record, colours: dict[str, Any], units: DisplayUnits) -> None:
+    factor, curve, names = units.per_tonne_per_hectare, record["response"], list(colours)
+    control = {"treatment": record["control"], "rate": record["control_rate"]}
+    effects: list[Record] = [
+        control | dict.fromkeys(["difference", "lower", "upper"], 0),
+        *record["effects"],
+    ]
+    axes.axhline(0, color=MUTED, linewidth=0.6)
+    for effect in effects:
+        name = effect["treatment"]
+        place = effect["rate"] if curve else names.index(name)
+        axes.vlines(place, effect["lower"] * factor, effect["upper"] * factor, colours[name])
+        axes.plot(place, effect["difference"] * factor, "o", color=colours[name])
+    axes.set(xlabel=record["by"], ylabel=f"Difference, {units.unit}")
+    if curve:
+        tested = [effect["rate"] for effect in effects]
+        rates = np.linspace(min(tested), max(tested))
+        fitted = np.polyval([curve["quadratic"], curve["linear"], curve["intercept"]], rates)
+        axes.plot(rates, (fitted - record["control_yield"]) * factor, color=INK, linewidth=0.9)
+    else:
+        slant = 40 if len(names) * max(map(len, names)) > 36 else 0
+        labels = [name[:20] for name in names]
+        axes.set_xticks(
+            range(len(names)), labels, rotation=slant, ha="right" if slant else "center"
+        )
+        axes.set_xlim(-0.5, len(names) - 0.5)
