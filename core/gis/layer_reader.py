@@ -1,7 +1,10 @@
 """Reading vector layers, and tables that may arrive as layers."""
 
 import re
+import tempfile
 import warnings
+import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -31,6 +34,9 @@ _FIRST_BYTES = {
     ".fgb": b"fgb",
     ".kml": rb"(\xef\xbb\xbf)?\s*(<\?[^>]*>\s*|<!--[^<>]*-->\s*)*<(\w+:)?kml\b",
 }
+KML_SUFFIXES = {".kml", ".kmz"}
+_KML = re.compile(r"(?i)(?!__MACOSX).*\.kml$")
+_MOST_KML_BYTES = 200_000_000
 _LINKED_CRS = re.compile(rb'"type"\s*:\s*"(link|url)', re.IGNORECASE)
 
 # Such a ring is closed as it is read.
@@ -43,6 +49,8 @@ def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
             return gpd.read_parquet(path)
         if path.name.lower() == TASK_FILE:
             return TaskData(path).boundaries()
+        if path.suffix.lower() == ".kmz":
+            return _read_kmz(path, layer)
         address = gdal_address(path)
         if path.suffix.lower() == ".kml" and not layer:
             # Each of Google Earth's folders is a layer.
@@ -56,6 +64,20 @@ def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     except (*LAYER_ERRORS, OSError) as error:
         cause = str(error).partition("; It might help")[0]  # advice for programmers
         raise InputError(f"Cannot read the layer {path}: {cause}") from error
+
+
+def _read_kmz(path: Path, layer: str | None) -> gpd.GeoDataFrame:
+    """Every KML file in the archive."""
+    with tempfile.TemporaryDirectory(prefix="yieldsat-") as folder:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = [entry for entry in archive.infolist() if _KML.match(entry.filename)]
+                if not 0 < sum(member.file_size for member in members) <= _MOST_KML_BYTES:
+                    raise InputError(f"It holds no KML, or over {_MOST_KML_BYTES / 1e6:g} MB.")
+                files = [Path(archive.extract(member, folder)) for member in members]
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f"It is not a readable KMZ archive: {error}.") from error
+        return pd.concat([read_layer(file, layer) for file in files], ignore_index=True)
 
 
 def read_output(path: Path) -> gpd.GeoDataFrame:

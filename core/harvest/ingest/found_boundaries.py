@@ -16,7 +16,7 @@ from ...common.files import origin_of
 from ...common.text import plain_words
 from ...farm.ledger import Ledger
 from ...gis.boundaries import FieldPolygon, polygons_of
-from ...gis.layer_reader import read_layer
+from ...gis.layer_reader import KML_SUFFIXES, read_layer
 from ...gis.task_data import TASK_FILE
 from ..reading.archives import Allowance, unpack
 from ..reading.discovery import LAYER_SUFFIXES, find_logs
@@ -26,7 +26,7 @@ from .updating import FarmUpdate
 
 _BOUNDARY_WORD = re.compile(
     r"boundar|\bbdy|\bbnd|border|outline|fields\b|paddocks|grenze|schlage|felder|limite|contorn"
-    r"|perimet|lotes|talhoes|parcel[al]|confin|granic|hranic|границ|контур"
+    r"|perimet|lotes|talhoes|parcel[al]|confin|granic|hranic|границ|контур|\bполя\b"
 )
 _ONE_METRE = 0.00001  # degrees
 # In the name of a file or an attribute, these show parts of fields.
@@ -44,23 +44,45 @@ def add_found_boundaries(
     `members` are the `paths` with their archives opened.
     """
     skipped = {refusal.file for refusal in found.refusals if not refusal.failed}
+    layers = []
     for file in (*found.unchanged, *found.to_read):
         # A member of an archive is known by where it would lie if the archive were a folder.
         outer = next(part for part in map(str, _lineage(file.name)) if part in paths)
         source = paths[outer].joinpath(*PurePosixPath(file.name).relative_to(outer).parts)
         for inner, path in _candidates(members[file.name], file.name in skipped, update.staging):
-            if _was_given(update.ledger, source / inner):
-                continue
-            if polygons := _boundaries(path, f"{file.name}/{inner}"):
-                add_boundaries(update.ledger, polygons, source / inner, is_season=False)
-                used = f"Its {len(polygons)} polygon(s) serve as field boundaries."
-                progress.info(f"{file.name}: {used}")
-                found.refusals = [
-                    replace(other, cause=used, needs=())
-                    if other.file == file.name and not other.failed
-                    else other
-                    for other in found.refusals
-                ]
+            if not _was_given(update.ledger, source / inner):
+                polygons = _boundaries(path, f"{file.name}/{inner}")
+                layers.append((file.name, source / inner, _is_declared(path), polygons))
+    declared = shapely.STRtree(
+        [
+            polygon.boundary
+            for *_, is_declared, polygons in layers
+            if is_declared
+            for polygon in polygons
+        ]
+    )
+    for name, source, is_declared, polygons in layers:
+        # Polygons that merely have names, such as a cadastre's, give way to declared boundaries.
+        if kept := [
+            polygon
+            for polygon in polygons
+            if is_declared or not declared.query(polygon.boundary.point_on_surface(), "within").size
+        ]:
+            add_boundaries(update.ledger, kept, source, is_season=False)
+            cause = f"Its {len(kept)} polygon(s) serve as field boundaries."
+            found.refusals = [
+                replace(other, cause=cause, needs=(), is_used=True)
+                if other.file == name and not other.failed
+                else other
+                for other in found.refusals
+            ]
+            if name not in skipped:
+                progress.info(f"{name}: {cause}")
+
+
+def _is_declared(path: Path) -> bool:
+    """Whether the file's own name says that it holds boundaries."""
+    return path.name.lower() == TASK_FILE or bool(_BOUNDARY_WORD.search(plain_words(path.stem)))
 
 
 def _lineage(name: str) -> list[PurePosixPath]:
@@ -82,7 +104,7 @@ def _candidates(path: Path, is_skipped: bool, staging: Path) -> Iterator[tuple[s
 
 
 def _may_hold_boundaries(path: Path, is_skipped: bool) -> bool:
-    is_layer = path.suffix.lower() in (*LAYER_SUFFIXES, ".kml")
+    is_layer = path.suffix.lower() in LAYER_SUFFIXES | KML_SUFFIXES
     return path.name.lower() == TASK_FILE or (is_skipped and is_layer)
 
 
@@ -110,7 +132,7 @@ def _boundaries(path: Path, name: str) -> list[FieldPolygon]:
         and path.suffix.lower() != ".xml"
     ):
         return []
-    if path.name.lower() == TASK_FILE or _BOUNDARY_WORD.search(plain_words(path.stem)):
+    if _is_declared(path):
         return polygons
     has_names = len({name for name in names if not name.isdecimal()}) == len(polygons)
     return _apart(polygons) if has_names or _BOUNDARY_WORD.search(plain_words(name)) else []

@@ -70,8 +70,9 @@ class IngestSummary:
         is_removal = not failed and any(refusal.point is not None for refusal in self._refusals)
         if strict and not (self._records or is_removal):
             raise InputError(_nothing_added(failed or skipped))
-        for name, cause in skipped:
-            progress.info(f"Skipped {name}: {cause}")
+        for refusal in (refusal for refusal in self._refusals if not refusal.failed):
+            verb = "Used" if refusal.is_used else "Skipped"
+            progress.info(f"{verb} {refusal.file}: {refusal.cause}")
         for (name, cause), fields in Counter(failed).items():
             progress.warn(f"Failed: {name}{f' ({fields} fields)' * (fields > 1)}: {cause}")
         used = (log.harvest.fallbacks | log.harvest.settings for log in self._logs)

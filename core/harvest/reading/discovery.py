@@ -6,12 +6,13 @@ from pathlib import Path
 
 from ...common.paths import sorted_paths
 from ...farm.store import FARM_FILE
+from ...gis.layer_reader import KML_SUFFIXES
 from ...gis.task_data import TASK_FILE
 from ...tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from .vocabulary import VOCABULARY
 
 LAYER_SUFFIXES = {".shp", ".gpkg", ".geojson", ".json", ".fgb", ".parquet", ".geoparquet"}
-_CANDIDATES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | LAYER_SUFFIXES | {".zip", ".kml"}
+_CANDIDATES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | LAYER_SUFFIXES | KML_SUFFIXES | {".zip"}
 _SIDECARS = {".dbf", ".shx", ".prj", ".cpg"}
 # Hidden files, the lock files of open workbooks, and what systems leave on a USB stick.
 _CLUTTER = (".", "~$", "__MACOSX", "$RECYCLE.BIN", "System Volume Information")

@@ -13,7 +13,7 @@ import pyogrio
 
 from ...common.errors import InputError
 from ...common.files import read_json
-from ...gis.layer_reader import LAYER_ERRORS, decoded, gdal_address, read_features
+from ...gis.layer_reader import KML_SUFFIXES, LAYER_ERRORS, decoded, gdal_address, read_features
 from ...gis.task_data import TASK_FILE
 from ...tables.reading import WORKBOOK_SUFFIXES, read_delimited, read_workbook
 from ..points import REQUIRED_COLUMNS, as_points
@@ -47,7 +47,7 @@ def open_tables(path: Path, overrides: Overrides) -> Iterator[LazyTable]:
         if path.name.lower() != TASK_FILE:
             raise NotALog("Of XML files, only ISOXML's TASKDATA.XML is a harvester log.")
         yield from open_tasks(path, overrides)
-    elif suffix == ".kml":
+    elif suffix in KML_SUFFIXES:
         raise NotALog("A KML file is read only for its field boundaries.")
     elif suffix in WORKBOOK_SUFFIXES:
         for title, table in read_workbook(path):

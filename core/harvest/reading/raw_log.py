@@ -18,6 +18,7 @@ MAX_POINTS = 10_000_000
 # A few broken rows are normal in a log; more than this is a column of something else.
 JUNK_SHARE = 0.05
 _SAMPLE = 20_000
+_MIXED_UNITS = VOCABULARY["systems"]["mixed"]
 
 
 class NotALog(InputError):  # noqa: N818
@@ -140,7 +141,7 @@ class RawLog:
     def unit_system(self) -> str | None:
         """The system of units, US or metric, if all that are known so far belong to one."""
         units = [column.unit for column in self.columns if column.role not in ("interval", "rate")]
-        systems = {system_of(unit) for unit in units if unit}
+        systems = {system_of(unit) for unit in units if unit and unit not in _MIXED_UNITS}
         return systems.pop() if len(systems) == 1 else None
 
     def usual_unit(self, role: str) -> str | None:

@@ -1,5 +1,6 @@
 """The wet yield, from the best that a file has: a wet column, the grain flow, or a dry column."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -113,13 +114,24 @@ def _read_moisture(raw: RawLog) -> np.ndarray | None:
 
     column = min(raw.measured_columns("moisture"), key=is_air, default=None)
     if column is None:
-        return None
+        return _moisture_from_dry_matter(raw)
     values = raw.numbers(column)
     if positive_median(values) < 1:
         raw.record_column(column, "its values are below 1", unit="fraction")
         return 100 * values
     raw.record_column(column, unit="%")
     return values
+
+
+def _moisture_from_dry_matter(raw: RawLog) -> np.ndarray | None:
+    for column in raw.columns_for("dry_matter"):
+        if column.chosen or re.search(r"(?i)%|pct|perc", column.name):
+            values = raw.numbers(column)
+            values = values * (100 if positive_median(values) <= 1 else 1)
+            if (values > 0).any():
+                raw.record_column(column, "the moisture is 100 minus it", unit="%")
+                return np.where(values > 0, 100 - values, np.nan)
+    return None
 
 
 def _read_flow(raw: RawLog, motion: Motion, crop: Crop | None, needed: bool) -> _Flow | None:
@@ -205,6 +217,8 @@ def _from_column(
 ) -> WetYield:
     if column.unit is None:
         column = yield_units.infer_by_size(raw, column, crop)
+    elif column.unit == "tonne/ac" and raw.in_north_america and not raw.overrides.yield_unit:
+        column = _as_short_tons(raw, column)
     raw.record_column(column)
     unit = str(column.unit)
     in_bushels = unit in BUSHELS_PER_ACRE
@@ -229,6 +243,15 @@ def _from_column(
     raw.record_value("moisture_basis", f"{basis:g} %", "undone to get wet")
     values, moisture = _to_wet(values, basis, moisture, raw.layout.only_shrinks)
     return WetYield(values, moisture, unit, in_bushels)
+
+
+def _as_short_tons(raw: RawLog, column: Column) -> Column:
+    """In North America, the t of t/ac is a short ton unless it is spelled out."""
+    if "tonne" in column.name.lower():
+        return column
+    message = f"'{column.name}' is read as short tons. If they are tonnes, write tonne/ac."
+    raw.warn(message)
+    return raw.set_unit(column, "ton/ac", "t/ac is short tons in North America")
 
 
 def _to_wet(

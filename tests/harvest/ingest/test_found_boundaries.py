@@ -1,6 +1,7 @@
 """Boundaries in ISOXML and KML, and what else lies in a folder of logs."""
 
 import shutil
+import zipfile
 
 import geopandas as gpd
 import pandas as pd
@@ -42,6 +43,10 @@ def kml(path, **shapes):
     path.write_text(
         f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folders}</Document></kml>'
     )
+    if path.suffix == ".kmz":
+        text = path.read_text()
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("doc.kml", text)
     return path
 
 
@@ -58,18 +63,20 @@ def test_fields_from_a_task_set(tmp_path, farm):
     assert (season.crop, season.region) == ("wheat", "Huber")
 
 
-def test_open_rings_in_several_folders_of_a_kml(tmp_path, farm):
-    path = kml(tmp_path / "a.kml", Mill=rectangle(), Pond=rectangle(300, width=200))
+@pytest.mark.parametrize("name", ["a.kml", "a.kmz"])
+def test_open_rings_in_several_folders_of_a_kml(tmp_path, farm, name):
+    path = kml(tmp_path / name, Mill=rectangle(), Pond=rectangle(300, width=200))
     yieldsat.add_fields(path, farm=farm, crop="wheat", harvest_date="2023-07-20")
     assert described(farm) == [("Mill", 1, False), ("Pond", 2, False)]
 
 
-@pytest.mark.parametrize("kind", ["kml", "shapefile", "task set", "zip"])
-def test_boundaries_among_the_logs(stick, farm, tmp_path, kind):
+@pytest.mark.parametrize("kind", ["kml", "kmz", "shapefile", "task set", "zip"])
+def test_boundaries_among_the_logs(stick, farm, tmp_path, kind, caplog):
+    caplog.set_level("INFO")
     save(stick / "a_wheat.csv", drive())
     outline = rectangle(-5, -5, 110, 110)
-    if kind == "kml":
-        kml(stick / "b.kml", Mill=outline)
+    if kind in ("kml", "kmz"):
+        kml(stick / f"b.{kind}", Mill=outline)
     elif kind == "shapefile":
         save_polygons(stick / "b.shp", [outline], Name=["Mill"])
     elif kind == "task set":
@@ -79,6 +86,7 @@ def test_boundaries_among_the_logs(stick, farm, tmp_path, kind):
     result = add(stick, farm)
     assert described(farm) == [("Mill", 1.21, False)]
     assert "serve as field boundaries" in result["skipped"][0]["cause"]
+    assert (caplog.text.count("serve as field"), caplog.text.count("Skipped")) == (1, 0)
     ledger = (farm / "ledger.json").read_bytes()
     add(stick, farm)
     assert (farm / "ledger.json").read_bytes() == ledger
@@ -110,6 +118,21 @@ def test_a_layer_of_boundaries_divides_a_log(stick, farm):
     save_polygons(stick / "boundaries.gpkg", halves, name=["Mill", "Pond"])
     add(stick, farm)
     assert described(farm) == [("Mill", 0.5, False), ("Pond", 0.5, False)]
+
+
+def test_declared_boundaries_beat_polygons_that_only_have_names(stick, farm):
+    save(stick / "a_wheat.csv", drive())
+    save_polygons(stick / "boundaries.gpkg", [rectangle()], name=["Mill"])
+    apart = [rectangle(width=48), rectangle(52, width=48)]
+    save_polygons(stick / "cadastre.gpkg", apart, name=["ZB12", "ZB13"])
+    add(stick, farm)
+    assert described(farm) == [("Mill", 1, False)]
+
+
+def test_a_layer_is_read_in_the_languages_of_logs(tmp_path, farm):
+    save_polygons(path := tmp_path / "a.gpkg", [rectangle()], Nazwa=["Łąka"], Uprawa=["wheat"])
+    yieldsat.add_fields(path, farm=farm, harvest_date="2023-07-20")
+    assert described(farm) == [("Łąka", 1, False)]
 
 
 def test_crop_serves_for_placeholders_and_unknown_codes(stick, farm):

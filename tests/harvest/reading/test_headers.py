@@ -352,3 +352,26 @@ def test_a_bare_flow_is_a_harvest_only_of_a_crop(table, imported, matches, truth
     with pytest.raises(InputError, match="'Lime', is no crop"):
         imported(table(truth, columns | {"Product": "Lime"}), crop="wheat")
     matches(imported(table(truth, columns | {"Product": "Winter wheat"})).points, truth)
+
+
+@pytest.mark.parametrize(
+    ("place", "unit", "size"),
+    [
+        (BAVARIA, "t/ac", 2.4711),
+        (IOWA, "t/ac", 2.2417),
+        (IOWA, "tonnes/ac", 2.4711),
+        (BAVARIA, "kg/ac", 0.0024711),
+        (BAVARIA, "kg/da", 0.01),
+    ],
+)
+def test_acres_and_decares(table, imported, matches, place, unit, size):
+    truth = logs.harvest(place)
+    matches(imported(table(truth, {f"Yield ({unit})": truth.wet / size})).points, truth)
+
+
+def test_dry_matter_gives_the_moisture_only_as_a_percentage(table, imported, matches, truth):
+    columns = {"Wet yield (t/ha)": truth.wet}
+    found = imported(table(truth, columns | {"Dry matter (%)": 100 - truth.moisture}))
+    matches(found.points, truth, "moisture")
+    found = imported(table(truth, columns | {"Dry matter": 0.85 * truth.wet}))
+    assert found.points["moisture"].isna().all()
