@@ -25,6 +25,7 @@ from .choosers import SeasonChooser, variable_box
 from .data import FieldSeries, read_field, read_pictures
 from .export import write_csv, write_png
 from .pixel_picker import PixelPicker
+from .scene_layers import arrange_scenes
 from .strip import Frame, SceneStrip, scene_frame
 from .timeline import TimeSeriesPlot
 from .values_panel import ValuesPanel
@@ -187,14 +188,17 @@ class SeriesDock(FarmDock):
         import processing
 
         if season := self.farm.season:
+            farm = season.folder.parent
             parameters = {
-                "FARM": str(season.folder.parent),
+                "FARM": str(farm),
+                "OUTPUT": str(farm.with_name(f"{farm.name} scenes")),
                 "FIELDS": season.field,
                 "YEARS": str(season.year),
                 "REGIONS": season.region or NO_CLIENT,
                 "CROPS": season.crop,
             }
-            if processing.execAlgorithmDialog("yieldsat:export_scenes", parameters):
+            if results := processing.execAlgorithmDialog("yieldsat:export_scenes", parameters):
+                arrange_scenes(results["LAYERS"], self.iface.mapCanvas())
                 self.map.switch.setChecked(False)  # The dock's own picture would hide them.
 
     def _export(self, kind: str) -> None:
