@@ -75,7 +75,8 @@ class Treatments:
         except InputError:
             values = np.array([])
         distinct, amounts, is_graded = np.unique(values[np.isfinite(values)]), None, False
-        if not len(distinct):
+        # Elsewhere "none" is a missing number. Here it is the control.
+        if not len(distinct) or "none" in map(name_key, coverage.values.dropna().unique()):
             codes, names = _named(coverage.values)
         elif len(distinct) > (_MOST_RATES if is_rate else _MOST_TREATMENTS):
             codes, names, amounts, is_graded = _rate_levels(values)

@@ -87,7 +87,7 @@ def test_a_farms_profit_agrees_with_its_pack_which_shows_one_client(farm, tmp_pa
     )
     text = pdf_text(pack["pdf"])
     assert f"{ours.field}: profit" in text
-    assert "mean of 2 seasons" in text
+    assert "2022 – 2023 · mean of 2 seasons" in text
     assert theirs.field not in text
 
 

@@ -114,6 +114,11 @@ def profit_raster(field: GriddedField, accounts: Sequence[Account]) -> Raster:
         return np.where(known, layers, 0).sum(axis=0) / seasons
 
     is_forecast = np.array([account.source.kind == PREDICTED for account in accounts])
+    years = np.where(
+        known,
+        np.array([account.summary.year for account in accounts], float)[:, None, None],
+        np.nan,
+    )
     area = [np.full(field.grid.shape, account.pixel_ha) for account in accounts]
     bands = {
         "profit": mean([account.profit for account in accounts]) / units.per_hectare,
@@ -122,6 +127,8 @@ def profit_raster(field: GriddedField, accounts: Sequence[Account]) -> Raster:
         "loss_share": mean([account.profit < 0 for account in accounts]),
         "seasons": seasons,
         "forecasts": np.where(seasons > 0, known[is_forecast].sum(axis=0), np.nan),
+        "first_year": np.fmin.reduce(years),
+        "last_year": np.fmax.reduce(years),
         "area": mean(area) * units.per_hectare,
     }
     money = f"per {units.area_unit}"

@@ -67,7 +67,9 @@ def _section(field: GriddedField, raster: Raster) -> Section:
     method = "Profit is yield × price − costs, with the prices and costs that were given."
     blocks: list[Block] = [Headlines(headlines), *map(Notice, notices)]
     blocks += [_picture(field, raster, seasons), Paragraph(method)]
-    facts = [raster.tags.get("years"), f"mean of {seasons} seasons" if seasons > 1 else ""]
+    ends = np.fmin.reduce(bands["first_year"], None), np.fmax.reduce(bands["last_year"], None)
+    years = " – ".join(dict.fromkeys(f"{year:.0f}" for year in ends if np.isfinite(year)))
+    facts = [years, f"mean of {seasons} seasons" if seasons > 1 else ""]
     return Section(f"{field.name}: profit", blocks, "  ·  ".join(filter(None, facts)))
 
 

@@ -80,7 +80,6 @@ def write_profit(
         rasters.append(profit_raster(field, accounts))
         rows += [_row(field, account, rasters[-1]) for account in accounts if account.hectares]
     tags = {"profit_unit": unit, "price": ", ".join(price)}
-    tags["years"] = ", ".join(map(str, sorted({row["year"] for row in rows if row["year"]})))
     tags |= {"simulated": "yes"} if any(SIMULATED in item.notices for item in summaries) else {}
     if table:
         write_table(table, pd.DataFrame(rows).round(2))

@@ -21,7 +21,7 @@ _HEADER_END = 0.4
 _FEWEST_POINTS = 10
 _PAST_COVER = 0.5
 _PAST_DOUBT = 0.99
-_CONTROL_NAMES = ("control", "check", "untreated", "standard", name_key(OUTSIDE))
+_CONTROL_NAMES = ("control", "check", "untreated", "none", "standard", name_key(OUTSIDE))
 
 
 @dataclass(frozen=True)

@@ -98,12 +98,14 @@ def _headlines(record: Record, units: DisplayUnits) -> list[Headline]:
         return f"{units.yield_text(record[name])} {units.unit}"
 
     headlines = [
-        Headline("Yield of the control", amount("control_yield"), record["control"]),
+        Headline(
+            "Yield of the control", amount("control_yield"), f"{record['by']}: {record['control']}"
+        ),
         Headline("Smallest detectable difference", amount("detectable"), "found 4 times in 5"),
     ]
     if record["optimum"] is not None:
         rate, span = _optimum(record)
-        headlines.append(Headline("Most profitable rate tested", rate, f"90% interval: {span}"))
+        headlines.append(Headline("Most profitable rate", rate, f"90% interval: {span}"))
     return headlines
 
 
@@ -168,7 +170,7 @@ def _method(record: Record, priced: DisplayUnits) -> str:
         if record["input_price"] is not None:
             prices += f" and {record['input_price']:,g} per unit applied"
         sentences.append(f"{prices}, net of the costs that were given.")
-    sentences.append("They hold for this field and season.")
+    sentences.append("The results hold for this field and season.")
     return " ".join(sentences)
 
 

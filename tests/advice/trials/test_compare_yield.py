@@ -190,3 +190,9 @@ def test_last_years_map_of_the_same_trial_does_not_remove_the_effect(tmp_path):
     result = yieldsat.compare_yield(**given, years=2022, output=tmp_path / "out")
     assert not result["uses_past"]
     assert result["effects"][0]["difference"] == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_control_called_none_is_no_missing_number(compare, tmp_path):
+    treatments = strips(tmp_path / "n.gpkg", np.array(["None", "80"])[ORDER])
+    result = compare(log(with_effect(0.5)), treatments=treatments, clean=False)
+    assert (result["control"], result["effects"][0]["treatment"]) == ("None", "80")
