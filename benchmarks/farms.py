@@ -42,6 +42,7 @@ def repeated(farm: Farm, folder: Path, seasons: int) -> Farm:
         save_season(moved)
         with h5py.File(moved.path("sentinel2"), "r+") as cube:
             cube.attrs.update(left=grid.left, top=grid.top)
+            cube["x"][:], cube["y"][:] = grid.x, grid.y
         if season.has("yield"):
             write_raster(moved.path("yield"), replace(read_raster(season.path("yield")), grid=grid))
     return result

@@ -63,7 +63,7 @@ def history_change(season: Season, record: Mapping[str, Any]) -> str:
     return "client's history" if _digest(farm, others, version) != used["digest"] else ""
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=256)
 def _digest(farm: Path, names: Sequence[str], version: object) -> str:
     return fingerprint([_stamp_of(farm / name) for name in names])
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 
 import numpy as np
@@ -45,7 +45,14 @@ def canopies(
         past = [record for record in group if record.year != year] or group
         sample = past[:: -(-len(past) // CURVES_AVERAGED)]
         usual = _usual_curve(tuple((record, seen[record]) for record in sample))
-        result |= {record: _canopy(record, seen[record], usual, lead) for record in group}
+        for of_year in group_by(group, lambda record: record.year).values():
+            # One field says little about its delay, but a year's fields share most of theirs.
+            some, shared = of_year[:: -(-len(of_year) // CURVES_AVERAGED)], 0
+            for _ in range(2 * (len(some) > 1)):
+                shared = round(
+                    np.median([_delay(row, seen[row], usual, lead, shared) for row in some])
+                )
+            result |= {row: _canopy(row, seen[row], usual, lead, shared) for row in of_year}
     return result
 
 
@@ -64,20 +71,22 @@ def _usual_curve(seasons: Sequence[tuple[SeasonRecord, int]]) -> UsualCurve:
 
 
 @lru_cache(maxsize=2**15)
-def _delay(record: SeasonRecord, scenes: int, usual: UsualCurve) -> int:
-    return usual.compare(*_start_of(record, scenes)).delay
+def _delay(record: SeasonRecord, scenes: int, usual: UsualCurve, lead: int, shared: int) -> int:
+    """Only the green-up tells it: a drought that ends a season early is no early season."""
+    peak = usual.days[int(np.argmax(usual.ndvi))] + shared
+    curve, due = _start_of(record, min(bisect_right(record.days, min(-lead, peak)), scenes))
+    return shared + usual.compare(curve, due + timedelta(shared)).delay
 
 
 @lru_cache(maxsize=2**15)
-def _canopy(record: SeasonRecord, scenes: int, usual: UsualCurve, lead: int) -> float:
+def _canopy(record: SeasonRecord, scenes: int, usual: UsualCurve, lead: int, shared: int) -> float:
     cover = _cover(np.array(usual.ndvi))
-    peak, least = usual.days[cover.argmax()], STILL_GREEN * cover.max()
+    least = STILL_GREEN * cover.max()
     end = min(-lead, usual.days[np.flatnonzero(cover >= least)[-1]])
     days, ndvi = np.array(record.days[:scenes]), np.array(record.ndvi[:scenes])
     if not (np.abs(days - end + WINDOW_DAYS / 2) <= WINDOW_DAYS / 2 + LEAD_STEP).any():
         return np.nan
-    # Only the green-up tells the delay: a drought that ends a season early is no early season.
-    delay = _delay(record, min(bisect_right(record.days, min(end, peak)), scenes), usual)
+    delay = _delay(record, scenes, usual, lead, shared)
     expected = _cover(np.interp(days - delay, usual.days, usual.ndvi))
     window = np.arange(end - WINDOW_DAYS, end)
     observed, expected = (np.interp(window, days, row).mean() for row in (_cover(ndvi), expected))

@@ -15,7 +15,7 @@ from scipy.special import ndtr, softmax
 # Prior standard deviations, as shares of the crop's average yield.
 CROP_SD, COUNTRY_SD, CLIENT_SD = 0.5, 0.2, 0.08
 TYPICAL_SD = 0.1  # of a typical yield that the user gives
-YEAR_SD = 0.08  # shared by a year's fields, and not shown by the canopy
+YEAR_SD = 0.07  # shared by a year's fields, and not shown by the canopy
 SEASON_SD = 0.08  # of one field in one year
 FIELD_SD = 0.12  # lasting, and the same for every crop
 # The logarithm of each of those three may be off by this much: all together, and each by itself.
@@ -165,7 +165,8 @@ def _canopy_parts(observations: Sequence[Observation], fields: np.ndarray) -> np
     parts, seen = np.zeros((len(canopy), 3)), np.isfinite(canopy)
     if not seen.any():
         return parts
-    crops = _numbered([(row.crop, row.kind) for row in observations])[seen]
+    # Under another climate, the same canopy means another yield.
+    crops = _numbered([(row.country, row.crop, row.kind) for row in observations])[seen]
     years = _numbered([(row.country, row.crop, row.year) for row in observations])[seen]
 
     def means(values: np.ndarray, groups: np.ndarray, extra: float = 1e-9) -> np.ndarray:

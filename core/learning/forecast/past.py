@@ -23,6 +23,8 @@ from .track_record import fit_levels
 
 # Varieties and management change, so older years say little.
 MEMORY_YEARS = 10
+# A model's season further than this from all of the farm counts as one of another country.
+FAR_DEGREES = 2.0
 MOST_MAPS, MOST_IMAGES = 6, 3
 
 
@@ -178,13 +180,17 @@ class Past:
 
     @cached_property
     def _learnt(self) -> list[SeasonRecord]:
-        """The model's seasons, each with the id that its field has in this farm."""
+        """The model's seasons, each with the id that its field has in this farm, if any."""
         records = []
         for record in self._trained_on:
-            there = self._index.touching(shapely.Point(record.position)) if record.position else []
+            point = shapely.Point(record.position or ())
+            there = self._index.touching(point)
             there.sort(key=lambda season: (season.id != record.id, abs(season.year - record.year)))
             field_id = there[0].ground if there else f"learnt {record.field_id}"
-            records.append(replace(record, field_id=field_id))
+            country = record.country
+            if record.position and not self._index.touching(point, FAR_DEGREES):
+                country += " far away"
+            records.append(replace(record, field_id=field_id, country=country))
         return records
 
 

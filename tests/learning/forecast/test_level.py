@@ -58,6 +58,15 @@ def test_intervals_hold_from_the_first_year_and_narrow():
     assert margins[1] > 1.1 * margins[3] > 1.1 * margins[8]
 
 
+def test_a_canopy_of_another_country_is_not_extrapolated():
+    rows = table(3)[0]
+    lush = replace(rows[0], field_id="new", canopy=1.6)
+    here, abroad = (LevelModel([row, *rows[1:]]) for row in (lush, replace(lush, country="other")))
+    assert here.predict(0).mean > 1.2 * here.averages["wheat"]
+    assert abroad.predict(0).mean == pytest.approx(abroad.averages["wheat"], rel=0.08)
+    assert abroad.predict(0).margin(0.9) > here.predict(0).margin(0.9)
+
+
 def test_merged_fields_yield_between_their_parts():
     model = LevelModel(table(3)[0])
     first, second = (model.predict(0, {name: 1}).mean for name in "01")
