@@ -6,7 +6,7 @@ Every entry has an `order`. Where two entries disagree, the later one holds.
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ from .store import LEDGER_FILE, Farm
 Ranges = list[list[int]]  # of row numbers, each from a start up to but without a stop
 Entry = TypeVar("Entry")
 
+# Tickets that come later than this may be a settlement of the same loads.
+LONGEST_BREAK = timedelta(days=14)
 _DATES = {"first_day", "last_day", "day", "added_on"}
 _GEOMETRIES = {"outline", "footprint"}  # in longitude and latitude
 
@@ -117,8 +119,18 @@ class WeighedTotal:
     tonnes: float
     moisture: float | None
     sources: list[str]  # the ids of what its season was made from, and of their successors
+    origin: str | None = None  # a digest of the table's whole path
+    loads: list[float] = field(default_factory=list)  # t
+    last_day: date | None = None  # of its loads, if all are dated
     stated_type: SeasonType | None = None
     adopted_from: str | None = None
+
+    def adds_to(self, other: "WeighedTotal") -> bool:
+        """Whether both hold the loads of different days of one harvest."""
+        if not (self.last_day and other.last_day):
+            return False
+        gap = max(self.day - other.last_day, other.day - self.last_day)
+        return timedelta(0) < gap <= LONGEST_BREAK
 
 
 Source = LoggedHarvest | FieldBoundary | WeighedTotal

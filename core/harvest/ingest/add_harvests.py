@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ from ...common.crops import stated_type
 from ...common.errors import OutputError
 from ...common.files import origin_of, to_json
 from ...common.parallel import map_tasks
+from ...farm.ledger import Ledger, LoggedHarvest
 from ...farm.season import Season
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
 from ...gis.ticket_reader import read_tickets
 from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
-from .boundary_sources import add_boundaries
+from .boundary_sources import SOONEST_RENEWAL, add_boundaries
 from .decisions import decide_as_planned, decide_cleaning
 from .file_reader import ReadJob, describe_error, read_file
 from .found_boundaries import add_found_boundaries
@@ -146,7 +148,7 @@ def _attach(
         origin = origin_of(layer)
         own = [boundary for boundary in update.ledger.boundaries if boundary.origin == origin]
         version = max(boundary.withdrawn or boundary.order for boundary in own)
-        for harvest in harvests:
+        for harvest in _following_layer(harvests, origin, update.ledger):
             harvest.layer, harvest.layer_order = origin, version
     for harvest in harvests:
         file = files[harvest.digest]
@@ -160,6 +162,26 @@ def _attach(
             for name in sorted(offered)
             if wanted.get(name, not harvest.has_moisture)
         }
+
+
+def _following_layer(
+    harvests: Sequence[LoggedHarvest], origin: str, ledger: Ledger
+) -> list[LoggedHarvest]:
+    """A layer that changes with a new year's logs corrects nothing of the years before.
+
+    Those keep the polygons that they had, also when the layer changes again.
+    """
+    versions = (harvest.layer_order for harvest in ledger.harvests if harvest.layer == origin)
+    last_version = max(versions, default=0)
+    new_days = (harvest.first_day for harvest in harvests if harvest.layer != origin)
+    newest = max(filter(None, new_days), default=date.min)
+    return [
+        harvest
+        for harvest in harvests
+        if harvest.layer != origin
+        or harvest.first_day is None
+        or (harvest.layer_order == last_version and newest - harvest.first_day <= SOONEST_RENEWAL)
+    ]
 
 
 def _make_maps(seasons: Sequence[Season], scheduler: str | None) -> dict[str, str | None]:

@@ -7,6 +7,7 @@ from ...common.errors import InputError
 from ...farm.store import Farm
 from ...gis.ticket_reader import read_tickets
 from .map_refresh import refresh_yield_maps
+from .summary import tell_changes
 from .total_sources import add_tickets
 from .updating import updating
 
@@ -19,7 +20,8 @@ def add_totals(*, input: Path, farm: Path, crop: str | None) -> dict[str, Any]:
         if not totals:
             raise InputError(faults[0])
         placed = update.commit()
-    refresh_yield_maps([season.season for season in placed if season.changed])
+    refresh_yield_maps(changed := [season.season for season in placed if season.changed])
+    tell_changes(changed)
     ids = {total.id for total in totals}
     weighed = [season.stored.id for season in placed if ids.intersection(season.draft.sources)]
     return {

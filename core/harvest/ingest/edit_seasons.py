@@ -13,7 +13,7 @@ from ...common.files import fingerprint
 from ...common.text import name_key, some
 from ...farm.ledger import Decision, FieldBoundary, Ledger, Source
 from ...farm.new_seasons import LONGEST_SEASON
-from ...farm.overlap import is_same_ground
+from ...farm.overlap import SpatialIndex, is_same_ground
 from ...farm.season import Season
 from ...farm.selection import select_seasons, split_names
 from ...farm.store import Farm
@@ -23,6 +23,7 @@ from .add_harvests import MAP_SETTINGS, given_values
 from .map_refresh import refresh_yield_maps
 from .placement import PlacedSeason
 from .resolution.statements import CLEANING, REMOVED, TYPE, TYPICAL, about_crop
+from .summary import tell_changes
 from .updating import FarmUpdate, updating
 
 _MATTERS = ("field", "region", "country", "crop", "seeding_date", "harvest_date")
@@ -49,7 +50,10 @@ def edit_seasons(
         if boundary:
             ids = {season.stored.id for season in chosen}
             edited = [season for season in update.seasons() if season.stored.id in ids]
-            _redraw(update.ledger, edited, polygons, boundary, given["field"])
+            for season in edited:  # Ground that is left outside stays with its client.
+                if region := season.season.region:
+                    update.decide([season.draft], {"region": region})
+            _redraw(update.ledger, edited, polygons, boundary, values)
         changed = _finish(update)
     return {"count": len(changed), "seasons": changed}
 
@@ -85,6 +89,7 @@ def remove_seasons(
 def _finish(update: FarmUpdate, placed: list[PlacedSeason] | None = None) -> list[str]:
     changed = [season.season for season in update.commit(placed) if season.changed]
     refresh_yield_maps(changed)
+    tell_changes(changed)
     return [season.id for season in changed]
 
 
@@ -111,6 +116,14 @@ def _check(
     for placed, season in zip(chosen, seasons, strict=True):
         CleaningSettings.pick(({} if reset else placed.manifest.settings) | cleaning)
         _check_dates(season, given["seeding_date"], given["harvest_date"])
+    if given["seeding_date"] or given["harvest_date"]:
+        index = SpatialIndex(chosen, lambda placed: placed.draft.outline)
+        for placed in chosen:
+            if len(same := index.on_ground(placed.draft.outline)) > 1:
+                raise InputError(
+                    f"Nothing was changed. {some([other.stored.id for other in same])} share their "
+                    "ground, and cannot share a date. Choose one, as with `years`."
+                )
 
 
 def _check_dates(season: Season, seeding: date | None, harvest: date | None) -> None:
@@ -132,54 +145,59 @@ def _redraw(
     chosen: Sequence[PlacedSeason],
     polygons: Sequence[FieldPolygon],
     path: Path,
-    name: str | None,
+    values: dict[str, Any],
 ) -> None:
     """One polygon redraws a season, several split it, and one over several seasons merges them."""
-    order, drawn, successors = ledger.next_order(), set(), defaultdict(list)
+    order, successors = ledger.next_order(), defaultdict(list)
+    drawn: dict[str, tuple[FieldBoundary, Season]] = {}
+    is_one_field = len({placed.stored.field_id for placed in chosen}) == 1
     for placed in chosen:
-        season = placed.season
-        mine = [
-            polygon
-            for polygon in polygons
-            if is_same_ground(polygon.boundary, placed.draft.outline)
-        ]
-        if not mine and len(polygons) == len({other.stored.field_id for other in chosen}) == 1:
+        season, draft = placed.season, placed.draft
+        mine = [polygon for polygon in polygons if is_same_ground(polygon.boundary, draft.outline)]
+        if not mine and is_one_field and len(polygons) == 1:
             mine = list(polygons)
         if not mine:
             raise InputError(f"No polygon of `boundary` lies on {season.id}.")
-        if (
-            placed.draft.boundary
-            and placed.draft.boundary.is_season
-            and not placed.draft.is_trimmed
-        ):
-            placed.draft.boundary.redrawn = True
+        if draft.boundary and draft.boundary.is_season and not draft.is_trimmed:
+            draft.boundary.redrawn = True
         for number, polygon in enumerate(mine, 1):
-            key = polygon.row, season.crop, season.year
-            for source in () if placed.draft.logs else placed.draft.sources:
-                successors[source].append(fingerprint(order, key))
+            key = fingerprint(order, polygon.row, season.crop, season.year)
+            for source in () if draft.logs else draft.sources:
+                successors[source].append(key)
             if key in drawn:
+                _merge(*drawn[key], season, values.get("field") or polygon.field)
                 continue
-            drawn.add(key)
-            field = name or season.field
-            attributes = _attributes(season) | {
-                "field": field if len(mine) == 1 else polygon.field or f"{field} {number}"
-            }
-            ledger.boundaries.append(
-                FieldBoundary(
-                    id=fingerprint(order, key),
-                    order=order,
-                    added_on=date.today(),
-                    file=path.name,
-                    origin=fingerprint(order),
-                    row=polygon.row,
-                    outline=polygon.boundary,
-                    attributes=attributes,
-                    # Only the name is news.
-                    attribute_orders=dict.fromkeys(attributes, 0) | {"field": order},
-                    is_season=not placed.draft.logs,
-                )
+            news = {"field": season.field}
+            if len(mine) > 1:
+                said = {"field": polygon.field or f"{season.field} {number}"}
+                said |= {"region": polygon.region} if polygon.region else {}
+                said |= {} if draft.logs else about_crop(polygon.crop)
+                news = {name: said[name] for name in said if name == "field" or name not in values}
+            attributes = _attributes(season) | news
+            boundary = FieldBoundary(
+                id=key,
+                order=order,
+                added_on=date.today(),
+                file=path.name,
+                origin=fingerprint(order),
+                row=polygon.row,
+                outline=polygon.boundary,
+                attributes=attributes,
+                attribute_orders=dict.fromkeys(attributes, 0) | dict.fromkeys(news, order),
+                is_season=not draft.logs,
             )
+            drawn[key] = boundary, season
+    ledger.boundaries += [boundary for boundary, _ in drawn.values()]
     ledger.pass_on_totals(successors)
+
+
+def _merge(boundary: FieldBoundary, first: Season, second: Season, name: str | None) -> None:
+    if name_key(first.region) != name_key(second.region):
+        raise InputError(
+            f"Nothing was changed. One polygon would merge {first.id} and {second.id}, whose "
+            "clients differ. Set `region` to the client of the merged field."
+        )
+    boundary.attributes["field"] = name or first.field
 
 
 def _attributes(season: Season) -> dict[str, Any]:

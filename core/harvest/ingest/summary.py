@@ -7,7 +7,8 @@ from typing import Any
 
 from ...common import progress
 from ...common.errors import InputError
-from ...farm.manifest import LogPart, season_notes
+from ...farm.manifest import LogPart, load_manifest, season_notes
+from ...farm.season import Season
 from .placement import PlacedSeason
 from .plan import TONNES
 from .resolution.claims import LogClaim
@@ -165,3 +166,17 @@ def _nothing_added(causes: Sequence[tuple[str, str]]) -> str:
         return lines[0]
     more = [f"And {len(lines) - 5} more; `summary` lists them all."] if len(lines) > 5 else []
     return "\n".join(["No yield map was made.", *lines[:5], *more])
+
+
+def tell_changes(seasons: Sequence[Season]) -> None:
+    """Say what each changed season is now, with its notes."""
+    for season in seasons:
+        manifest, record = load_manifest(season), season.record("yield")
+        totals = {
+            "mapped": record.get("mapped_tonnes"),
+            "weighed": (manifest.weighed or {}).get("tonnes"),
+        }
+        facts = [season.region, f"{season.crop} {season.year}", f"{season.area_ha:.2f} ha"]
+        facts += [f"{tonnes:,.1f} t {kind}" for kind, tonnes in totals.items() if tonnes]
+        notes = season_notes(season, manifest, record)
+        progress.info(" ".join([f"{season.field}: {', '.join(filter(None, facts))}.", *notes]))

@@ -9,9 +9,9 @@ from pathlib import Path
 from ...common import progress
 from ...common.crops import find_crop, stated_type
 from ...common.errors import InputError
-from ...common.files import fingerprint
-from ...common.text import is_year, name_key
-from ...farm.ledger import WeighedTotal
+from ...common.files import fingerprint, origin_of
+from ...common.text import is_year, name_key, some
+from ...farm.ledger import Ledger, WeighedTotal
 from ...farm.season import Season, crop_year
 from ...farm.ticket_matching import match_tickets
 from ...tables.tickets import Ticket, total_weight
@@ -76,7 +76,11 @@ def _nearest_season(ticket: Ticket, seasons: Sequence[Season]) -> Season:
         and (not ticket.region or name_key(season.region) in ("", name_key(ticket.region)))
     ]
     if not named:
-        raise InputError("the farm has no field of that name. Add its boundary or its log first")
+        owner = ticket.region or "the farm"
+        raise InputError(
+            f"{owner} has no field of that name. Give its present name and client, or add its "
+            "boundary or its log first"
+        )
     if not (ticket.day or ticket.year):
         raise InputError("no season of that field has its crop")
     if len({season.field_id for season in named}) > 1:
@@ -109,7 +113,8 @@ def _total(
     season, (tonnes, moisture) = placed.season, total_weight(tickets)
     kind = stated_type(tickets[0].crop)
     crop = find_crop(tickets[0].crop or season.crop).of_type(kind)
-    day = min(filter(None, (ticket.day for ticket in tickets)), default=None)
+    days = [ticket.day for ticket in tickets if ticket.day]
+    day = min(days, default=None)
     usual = placed.draft.end
     if is_new:
         usual = crop.usual_season(_year_of(tickets[0], season), lat=-1 if season.southern else 1)[1]
@@ -136,6 +141,9 @@ def _total(
         tonnes=tonnes,
         moisture=None if crop.sold_fresh else moisture,
         sources=[] if is_new else list(placed.draft.sources),
+        origin=origin_of(path),
+        loads=[ticket.tonnes for ticket in tickets],
+        last_day=max(days) if len(days) == len(tickets) else None,
         stated_type=kind,
     )
 
@@ -154,6 +162,31 @@ def _enter(
             total.id, total.order = fingerprint(order, number), order
             update.ledger.totals.append(total)
             update.ledger.last_order = order
+    _drop_corrected(update.ledger, totals, order)
+    _warn_of_replaced(update.ledger, order)
+
+
+def _drop_corrected(ledger: Ledger, table: Sequence[WeighedTotal], order: int) -> None:
+    """Loads that have moved to another field or date of their table leave the old one."""
+    moved = {(new.origin, load) for new in table if new.order == order for load in new.loads}
+    present = {total.id for total in table}
+    for old in [total for total in ledger.totals if total.loads and total.id not in present]:
+        if all((old.origin, load) in moved for load in old.loads):
+            ledger.totals.remove(old)
+            progress.info(f"{old.file} corrects its {old.tonnes:,.1f} t for {old.field_name}.")
+
+
+def _warn_of_replaced(ledger: Ledger, order: int) -> None:
+    by_id = {total.id: total for total in ledger.totals}
+    replaced = [
+        f"{old.tonnes:,.1f} t for {old.field_name} from {old.file}"
+        for new in ledger.totals
+        if new.order == order
+        for old in filter(None, map(by_id.get, new.sources))
+        if not new.adds_to(old)
+    ]
+    if replaced:
+        progress.warn(f"The new tickets take the place of {some(replaced)}.")
 
 
 def _content(total: WeighedTotal) -> tuple[object, ...]:

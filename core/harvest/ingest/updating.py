@@ -9,10 +9,10 @@ from typing import Any
 from ...common import progress
 from ...common.errors import InputError
 from ...common.files import unfinished
-from ...common.text import some
+from ...common.text import name_key, some
 from ...farm.ledger import Decision, load_ledger
 from ...farm.locking import locked
-from ...farm.season import Review, Season, load_description, load_review
+from ...farm.season import Review, Season, load_description, load_review, with_corrections
 from ...farm.store import SOURCES_FOLDER, Farm
 from .adoption import take_in_changes
 from .cutting import Cutter
@@ -71,6 +71,13 @@ class FarmUpdate:
         if retired:
             names = some([season.id for season in retired])
             progress.warn(f"No longer in the farm, but kept in its folder 'retired': {names}.")
+        if moved := [
+            f"{season.stored.id} from {region} to {season.season.region}"
+            for season in placed
+            if (region := season.earlier and with_corrections(season.earlier).region)
+            and name_key(region) != name_key(season.season.region)
+        ]:
+            progress.warn(f"Seasons have changed their client: {some(moved)}.")
         for season in placed:
             before, now = season.earlier and season.earlier.area_ha, season.stored.area_ha
             if before and season.draft.is_trimmed and round(now, 2) < round(before, 2):

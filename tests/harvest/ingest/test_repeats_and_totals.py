@@ -211,3 +211,20 @@ def test_an_export_holds_nothing_of_a_half_that_went_to_another_client(farm, red
     yieldsat.export_farm(farm=farm, regions=["Huber"], output=tmp_path / "huber")
     maps = [read_raster(path).first for path in (tmp_path / "huber").rglob("*.tif")]
     assert {np.nanmin(values) for values in maps} == {8}
+
+
+def test_loads_of_other_days_add_up_and_a_settlement_replaces_them(farm, draw, weigh):
+    draw()
+    weigh("N,2023-07-20,7.2", "field,date,tonnes")
+    weigh("N,2023-07-21,9.6", "field,date,tonnes")
+    assert weighed(farm) == {"N wheat 2023": 16.8}
+    weigh("N,2023-08-30,16.5", "field,date,tonnes")
+    assert weighed(farm) == {"N wheat 2023": 16.5}
+
+
+@pytest.mark.parametrize("mistake", ["B,2023,wheat,8.8", "A,2024,wheat,8.8"])
+def test_a_corrected_table_takes_its_mistake_back(farm, two_fields, weigh, mistake):
+    add(two_fields, farm)
+    weigh(mistake, "field,year,crop,tonnes")
+    weigh("A,2023,wheat,8.8", "field,year,crop,tonnes")
+    assert weighed(farm) == {"A wheat 2023": 8.8, "B wheat 2023": None}

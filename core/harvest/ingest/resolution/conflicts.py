@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import shapely
 
 from ....farm.overlap import (
+    LEEWAY,
     SAME_GROUND,
     SpatialIndex,
     are_concurrent,
@@ -27,6 +28,7 @@ def settle_conflicts(
     drafts: Sequence[Draft], trace: Callable[[Draft], shapely.Geometry]
 ) -> list[Draft]:
     """The drafts that keep some ground. `trace` gives the area under a draft's logs."""
+    _leave_resown_parts(drafts, trace)
     ranked = sorted(drafts, key=_strength, reverse=True)
     sharing = _sharing_a_boundary(ranked)
     for draft in sharing:
@@ -39,6 +41,24 @@ def settle_conflicts(
         assert draft.boundary
         draft.outline, draft.is_trimmed = draft.boundary.outline, False
     return _without_overlaps(ranked)
+
+
+def _leave_resown_parts(
+    drafts: Sequence[Draft], trace: Callable[[Draft], shapely.Geometry]
+) -> None:
+    """A log does not win back ground that it skipped because another crop stood there by then."""
+    sown = [(draft.outline, draft.seeding_date, draft) for draft in drafts if draft.seeding_date]
+    index = SpatialIndex(sown, lambda entry: entry[0])
+    for draft in (draft for draft in drafts if draft.logs and draft.boundary):
+        standing = [
+            outline
+            for outline, seeding, other in index.touching(draft.outline)
+            if seeding + LEEWAY < draft.end < other.end - LEEWAY
+            and share_within(outline, draft.outline) > SAME_GROUND
+            and share_within(outline, trace(draft)) < SAME_GROUND
+        ]
+        if standing and (remainder := _remainder(draft.outline, shapely.union_all(standing))):
+            draft.outline, draft.is_trimmed = remainder, True
 
 
 def _strength(draft: Draft) -> tuple[object, ...]:

@@ -46,6 +46,7 @@ def describe(
         "simulated": bool(statements.value("simulated")),
     }
     draft.seeding_date = of_crop.day("seeding_date")
+    draft.is_client_decided = bool(statements.decided("region"))
     draft.review = _review(draft, statements)
     settings = (matter for matter in sorted(statements.by_matter) if matter.startswith(CLEANING))
     values = {matter.removeprefix(CLEANING): statements.value(matter) for matter in settings}

@@ -26,6 +26,7 @@ class Draft:
     is_standing: bool = False
     is_trimmed: bool = False
     is_removed: bool = False
+    is_client_decided: bool = False
     sources: list[str] = field(default_factory=list)  # ids of all that speaks about it
     description: dict[str, Any] = field(default_factory=dict)  # without the review's corrections
     review: dict[str, Any] = field(default_factory=dict)

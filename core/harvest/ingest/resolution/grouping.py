@@ -151,11 +151,14 @@ def _draft(members: Sequence[LogClaim]) -> Draft:
     logs = sorted(members, key=lambda claim: (claim.harvest.order, claim.harvest.file, claim.key))
     boundary = min(filter(None, (log.boundary for log in logs)), key=precedence, default=None)
     decided = [log for log in logs if log.statements.decided("crop")]
+    crop = (decided or logs)[-1].crop()
+    sown = (log.statements for log in logs if log.statements.value("crop") in (None, crop))
     return Draft(
         logs=logs,
         boundary=boundary,
         outline=boundary.outline if boundary else joined([log.outline for log in logs]),
-        crop=(decided or logs)[-1].crop(),
+        crop=crop,
+        seeding_date=next(filter(None, (said.day("seeding_date") for said in sown)), None),
         end=min(log.day() for log in logs),
     )
 

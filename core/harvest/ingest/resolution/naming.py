@@ -10,6 +10,7 @@ from ....common.crops import recognise_crop
 from ....common.text import name_key, plain_words
 from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_ground, likeness
 from ..harvest_dates import year_in
+from .boundary_matching import is_dated
 from .drafts import Draft
 
 # Folders on a stick that are not named after a client.
@@ -35,15 +36,20 @@ def history_of(drafts: Sequence[Draft]) -> History:
 
 
 def inherit_clients(history: History) -> None:
-    """A log's own word on its client counts, unless last year's log said the same."""
-    stated = {draft for draft in history if draft.present("region")}
+    """What a log or an undated layer says of its client counts, unless it said so last year too."""
+    repeated = {draft for draft, others in history.items() if _repeats_layer(draft, others)}
+    stated = {draft for draft in history if draft.present("region")} - repeated
     known = {name_key(draft.present("region")) for draft in stated}
     for draft, others in history.items():
         if draft in stated:
             continue
-        logged, folder = _client_in_log(draft), _client_in_folder(draft)
+        logged, folder = (
+            _client_in_log(draft),
+            None if draft in repeated else _client_in_folder(draft),
+        )
         hint = logged or folder
-        settled = (other for other in others if other.present("region"))
+        # A new tenant gets none of the years before.
+        settled = (other for other in others if other.end < draft.end and other.present("region"))
         if (before := next(settled, None)) is None:
             drawn = draft.boundary and draft.boundary.attributes.get("region")
             weighed = draft.total and draft.total.region
@@ -52,8 +58,13 @@ def inherit_clients(history: History) -> None:
         region = before.present("region")
         earlier_hints = (region, _client_in_log(before), _client_in_folder(before))
         is_news = hint and name_key(hint) not in {name_key(text or "") for text in earlier_hints}
-        # A folder's name is weaker: it must be a client's, or be how the last one was known.
-        if is_news and hint and (logged or name_key(hint) in known or region == earlier_hints[2]):
+        # A folder's name is weaker, and so is a log beside a layer: it must be a client's, or be
+        # how the last one was known.
+        if logged:
+            is_telling = draft not in repeated or bool(earlier_hints[1])
+        else:
+            is_telling = region == earlier_hints[2]
+        if is_news and hint and (is_telling or name_key(hint) in known):
             draft.notes.append(f"Its client is {hint}; in {before.end.year} it was {region}.")
             region = hint
         draft.description["region"] = region
@@ -62,6 +73,20 @@ def inherit_clients(history: History) -> None:
             values = (season.present(matter) for season in (draft, *others))
             if not draft.present(matter):
                 draft.description[matter] = next(filter(None, values), "")
+
+
+def _repeats_layer(draft: Draft, others: Sequence[Draft]) -> bool:
+    """Whether its client only comes from an undated polygon that gave it to an earlier year."""
+
+    def said(season: Draft) -> tuple[str, int] | None:
+        boundary = season.boundary
+        if boundary is None or is_dated(boundary) or "region" not in boundary.attributes:
+            return None
+        return boundary.attributes["region"], boundary.attribute_orders["region"]
+
+    if draft.is_client_decided or not (word := said(draft)) or word[0] != draft.present("region"):
+        return False
+    return any(other.end < draft.end and said(other) == word for other in others)
 
 
 def inherit_names(history: History) -> None:

@@ -48,7 +48,7 @@ def share_totals(
             total, covered = replace(total, outline=drafts[0].outline), 1
         weights = _weights(drafts, total)
         for draft, weight in zip(drafts, weights, strict=True):
-            newer = [share.total.outline for share in shares[draft]]
+            newer = [other.outline for other, _ in shares[draft] if not other.adds_to(total)]
             ground = draft.outline.intersection(total.outline)
             left = 1 - share_within(ground, shapely.union_all([*removed, *newer, _NOWHERE]))
             if left > 1 - WHOLE_FIELD:
@@ -86,7 +86,11 @@ def _or_whole(share: float) -> float:
 def _weights(drafts: Sequence[Draft], total: WeighedTotal) -> list[float]:
     """Parts of a field share its total as their logs do, or else by area."""
     areas = [draft.outline.intersection(total.outline).area for draft in drafts]
-    if not all(draft.logs for draft in drafts):
+    # The mean yield of a season that reaches beyond the field says little about its part.
+    if not all(
+        draft.logs and area >= WHOLE_FIELD * draft.outline.area
+        for area, draft in zip(areas, drafts, strict=True)
+    ):
         return areas
     return [area * _mean_yield(draft) for area, draft in zip(areas, drafts, strict=True)]
 
