@@ -131,8 +131,10 @@ def to_harvest(points: PointTable) -> tuple[Harvest, float | None]:
         direction[:] = work_direction(np.exp(1j * np.angle(step[step != 0])))
     shift = table.groupby([table["machine"], table["time"].dt.normalize()], dropna=False).ngroup()
     yields = np.where(points.is_kept, points.column("dry_yield"), np.nan)
-    swath = np.where(points.column("swath") > 0, points.column("swath"), track.width)
-    return Harvest(position, direction, yields, swath, track.width, shift.to_numpy()), moisture
+    header = track.per_row(track.position, len(table), np.nan)
+    swath = track.per_row(np.where(track.swath > 0, track.swath, track.width), len(table), np.nan)
+    harvest = Harvest(position, direction, yields, header, swath, track.width, shift.to_numpy())
+    return harvest, moisture
 
 
 def _read_log(

@@ -31,8 +31,9 @@ class Harvest:
     position: np.ndarray
     direction: np.ndarray  # NaN where unknown
     yields: np.ndarray  # t/ha; NaN where cleaning removed the point
-    swath: np.ndarray  # m
-    width: float  # of a whole pass
+    header: np.ndarray  # its middle; the points of its sections share one flow sensor
+    swath: np.ndarray  # m, of all sections together
+    width: float  # the usual swath
     shift: np.ndarray  # a number for each machine and day
     past: np.ndarray | None = None  # earlier yields, relative to their field's mean
 
@@ -108,7 +109,7 @@ class Comparison:
 
     def _reasons(self, direction: np.ndarray, run_in: float, straddles: bool) -> np.ndarray:
         def changes(*offsets: np.ndarray) -> np.ndarray:
-            places = (self.harvest.position + side * step for step in offsets for side in (1, -1))
+            places = (self.harvest.header + side * step for step in offsets for side in (1, -1))
             return np.any([self.treatments.at(place) != self.codes for place in places], axis=0)
 
         # Both ways along the pass: the applicator may have driven it in either direction.

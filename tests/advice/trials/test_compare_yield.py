@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import shapely
 from support.advice import pdf_text, warnings_given, write_polygons
-from support.combine import CORNER, CRS, box, harvest, local, patchy, together
+from support.combine import CORNER, CRS, box, harvest, local, patchy, placed, together
 
 import yieldsat
 from yieldsat.core.common.errors import InputError, OutputError
@@ -196,3 +196,13 @@ def test_a_control_called_none_is_no_missing_number(compare, tmp_path):
     treatments = strips(tmp_path / "n.gpkg", np.array(["None", "80"])[ORDER])
     result = compare(log(with_effect(0.5)), treatments=treatments, clean=False)
     assert (result["control"], result["effects"][0]["treatment"]) == ("None", "80")
+
+
+def test_all_sections_of_a_straddling_header_are_left_out(compare, tmp_path):
+    whole = log(patchy, turns=False)
+    sections = together(*(placed(whole, local(whole) + side) for side in (-2j, 0, 2j)))
+    sections = sections.assign(swath=2.0).sort_values("time", kind="stable")
+    shapes = [box(-20, -9, 320, 76), box(-20, 76, 320, 160)]
+    treatments = write_polygons(tmp_path / "halves.gpkg", shapes, CRS, treatment=["a", "b"])
+    result = compare(sections, treatments=treatments, clean=False)
+    assert result["left_out"]["straddling"] == pytest.approx(3 * 200, abs=6)
