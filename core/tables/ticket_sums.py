@@ -14,6 +14,8 @@ from .tickets import Ticket
 _SUM_WORD = (
     r"(grand |sub[ -]?|sous[ -])?(totals?|totaux|totales)( general| général| geral)?"
     r"|(gesamt|zwischen|tages)?(summe|ergebnis)|(ins)?gesamt|sum"
+    r"|totale|(sub|eind)?totaal|i alt|totalt|summa|razem|ogółem|celkem|összesen"
+    r"|итого|всего|разом|всього"
 )
 # "La Somme" may be a field, so these words count only where nothing else is in the cell.
 SUM_LABEL = re.compile(rf"(?i)\W*({_SUM_WORD}|suma|soma|somme|average|mean|mittelwert)\W*$")

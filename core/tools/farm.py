@@ -185,7 +185,7 @@ ADD_FIELDS = Tool(
             Kind.LAYER,
             "Field boundaries",
             "Polygons. Attributes for field, crop, seeding date, harvest date, region and country "
-            "are recognised in English, Spanish, Portuguese, German and French.",
+            "are recognised in English and in the other languages of logs.",
             geometry="polygon",
         ),
         FARM,

@@ -215,3 +215,9 @@ def test_tickets_know_the_languages_of_logs(read, header, weight):
     [ticket] = read(f"Name;{header}\nHuber;North;2024-07-25;{weight};25")
     assert (ticket.field, ticket.day, ticket.moisture) == ("North", date(2024, 7, 25), 25)
     assert ticket.tonnes == pytest.approx(19)
+
+
+@pytest.mark.parametrize("label", ["Razem", "Totaal", "Итого:"])
+def test_and_their_words_for_a_sum(read, label):
+    tickets = read(f"Pole;Netto (t)\nNorth;9\nNorth;10\n{label};19")
+    assert [ticket.tonnes for ticket in tickets] == [9, 10]

@@ -217,7 +217,7 @@ def _column(name: str, role: str, meanings: Collection[Meaning]) -> tuple[int, C
         if role != "yield" and (measure or unit) and not ranks:
             vague = not (unit or "per_area" in marks)
             return 100, Column(name, role, unit, "its name", measure, basis, vague=vague)
-    if not ranks:
+    if not ranks or (role == "dry_matter" and not re.search(r"(?i)%|pct|perc", name)):
         return None
     return min(ranks), Column(name, role, unit, "its name", measure, basis)
 

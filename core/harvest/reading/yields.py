@@ -1,6 +1,5 @@
 """The wet yield, from the best that a file has: a wet column, the grain flow, or a dry column."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -124,14 +123,12 @@ def _read_moisture(raw: RawLog) -> np.ndarray | None:
 
 
 def _moisture_from_dry_matter(raw: RawLog) -> np.ndarray | None:
-    for column in raw.columns_for("dry_matter"):
-        if column.chosen or re.search(r"(?i)%|pct|perc", column.name):
-            values = raw.numbers(column)
-            values = values * (100 if positive_median(values) <= 1 else 1)
-            if (values > 0).any():
-                raw.record_column(column, "the moisture is 100 minus it", unit="%")
-                return np.where(values > 0, 100 - values, np.nan)
-    return None
+    if (column := next(raw.measured_columns("dry_matter"), None)) is None:
+        return None
+    values = raw.numbers(column)
+    values = values * (100 if positive_median(values) <= 1 else 1)
+    raw.record_column(column, "the moisture is 100 minus it", unit="%")
+    return np.where(values > 0, 100 - values, np.nan)
 
 
 def _read_flow(raw: RawLog, motion: Motion, crop: Crop | None, needed: bool) -> _Flow | None:
