@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 # These take ten minutes or more, or need a GPU.
-ON_REQUEST = {"freising", "gpu", "scale", "skill", "years"}
+ON_REQUEST = {"freising", "gpu", "scale", "skill", "trials", "years"}
 
 available = sorted(path.stem[6:] for path in Path(__file__).parent.glob("bench_*.py"))
 names = sys.argv[1:] or [name for name in available if name not in ON_REQUEST]
