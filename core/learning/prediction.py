@@ -55,6 +55,8 @@ def predict_season(
 ) -> Prediction:
     """Use what was known on `as_of`, or else today. A refusal is raised as an `InputError`."""
     find_crop(season.crop)
+    if as_of and as_of < season.seeding_date:
+        raise InputError(f"It had not been sown by {as_of}. Check `as_of` and its seeding date.")
     past = past or past_of(Farm(season.folder.parent).seasons(), model, always=season)
     learner = model if isinstance(model, Model) else None
     labelled, needed, absent, estimate = past.seasons[season.id], [], [], None

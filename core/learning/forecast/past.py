@@ -95,7 +95,9 @@ class Past:
     def level(
         self, season: LabelledSeason, day: date, typical_yield: float | None = None
     ) -> LevelForecast | None:
-        """None if nothing is known of what its crop yields."""
+        """None if nothing is known of what its crop yields, or it is not yet sown."""
+        if day < season.seeding:
+            return None
         ground, client = self.on_ground(season, day), self._client(season)
         of_others = tuple(other for other in ground if self._client(other) != client)
         lead = lead_of(self.record(season), day)

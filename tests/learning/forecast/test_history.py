@@ -246,6 +246,17 @@ def test_zones_come_from_several_years_of_imagery(bare, tmp_path):
     assert np.corrcoef(pair[:, np.isfinite(pair).all(0)])[0, 1] > 0.2
 
 
+def test_a_short_season_is_not_forecast_before_it_is_sown(tmp_path):
+    settings = {"fields": 3, "field_ha": 0.3, "crops": ("soybean",), "years": (2021, 2022)}
+    farm = simulate_farm(tmp_path / "farm", products=("truth", "sentinel2"), **settings)
+    weigh(farm, {season.id: np.nanmean(true_yield(season)) for season in farm.seasons()})
+    yieldsat.evaluate(farm.folder, split="forward", output=tmp_path / "scores")
+    assert metrics_in(tmp_path / "scores")["results"][0]["through_season"][0]["seasons_seen"] == 3
+    season = yieldsat.open_farm(farm.folder).seasons(years=2022)[0]
+    with pytest.raises(InputError, match="had not been sown"):
+        season.forecast(as_of="2022-01-01")
+
+
 @pytest.mark.parametrize("name", ["mapped", "weighed"])
 def test_forward_folds_see_only_earlier_years(name, request, tmp_path):
     farm = copied(request.getfixturevalue(name), tmp_path / "farm")
