@@ -24,6 +24,7 @@ PATTERN_SD = 0.15
 NOVELTY_RANGE = (1.0, 1.5)
 # Its pattern counts only so much in a new year, until held-out years have tested it.
 UNTESTED_TRUST = 0.5
+FAILED_CROP = 0.6  # of the yield that its usual canopy would give
 FAR_FROM_TRAINING = "far from the training data, so it falls back on history and the plain pattern"
 
 
@@ -194,6 +195,8 @@ class Forecaster:
             flags.append(
                 f"with {years} of {self.season.crop}, the interval leans on a stated prior"
             )
+        if level and level.level.season_factor < FAILED_CROP:
+            flags.append("its canopy is far thinner than usual: check that the crop is standing")
         if trust.skill and not trust.skill.beats_average:
             flags.append(f"in held-out years the forecast does not beat {trust.skill.rival}")
         return flags

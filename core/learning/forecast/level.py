@@ -8,8 +8,10 @@ with one year and with ten. Its three variances are integrated over a grid.
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import ndtr, softmax
 
 # Prior standard deviations, as shares of the crop's average yield.
@@ -28,6 +30,8 @@ RESPONSE = np.array([0.5, 1.0, 0.7])
 RESPONSE_COMMON_SD, RESPONSE_SD = 0.4, 0.25
 # A field's usual canopy is shrunk as if it had so many more seasons of the crop's mean.
 CANOPY_SHRINKAGE = 0.25
+# A canopy this far from its year's median, as of a failed crop, says nothing of other fields.
+OUTLIER = 0.3
 LOWEST_SHARE = 0.05  # of the average: a linear response must not reach zero
 
 
@@ -169,18 +173,21 @@ def _canopy_parts(observations: Sequence[Observation], fields: np.ndarray) -> np
     crops = _numbered([(row.country, row.crop, row.kind) for row in observations])[seen]
     years = _numbered([(row.country, row.crop, row.year) for row in observations])[seen]
 
-    def means(values: np.ndarray, groups: np.ndarray, extra: float = 1e-9) -> np.ndarray:
-        return np.bincount(groups, values, len(canopy)) / (
-            np.bincount(groups, minlength=len(canopy)) + extra
+    def means(
+        values: np.ndarray, groups: np.ndarray, extra: float = 1e-9, among: Any = Ellipsis
+    ) -> np.ndarray:
+        return np.bincount(groups[among], values[among], len(canopy)) / (
+            np.bincount(groups[among], minlength=len(canopy)) + extra
         )
 
     relative = canopy[seen] / means(canopy[seen], crops)[crops] - 1
     of_field = np.zeros(len(canopy))
     for _ in range(20):
         rest = relative - of_field[fields[seen]]
-        of_crop = means(rest, crops)[crops]
+        usual = np.abs(rest - ndimage.median(rest, years, np.arange(len(canopy)))[years]) < OUTLIER
+        of_crop = means(rest, crops, among=usual)[crops]
         # A year of one field says as much about that field as about the year.
-        of_year = means(rest - of_crop, years, 1)[years]
+        of_year = means(rest - of_crop, years, 1, among=usual)[years]
         of_field = means(relative - of_crop - of_year, fields[seen], CANOPY_SHRINKAGE)
     parts[:, 0] = of_field[fields]
     parts[seen, 1] = of_year

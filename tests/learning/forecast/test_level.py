@@ -86,3 +86,19 @@ def test_what_two_patterns_share_counts_about_once():
     first, second = np.random.default_rng(0).normal(size=(2, 5000))
     assert combine([first, first]).std() == pytest.approx(1.18, abs=0.05)
     assert combine([first, second]) == pytest.approx(first + second, abs=0.2)
+
+
+def test_a_failed_crop_does_not_lower_its_neighbours():
+    def forecasts(canopy):
+        past = [
+            Observation("wheat", "", year, "", "", str(field), 1, 8)
+            for year in range(3)
+            for field in range(4)
+        ]
+        standing = [replace(row, year=3, mean_yield=np.nan) for row in past[:4]]
+        model = LevelModel([replace(standing[0], canopy=canopy), *standing[1:], *past])
+        return [model.predict(row).mean for row in range(4)]
+
+    (_, *before), (failed, *after) = forecasts(1), forecasts(0.1)
+    assert after == pytest.approx(before, rel=0.01)
+    assert failed < 4.5
