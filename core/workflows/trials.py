@@ -86,12 +86,15 @@ def compare_yield(
     with progress.stage(0.1, 0.5):
         points = clean_within(points, treated, settings, boundary) if clean else points
     harvest, moisture = to_harvest(points)
+    earlier = _earlier(season, history) if season else []
     if season:
-        harvest = _as_in_farm(harvest, season, history)
+        harvest = _as_in_farm(harvest, season, earlier, history)
     comparison = Comparison(harvest, treated, straddles=bool(treatments), **design)
     subject = replace(subject, moisture=moisture)
+    sources = [season, *(earlier if comparison.uses_past else [])] if season else []
+    holdings = [history.holding(source) for source in sources]
     with progress.stage(0.6, 0.9):
-        return write_comparison(comparison, subject, zoned, is_rate=as_rates, **valuation)
+        return write_comparison(comparison, subject, zoned, holdings, is_rate=as_rates, **valuation)
 
 
 def clean_within(
@@ -176,13 +179,19 @@ def _read_season(season: Season) -> tuple[gpd.GeoDataFrame, Subject]:
     return layer, Subject(*facts, None, season.region, season.simulated)
 
 
-def _as_in_farm(harvest: Harvest, season: Season, history: History) -> Harvest:
-    """Scale to the weighed total, leave out what was excluded, and add the client's past maps."""
-    earlier = [
+def _earlier(season: Season, history: History) -> list[Season]:
+    """The client's own earlier seasons on that ground, without those judged unreliable."""
+    return [
         other
         for other in history.earlier(season)
         if other.review.label != "bad" and name_key(other.region) == name_key(season.region)
     ]
+
+
+def _as_in_farm(
+    harvest: Harvest, season: Season, earlier: list[Season], history: History
+) -> Harvest:
+    """Scale to the weighed total, leave out what was excluded, and add the earlier maps."""
     refresh_yield_maps([season, *earlier])
     yields = harvest.yields * (season.record("yield").get("scale_factor") or 1)
     if season.review.excluded:

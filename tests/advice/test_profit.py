@@ -1,10 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from support.advice import pdf_text, plot, store_prediction, stripes, write_map, write_polygons
+from shapely.geometry import mapping, shape
+from support.advice import (
+    pdf_text,
+    plot,
+    store_prediction,
+    stripes,
+    warnings_given,
+    write_map,
+    write_polygons,
+)
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
+from yieldsat.core.farm.manifest import load_manifest, save_manifest
+from yieldsat.core.farm.season import save_review
 from yieldsat.core.gis.rasters import read_raster
 from yieldsat.core.simulation import simulate_farm
 
@@ -98,3 +111,62 @@ def test_a_forecasts_profit_has_an_interval(tmp_path):
     (row,) = result["summary"]
     found = [row[name] / season.area_ha for name in ("profit_lower", "profit", "profit_upper")]
     assert found == pytest.approx([-100, 100, 300], rel=1e-4)
+
+
+@pytest.fixture
+def two_clients(tmp_path):
+    """Two clients' seasons of 2023, and the parameters of a pack with their profit map."""
+    settings = {"fields": 2, "years": (2023,), "regions": 2, "products": ("yield",)}
+    farm = simulate_farm(tmp_path / "farm", **settings)
+    yieldsat.profit_map(farm=farm.folder, price=200, costs=1300, output=tmp_path / "p.tif")
+    pack = {"farm": farm.folder, "profit": tmp_path / "p.tif", "output": tmp_path / "pack"}
+    return *farm.seasons(), pack
+
+
+def test_a_pack_refuses_a_profit_whose_map_has_changed(two_clients):
+    ours, theirs, pack = two_clients
+    corner = shape(ours.boundary).representative_point().buffer(0.0003)
+    save_review(ours.folder, replace(ours.review, excluded=[mapping(corner)]))
+    with pytest.raises(InputError, match=r"has changed since.*Run profit_map again"):
+        yieldsat.field_report(**pack, client=ours.region)
+    assert yieldsat.field_report(**pack, client=theirs.region)["count"] == 1
+
+
+def test_a_new_tenant_does_not_get_the_last_ones_profit(wheat, tmp_path):
+    def boundaries(client):
+        ground = [plot(0, 0, 300, 300)]
+        return write_polygons(tmp_path / f"{client}.gpkg", ground, field=["A"], client=[client])
+
+    given = {"price": 200, "costs": 1300, "output": tmp_path / "p.tif"}
+    yieldsat.profit_map(wheat, boundaries=boundaries("Meyer"), **given)
+    pack = {"input": wheat, "profit": given["output"], "output": tmp_path / "pack"}
+    with pytest.raises(InputError, match="not of this client's"):
+        yieldsat.field_report(**pack, boundaries=boundaries("Rival"))
+
+
+def test_a_partly_mapped_field_is_reported(tmp_path):
+    half = write_map(tmp_path / "half.tif", stripes(6, 8, np.nan), crop="wheat", year=2023)
+    whole = write_polygons(tmp_path / "field.gpkg", [plot(0, 0, 300, 300)], field=["A"])
+    with warnings_given() as given:
+        yieldsat.profit_map(half, boundaries=whole, price=200, costs=0, output=tmp_path / "p.tif")
+    assert any("covers 67% of the field" in text for text in given)
+
+
+@pytest.mark.parametrize("price", ["wheat=200, Weizen=300", "wheat=200, 2023=300"])
+def test_two_prices_for_one_season_are_refused(wheat, tmp_path, price):
+    with pytest.raises(InputError, match="two amounts for wheat"):
+        yieldsat.profit_map(wheat, price=price, costs=1000, output=tmp_path / "p.tif")
+
+
+def test_a_weighed_harvest_is_no_forecast(tmp_path):
+    farm = simulate_farm(tmp_path / "farm", fields=1, regions=1, years=(2023,), products=())
+    store_prediction(season := farm.seasons()[0])
+    given = {"farm": farm.folder, "price": 200, "costs": 0, "output": tmp_path / "p.tif"}
+    yieldsat.profit_map(**given)
+    save_manifest(season, replace(load_manifest(season), weighed={"tonnes": 50, "moisture": None}))
+    with pytest.raises(InputError, match="has changed since"):
+        yieldsat.field_report(farm=farm.folder, profit=given["output"], output=tmp_path / "pack")
+    result = yieldsat.profit_map(**given)
+    assert result["profit"] == pytest.approx(50 * 200, rel=1e-4)
+    assert result["summary"][0]["map"] == "estimated"
+    assert np.nanmax(read_raster(given["output"]).bands["forecasts"]) == 0

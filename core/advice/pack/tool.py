@@ -1,6 +1,6 @@
 """`field_report`: the pack for one client, which holds no other client's data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +22,8 @@ from ...gis.output_folder import output_folder
 from ..clients import client_of_maps, of_client
 from ..fields import GriddedField, clip_to_fields, read_boundaries, trace_fields, warn_of_unmapped
 from ..profit.page import profit_sections
-from ..trials.page import check_ownership, comparison_section
+from ..provenance import Recipient, RefreshMaps
+from ..trials.page import check_comparison, comparison_section
 from ..yield_raster import YieldRaster
 from .document import write_document
 from .field_summary import FieldSummary, empty_summary, summarise_season, with_map
@@ -32,7 +33,6 @@ from .workbook import write_workbook
 REPORT_FILE, WORKBOOK_FILE, PROJECT_FILE = "report.pdf", "fields.xlsx", "maps.qgs"
 
 Owned = TypeVar("Owned", Season, FieldPolygon)
-RefreshMaps = Callable[[Sequence[Season]], None]  # rebuilds the yield maps that are out of date
 
 
 def write_pack(
@@ -63,7 +63,7 @@ def write_pack(
     raster = None
     if input:
         raster = YieldRaster.open(input, unit=input_unit, crop=crop, moisture=input_moisture)
-    owner, owned = "", []
+    owner, owned, known = "", [], []
     with progress.stage(0.0, 0.15):
         if farm:
             known = Farm.open(farm).seasons()
@@ -102,9 +102,10 @@ def write_pack(
     fields = [summary.field for summary in summaries]
     # A field with two seasons in the pack has one profit page.
     distinct = {(field.name, field.boundary.wkb): field for field in fields}.values()
-    appendix = profit_sections(profit, list(distinct)) if profit else []
+    recipient = Recipient({field.client for field in fields}, known, refresh_maps)
+    appendix = profit_sections(profit, list(distinct), recipient) if profit else []
     for comparison in (path if path.is_dir() else path.parent for path in comparisons):
-        check_ownership(comparison, owner, [boundary for _, boundary in owned])
+        check_comparison(comparison, recipient, [boundary for _, boundary in owned])
         appendix.append(comparison_section(comparison, unit))
     others = "another client's pack"
     with output_folder(output, "field_report", owner or name, owned, others) as folder:

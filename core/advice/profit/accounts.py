@@ -11,11 +11,11 @@ from ...common.errors import InputError
 from ...gis.rasters import Raster
 from ...gis.warping import resample
 from ..fields import WELL_COVERED, GriddedField
-from ..pack.field_summary import PREDICTED, FieldMap, FieldSummary
+from ..pack.field_summary import ESTIMATED, PREDICTED, FieldMap, FieldSummary
 from ..prices import ALL, amounts_by_name
 from ..treatments import Coverage
 
-_TOTAL = ("hectares", "tonnes", "interval")
+_TOTAL = ("units", "hectares", "tonnes", "interval")
 
 
 class SeasonAmounts:
@@ -26,7 +26,9 @@ class SeasonAmounts:
         for name, amount in amounts_by_name(items, parameter).items():
             year = " ".join(filter(str.isdecimal, name.split()))
             crop = " ".join(word for word in name.split() if not word.isdecimal())
-            self._amounts[crop and find_crop(crop).name, year] = amount
+            key = crop and find_crop(crop).name, year
+            if self._amounts.setdefault(key, amount) != amount:
+                raise InputError(f"`{parameter}` has two amounts for {' '.join(key).strip()}.")
 
     @property
     def names_crops(self) -> bool:
@@ -34,10 +36,16 @@ class SeasonAmounts:
 
     def of(self, crop: Crop | None, year: int | None) -> float:
         name, when = crop.name if crop else ALL, str(year or ALL)
-        for key in ((name, when), (name, ALL), (ALL, when), (ALL, ALL)):
-            if key in self._amounts:
-                return self._amounts[key]
         season = f"{name} {when}".strip() or "a map that states no crop or year"
+        for keys in ([(name, when)], [(name, ALL), (ALL, when)], [(ALL, ALL)]):
+            found = {self._amounts[key] for key in keys if key in self._amounts}
+            if len(found) > 1:
+                raise InputError(
+                    f"`{self._parameter}` has two amounts for {season}, by crop and by year. "
+                    f"Add the one that holds, as in {season}={max(found):.12g}."
+                )
+            if found:
+                return found.pop()
         raise InputError(f"`{self._parameter}` has no amount for {season}.")
 
 
@@ -76,6 +84,8 @@ def season_account(
     total, cropped = summary.totals[0], summary.field
     # A weighed harvest without a map takes only its pattern from the forecast.
     source = replace(summary.maps[0], **{name: getattr(total, name) for name in _TOTAL})
+    if not isinstance(total, FieldMap):
+        source = replace(source, kind=ESTIMATED)
     values = source.raster.first.astype(float)
     if cropped.cover(values) >= WELL_COVERED:  # Gaps count as average, as in the field's tonnes.
         values = np.where(cropped.inside & np.isnan(values), np.nanmean(values), values)

@@ -1,15 +1,18 @@
 """A field's profit page in a client's pack. It shows only the pixels within that field."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from ...common.display_units import DisplayUnits
 from ...common.errors import InputError
 from ...common.grid import Grid
 from ...common.pixel_statistics import colour_limits
 from ...common.smoothing import extend_outward
+from ...farm.overlap import share_within
 from ...gis.crs import LON_LAT, reproject
 from ...gis.rasters import Raster, first_pixel, open_raster, read_raster
 from ...gis.warping import resample
@@ -19,13 +22,27 @@ from ...reporting.maps import draw_map
 from ..fields import MIN_COVER, GriddedField
 from ..pack.field_summary import SIMULATED
 from ..prices import money_text
+from ..provenance import Provenance, Recipient
+
+_SLIVER = 0.05  # of a field: what a neighbour's outline may overlap by being drawn loosely
 
 
-def profit_sections(path: Path, fields: Sequence[GriddedField]) -> list[Section]:
+def profit_sections(
+    path: Path, fields: Sequence[GriddedField], recipient: Recipient
+) -> list[Section]:
     with open_raster(path) as dataset:
-        if "profit_unit" not in dataset.tags():
+        if "provenance" not in dataset.tags():
             raise InputError(f"`profit`: {path.name} is not a map that profit_map has written.")
-        crs = first_pixel(dataset).crs
+        crs, stored = first_pixel(dataset).crs, json.loads(dataset.tags()["provenance"])
+    outlines = shapely.STRtree(shapely.make_valid([field.boundary for field in fields]))
+    for provenance in (Provenance(**entry) for entry in stored):
+        ground = provenance.outline
+        near = outlines.geometries[outlines.query(ground)]
+        if any(
+            max(share_within(ground, other), share_within(other, ground)) > _SLIVER
+            for other in near
+        ):
+            recipient.check(provenance, f"`profit`: {path.name}", "profit_map")
     parts = [(field, _clipped(path, crs, field)) for field in fields]
     sections = [
         _section(field, part) for field, part in parts if field.cover(part.first) > MIN_COVER

@@ -1,6 +1,8 @@
 """`profit_map`: the fields and their seasons, the raster and the table."""
 
+import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.text import name_key, some
 from ...common.units import HECTARES_PER_ACRE
-from ...farm.history import History
+from ...farm.history import History, Holding
 from ...farm.season import Season
 from ...farm.selection import client_tag, select_seasons
 from ...farm.store import Farm
@@ -20,12 +22,13 @@ from ...gis.rasters import Raster
 from ...tables.writing import check_table_name, write_table
 from ..fields import GriddedField, read_fields, trace_fields, warn_of_unmapped
 from ..pack.field_summary import SIMULATED, FieldSummary, summarise_season, with_map
-from ..pack.tool import RefreshMaps
+from ..provenance import Provenance, RefreshMaps
 from ..treatments import Coverage
 from ..yield_raster import YieldRaster
 from .accounts import Account, SeasonAmounts, profit_raster, season_account, with_input
 
-MappedField = tuple[GriddedField, list[FieldSummary]]
+# A field, its mapped seasons, and the seasons of a farm that were read for it.
+MappedField = tuple[GriddedField, list[FieldSummary], list[Holding]]
 
 
 def write_profit(
@@ -61,17 +64,17 @@ def write_profit(
         found = _of_maps([YieldRaster.open(path, **stated) for path in input], boundaries, unit)
     else:
         raise InputError("Give either a `farm`, or yield maps as `input` with any `boundaries`.")
-    warn_of_unmapped([field for field, seasons in found if not seasons], len(found))
-    found = [(field, seasons) for field, seasons in found if seasons]
-    summaries = [summary for _, seasons in found for summary in seasons]
+    warn_of_unmapped([field for field, seasons, _ in found if not seasons], len(found))
+    found = [(field, seasons, holdings) for field, seasons, holdings in found if seasons]
+    summaries = [summary for _, seasons, _ in found for summary in seasons]
     crops = sorted({summary.field.crop.name for summary in summaries if summary.field.crop})
     if crops[1:] and not prices.names_crops:
         raise InputError(f"The maps are of {some(crops, 9)}. Give each a `price`: {crops[0]}=200.")
     if rates_in and len(summaries) > len(found):
         raise InputError("`rates` belong to one season. Choose one, or put their cost in `costs`.")
 
-    rasters, rows = [], []
-    for field, seasons in progress.track(found, "Working out the profit"):
+    rasters, rows, provenance = [], [], []
+    for field, seasons, holdings in progress.track(found, "Working out the profit"):
         accounts = [season_account(field, summary, prices, flat) for summary in seasons]
         if not all(account.price for account in accounts):
             raise InputError("`price` must be above zero.")
@@ -79,11 +82,16 @@ def write_profit(
             accounts = [with_input(accounts[0], field, rates_in(field.grid.crs), input_price)]
         rasters.append(profit_raster(field, accounts))
         rows += [_row(field, account, rasters[-1]) for account in accounts if account.hectares]
-    tags = {"profit_unit": unit, "price": ", ".join(price)}
+        years = [summary.year for summary in seasons]
+        provenance.append(asdict(Provenance.of(field.boundary, field.client, years, holdings)))
+        for summary in seasons:
+            for notice in (text for text in summary.notices if text != SIMULATED):
+                progress.warn(f"{field.name} {summary.year or ''}".strip() + f": {notice}")
+    tags = {"profit_unit": unit, "price": ", ".join(price), "provenance": json.dumps(provenance)}
     tags |= {"simulated": "yes"} if any(SIMULATED in item.notices for item in summaries) else {}
+    write_mosaic(output, rasters, tags | client_tag(field.client for field, *_ in found))
     if table:
         write_table(table, pd.DataFrame(rows).round(2))
-    write_mosaic(output, rasters, tags | client_tag(field.client for field, _ in found))
     return {
         "profit": sum(float(np.nansum(part.first * part.bands["area"])) for part in rasters),
         "losing_ha": sum(map(_losing_hectares, rasters)),
@@ -107,9 +115,10 @@ def _of_farm(
             past = history.on_outline(holding.outline)
             seasons = [old for old in past if old.id in ids and name_key(old.region) == client]
         refresh_maps(seasons)
-        summaries = (summarise_season(history.holding(season), unit, None) for season in seasons)
+        sources = list(map(history.holding, seasons))
+        summaries = (summarise_season(source, unit, None) for source in sources)
         mapped = [summary for summary in summaries if summary.maps]
-        found.append((GriddedField.from_holding(holding), mapped))
+        found.append((GriddedField.from_holding(holding), mapped, sources))
     return found
 
 
@@ -119,6 +128,7 @@ def _of_maps(maps: Sequence[YieldRaster], boundaries: Path | None, unit: str) ->
         (
             field,
             [with_map(FieldSummary(field), part, unit) for part in map(field.clip, maps) if part],
+            [],
         )
         for field in fields
     ]

@@ -14,7 +14,7 @@ from ...common.crops import find_crop
 from ...common.display_units import DisplayUnits
 from ...common.errors import InputError
 from ...common.files import read_json
-from ...common.text import name_key, some
+from ...common.text import some
 from ...gis.crs import LON_LAT
 from ...gis.layer_reader import read_layer
 from ...reporting.blocks import (
@@ -30,6 +30,7 @@ from ...reporting.blocks import (
 from ...reporting.figures import INK, MUTED, RULE, SERIES, new_figure
 from ..pack.field_summary import SIMULATED
 from ..prices import money_text
+from ..provenance import Provenance, Recipient
 from .comparison import CLEANING, IRREGULAR, RUN_IN, STATED, STRADDLING, UNREPLICATED
 
 RECORD_FILE, POINTS_FILE = "comparison.json", "points.gpkg"
@@ -55,13 +56,16 @@ def read_comparison(folder: Path) -> tuple[Record, gpd.GeoDataFrame]:
     return read_json(folder / RECORD_FILE), read_layer(folder / POINTS_FILE)
 
 
-def check_ownership(folder: Path, client: str, boundaries: Sequence[shapely.Geometry]) -> None:
-    """Refuse another client's comparison. `boundaries` are this client's, in lon/lat."""
+def check_comparison(
+    folder: Path, recipient: Recipient, boundaries: Sequence[shapely.Geometry]
+) -> None:
+    """Refuse another client's, or an outdated one. `boundaries` are this client's, in lon/lat."""
     record, points = read_comparison(folder)
     ground = shapely.union_all(shapely.make_valid(boundaries))
-    is_others = client and record["client"] and name_key(record["client"]) != name_key(client)
-    if is_others or points.to_crs(LON_LAT).intersects(ground).mean() < _WITHIN:
-        raise InputError(f"`comparisons`: {folder.name} is not of this client's fields.")
+    source = f"`comparisons`: {folder.name}"
+    if points.to_crs(LON_LAT).intersects(ground).mean() < _WITHIN:
+        raise InputError(f"{source} is not of this client's fields.")
+    recipient.check(Provenance(**record["provenance"]), source, "compare_yield")
 
 
 def caveats(record: Record) -> list[str]:
@@ -166,9 +170,9 @@ def _method(record: Record, priced: DisplayUnits) -> str:
     sentences.append("The intervals allow for neighbouring points being alike.")
     sentences += ["Earlier yield maps correct for the ground."] * record["uses_past"]
     if record["price"] is not None:
-        prices = f"Values are at {record['price']:,g} per {priced.amount_unit}"
+        prices = f"Values are at {record['price']:,.12g} per {priced.amount_unit}"
         if record["input_price"] is not None:
-            prices += f" and {record['input_price']:,g} per unit applied"
+            prices += f" and {record['input_price']:,.12g} per unit applied"
         sentences.append(f"{prices}, net of the costs that were given.")
     sentences.append("The results hold for this field and season.")
     return " ".join(sentences)

@@ -17,12 +17,14 @@ from ...common.crops import Crop
 from ...common.display_units import DisplayUnits
 from ...common.errors import InputError
 from ...common.files import write_json
+from ...farm.history import Holding
 from ...gis.crs import LON_LAT, reproject
 from ...gis.layer_writer import write_layer
 from ...gis.output_folder import output_folder
 from ...reporting.pdf import write_pdf
 from ...tables.writing import write_table
 from ..prices import amounts_by_name
+from ..provenance import Provenance
 from ..treatments import NONE, Treatments
 from .comparison import Comparison, Findings
 from .page import POINTS_FILE, RECORD_FILE, caveats, comparison_section
@@ -47,6 +49,7 @@ def write_comparison(
     comparison: Comparison,
     subject: Subject,
     zones: Treatments | None,
+    holdings: Sequence[Holding],
     *,
     is_rate: bool,
     unit: str,
@@ -55,6 +58,7 @@ def write_comparison(
     costs: Sequence[str],
     output: Path,
 ) -> dict[str, Any]:
+    """`holdings` are the farm's seasons that the comparison rests on."""
     treatments, position = comparison.treatments, comparison.harvest.position
     units = DisplayUnits(unit, subject.crop, subject.moisture)
     per_tonne = None if price is None else price * units.per_tonne_per_hectare
@@ -93,6 +97,7 @@ def write_comparison(
     record |= {"by": treatments.coverage.values.name, "names": treatments.names}
     record |= {"unit": unit, "price": price, "input_price": input_price}
     record |= {"control_rate": treatments.amounts and treatments.amounts[comparison.control]}
+    record["provenance"] = asdict(Provenance.of(ground, subject.client, [subject.year], holdings))
     for caveat in caveats(record):
         progress.warn(caveat)
 

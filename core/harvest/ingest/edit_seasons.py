@@ -15,7 +15,7 @@ from ...farm.ledger import Decision, FieldBoundary, Ledger, Source
 from ...farm.new_seasons import LONGEST_SEASON
 from ...farm.overlap import SpatialIndex, is_same_ground
 from ...farm.season import Season
-from ...farm.selection import select_seasons, split_names
+from ...farm.selection import FILTERS, select_seasons, split_names
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
 from ..cleaning.settings import CleaningSettings
@@ -27,7 +27,6 @@ from .summary import tell_changes
 from .updating import FarmUpdate, updating
 
 _MATTERS = ("field", "region", "country", "crop", "seeding_date", "harvest_date")
-_FILTERS = ("crops", "years", "countries", "regions", "fields", "labels")
 
 
 def edit_seasons(
@@ -96,7 +95,7 @@ def _finish(update: FarmUpdate, placed: list[PlacedSeason] | None = None) -> lis
 def _chosen(
     placed: Sequence[PlacedSeason], ids: Sequence[str], given: dict[str, Any]
 ) -> list[PlacedSeason]:
-    filters = {name: given[name] for name in _FILTERS}
+    filters = {name: given[name] for name in FILTERS}
     if not (ids or any(filters.values())):
         raise InputError(
             "Choose the seasons, with `seasons` or a filter such as `fields` or `years`."

@@ -180,6 +180,13 @@ def test_earlier_maps_narrow_the_interval_and_the_page_goes_to_its_client(tmp_pa
     text = pdf_text(pack["pdf"])
     assert "Trial: yield by treatment" in text
     assert f"+{10 * result['effects'][0]['difference']:.1f}" in text
+    # 2021 goes to another client, so it may neither narrow Meyer's intervals nor be shown to him.
+    yieldsat.edit_seasons(farm=given["farm"], years=2021, region="Rival")
+    with pytest.raises(InputError, match=r"has changed since.*Run compare_yield again"):
+        yieldsat.field_report(**pages, client="Meyer", output=tmp_path / "pack")
+    of_log = pages | {"comparisons": tmp_path / "b"}
+    with pytest.raises(InputError, match="not of this client's"):
+        yieldsat.field_report(**of_log, client="Rival", output=tmp_path / "rival")
     yieldsat.edit_seasons(farm=given["farm"], fields="Trial", region="Rival")
     with pytest.raises(InputError, match="not of this client's"):
         yieldsat.field_report(**pages, output=tmp_path / "rival")
