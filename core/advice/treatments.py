@@ -1,5 +1,6 @@
 """What was done where: a column of polygons or of logged points, looked up by position."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from scipy.spatial import KDTree
 from ..common.errors import InputError
 from ..common.sorting import natural_key
 from ..common.text import name_key, some
+from ..common.units import HECTARES_PER_ACRE
 from ..tables.values import numbers, texts
 
 NONE = -1  # the index of what a place does not have
@@ -20,6 +22,7 @@ OUTSIDE = "Outside"
 _REACH = 20.0  # m from a logged point: half of the widest boom
 _MOST_RATES, _MOST_TREATMENTS = 12, 40
 _RATE_BINS, _RATE_BLUR = 200, 5
+_HECTARES = {"ha": 1.0, "hectare": 1.0, "ac": HECTARES_PER_ACRE, "acre": HECTARES_PER_ACRE}
 _LEAST_SHARE, _ON_TARGET, _CLASSES = 0.02, 0.8, 5
 
 
@@ -29,6 +32,7 @@ class Coverage:
 
     shapes: gpd.GeoSeries
     values: pd.Series  # named after its column
+    unit: str = ""  # where the file states it in a column of its own
 
     @cached_property
     def is_logged(self) -> bool:
@@ -48,6 +52,12 @@ class Coverage:
             order = np.argsort(-shapely.area(shapes)[row], kind="stable")
             rows[placed[point[order]]] = row[order]
         return rows
+
+    def per_area(self, area_unit: str) -> float:
+        """The factor to rates per `area_unit`: 1 unless the unit or name ends in another area."""
+        words = re.findall("[a-z]+", f"{self.values.name} {self.unit}".lower())
+        stated = words[-1] if words and words[-1] in _HECTARES else area_unit
+        return _HECTARES[area_unit] / _HECTARES[stated]
 
     def numbers(self) -> np.ndarray:
         return numbers(self.values.to_frame(), str(self.values.name))

@@ -15,7 +15,7 @@ UNIT = Parameter(
     "unit",
     Kind.CHOICE,
     "Unit of prices",
-    "With bu/ac, a price is per bushel, and costs and rates are per acre. Pages show this unit.",
+    "With bu/ac, a price is per bushel, and costs are per acre. Pages show this unit.",
     choices=YIELD_UNITS,
     default="t/ha",
 )
@@ -23,7 +23,8 @@ INPUT_PRICE = _optional(
     "input_price",
     Kind.NUMBER,
     "Price of the input",
-    "Per unit of the rates: per kg for rates in kg/ha. The rates must be per the area of `unit`.",
+    "Per unit of the rates: per kg for rates in kg/ha. Rates that state no area are taken to be "
+    "per that of `unit`.",
     minimum=0,
 )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..advice.treatments import Coverage
 from ..common.errors import InputError
-from ..common.text import plain_words, some
+from ..common.text import name_key, plain_words, some
 from ..gis.layer_reader import read_layer
 from ..harvest.points import geometry_at
 from ..harvest.reading.discovery import main_file
@@ -29,14 +29,19 @@ def read_coverage(path: Path, column: str | None, parameter: str, crs: Any) -> C
     attributes = [table.table if isinstance(table, RawLog) else table for table in tables]
     names = list(dict.fromkeys(name for table in attributes for name in table))
     name = named_column(names, column, parameter, path.name)
-    shapes, values = [], []
+    shapes, values, units = [], [], set[str]()
     for table, rows in zip(tables, attributes, strict=True):
         if name in rows and len(rows):
             shapes.append(_shapes(table, path).to_crs(crs).make_valid())
             values.append(rows[name])
+            for label in (label for label in rows if name_key(label) in ("unit", "units")):
+                units.update(rows[label].dropna().astype(str))
     if not shapes:
         raise InputError(f"{path.name} is empty.")
-    return Coverage(pd.concat(shapes, ignore_index=True), pd.concat(values, ignore_index=True))
+    unit = units.pop() if len(units) == 1 else ""
+    return Coverage(
+        pd.concat(shapes, ignore_index=True), pd.concat(values, ignore_index=True), unit
+    )
 
 
 def named_column(names: list[str], wanted: str | None, parameter: str, source: str) -> str:

@@ -170,3 +170,15 @@ def test_a_weighed_harvest_is_no_forecast(tmp_path):
     assert result["profit"] == pytest.approx(50 * 200, rel=1e-4)
     assert result["summary"][0]["map"] == "estimated"
     assert np.nanmax(read_raster(given["output"]).bands["forecasts"]) == 0
+
+
+@pytest.mark.parametrize("unit", ["t/ha", "bu/ac"])
+@pytest.mark.parametrize(
+    ("columns", "applied"),
+    [({"Rate (lb/ac)": [100]}, 900 * 2.47105), ({"rate": [100], "unit": ["kg/ha"]}, 900)],
+)
+def test_rates_keep_the_area_that_they_state(wheat, tmp_path, unit, columns, applied):
+    rates = write_polygons(tmp_path / "rx.gpkg", [plot(0, 0, 300, 300)], **columns)
+    given = {"rates": rates, "input_price": 1, "unit": unit, "output": tmp_path / "p.tif"}
+    result = yieldsat.profit_map(wheat, price=200, **given)
+    assert result["summary"][0]["costs"] == pytest.approx(applied, rel=1e-4)

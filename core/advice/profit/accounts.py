@@ -110,7 +110,8 @@ def with_input(account: Account, field: GriddedField, rates: Coverage, price: fl
         raise InputError(f"`rates` has no rate on {field.name}. Check the fields and the CRS.")
     if cover < WELL_COVERED:
         progress.warn(f"`rates` covers {cover:.0%} of {field.name}. The rest counts as untreated.")
-    spent = np.nan_to_num(applied) * price * account.source.units.per_hectare
+    units = account.source.units
+    spent = np.nan_to_num(applied) * price * rates.per_area(units.area_unit) * units.per_hectare
     return replace(account, costs=account.costs + spent)
 
 

@@ -62,8 +62,9 @@ def write_comparison(
     treatments, position = comparison.treatments, comparison.harvest.position
     units = DisplayUnits(unit, subject.crop, subject.moisture)
     per_tonne = None if price is None else price * units.per_tonne_per_hectare
-    spent = _costs(treatments, costs, input_price)
-    ratio = input_price / per_tonne if per_tonne and input_price is not None else None
+    per_rate = input_price and input_price * treatments.coverage.per_area(units.area_unit)
+    spent = _costs(treatments, costs, per_rate)
+    ratio = per_rate / per_tonne if per_tonne and per_rate is not None else None
 
     def describe(among: np.ndarray | None = None) -> dict[str, Any]:
         findings = comparison.findings(as_rates=is_rate, ratio=ratio, among=among)

@@ -122,6 +122,14 @@ def test_an_as_applied_file_gives_the_most_profitable_rate(compare, tmp_path):
     assert 100 < result["response"]["lower"] < result["optimum"] < result["response"]["upper"] < 140
 
 
+def test_rates_per_acre_are_paid_for_on_the_whole_hectare(compare, tmp_path):
+    plots = gpd.read_file(strips(tmp_path / "n.gpkg", 100 * ORDER)).assign(unit="lb/ac")
+    plots.to_file(tmp_path / "lb.gpkg")
+    given = {"treatments": tmp_path / "lb.gpkg", "price": 200, "input_price": 0.5, "clean": False}
+    (effect,) = compare(log(patchy), **given)["effects"]
+    assert 200 * effect["difference"] - effect["value"] == pytest.approx(50 * 2.47105, rel=1e-4)
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
