@@ -159,7 +159,7 @@ def disturbances(source: Farm) -> Iterator[Figure]:
         label = f"a shadow on {day:%d %b} moves"
         yield Figure(f"{label} the mean of {len(moved)} fields", moved.mean(), "%", -3, 3)
         yield Figure(f"{label} the median field", np.median(abs(moved)), "%", at_most=3)
-        yield Figure(f"{label} the worst field", abs(moved).max(), "%")
+        yield Figure(f"{label} the worst field", abs(moved).max(), "%", at_most=3)
 
 
 def measure() -> Iterator[Figure]:

@@ -3,6 +3,7 @@
 Regions: each year of three European panels from the one, two and three years before it.
 Ghana: each year of surveyed fields, whose imagery says nothing, from all earlier years.
 Basswood: the pattern of each of five mapped seasons from the other four, with no imagery.
+All are development scores: the priors and the canopy measure were chosen with these years in view.
 """
 
 import logging
@@ -26,8 +27,7 @@ from .harness import DATA, Figure
 
 # The years of the past, what a model is trained on, and the most error that is allowed.
 RUNS = ((3, "maps", 0.91), (3, "totals", 0.91), (2, "no model", 0.93), (1, "no model", 1.0))
-# The canopy measure and its prior response were chosen on the years up to 2006.
-FIRST_UNSEEN_YEAR = 2007 + panels.YEARS_LATER
+COVER = (0.85, 0.95)
 
 
 def regions(root: Path) -> Iterator[Figure]:
@@ -47,14 +47,12 @@ def regions(root: Path) -> Iterator[Figure]:
             tables.append(table := pd.concat(by_year).dropna(subset="own"))
             width = (table["mean_upper"] - table["mean"]).mean()
             yield Figure(f"{name}, {label}, error", panels.error_ratio(table), at_most=1.03)
-            yield Figure(f"{name}, {label}, covered", panels.coverage(table), "")
+            yield Figure(f"{name}, {label}, covered", panels.coverage(table), "", *COVER)
             yield Figure(f"{name}, {label}, half width", width, "t/ha")
-        unseen = [table[table["year"] >= FIRST_UNSEEN_YEAR] for table in tables]
-        errors = [np.mean(list(map(panels.error_ratio, part))) for part in (tables, unseen)]
-        yield Figure(f"Regions, {label}, error", errors[0], at_most=most)
-        yield Figure(f"Regions, {label}, error from 2007 on", errors[1])
+        error = np.mean(list(map(panels.error_ratio, tables)))
+        yield Figure(f"Regions, {label}, error", error, at_most=most)
         covered = panels.coverage(pd.concat(tables))
-        yield Figure(f"Regions, {label}, covered", covered, "", at_least=0.85, at_most=0.95)
+        yield Figure(f"Regions, {label}, covered", covered, "", *COVER)
 
 
 def ghana(root: Path) -> Iterator[Figure]:
