@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..common.crops import find_crop, known_crop
-from ..common.development import Development, observed_seeding
+from ..common.development import observed_seeding
 from ..common.errors import InputError
 from ..farm.forecast_history import UsedHistory
 from ..farm.history import History
@@ -79,7 +79,7 @@ def predict_season(
             raise InputError(f"The model needs {' and '.join(missing)}. Run download_eo.")
     forecaster = Forecaster(labelled, field, day, past, model, estimate, typical_yield)
     if not (forecast := forecaster.forecast(level)):
-        raise _refusal(learner, season, day)
+        raise _refusal(learner if not estimate else None, season, day)
 
     planes = np.full((len(forecast.bands), field.mask.size), np.nan, np.float32)
     planes[:, forecast.indices] = list(forecast.bands.values())
@@ -97,7 +97,9 @@ def predict_season(
     means = {"": mean, "_lower": max(mean - forecast.margin, 0), "_upper": mean + forecast.margin}
     curve = past.record(labelled).curve.until(forecaster.day)
     scenes = estimate.scenes if estimate else curve.dates
-    development = estimate.horizon.development if estimate else Development()
+    development = (
+        estimate.horizon.development if estimate else past.development(labelled, forecaster.day)
+    )
     alerts = (
         [f"no interval: {estimate.no_interval}"] if estimate and np.isnan(forecast.margin) else []
     )
@@ -114,7 +116,7 @@ def predict_season(
         "moisture_basis": moisture,
         "scenes": len(scenes),
         "last_scene": scenes[-1].item() if len(scenes) else None,
-        "days_late": development.delay if development.usual else None,
+        "days_late": development.delay if estimate and development.usual else None,
         "observed_seeding": observed_seeding(curve, season.seeding_date),
         "basis": forecast.basis,
         "flags": [
@@ -156,7 +158,8 @@ def _refusal(learner: Model | None, season: Season, day: date | None) -> InputEr
     if not learner:
         return InputError(
             f"No earlier yield of {season.crop} is known for it or its client. Set "
-            "`typical_yield`, add past harvests with add_totals, or give a `model` of that crop.",
+            "`typical_yield`, add past harvests with add_totals, or give a `model` that has "
+            "learnt that crop nearby.",
             needs=("typical_yield",),
         )
     if not season.has("sentinel2"):

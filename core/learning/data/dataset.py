@@ -94,7 +94,8 @@ def as_history(season: Season) -> LabelledSeason:
     if season.review.label != "bad":
         return labelled
     load = partial(_load_unmapped, season)
-    return replace(labelled, has_map=False, load=load, version=f"{labelled.version} bad")
+    version = f"{labelled.version} bad"
+    return replace(labelled, has_map=False, is_bad=True, load=load, version=version)
 
 
 def _labelled(season: StoredSeason, field_id: str, sources: dict[str, str]) -> LabelledSeason:

@@ -32,6 +32,7 @@ class LabelledSeason:
     season_type: str | None = None
     has_map: bool = True
     has_imagery: bool = True
+    is_bad: bool = False  # its map was labelled so
     weighed: float | None = None  # t/ha
     typical_yield: float | None = None
     version: str  # changes whenever its data do

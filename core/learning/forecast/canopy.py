@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...common.development import GreenCurve, UsualCurve
+from ...common.development import Development, GreenCurve, UsualCurve
+from ...common.text import name_key
 from ..data.splits import group_by
 from .records import SeasonRecord
 
@@ -19,6 +20,7 @@ LEAD_STEP = 5
 # The canopy counts in full from the first of these leads, and hardly at all before the second.
 FULL_LEAD, EARLIEST_LEAD, LEAST_RELEVANCE = 60, 150, 0.1
 CURVES_AVERAGED = 40
+FEWEST_CURVES = 3  # that can tell a field's curve from its crop's
 
 
 def lead_of(record: SeasonRecord, day: date) -> int | None:
@@ -38,13 +40,9 @@ def canopies(
 ) -> dict[SeasonRecord, float]:
     """Each season's canopy at this lead, around 1, for a forecast of `year`. NaN if unknown."""
     result = dict.fromkeys(seen_until, np.nan)
-    seen = {
-        record: count for record, day in seen_until.items() if (count := _count_seen(record, day))
-    }
-    for group in group_by(seen, lambda record: (record.crop, record.kind)).values() if lead else ():
-        past = [record for record in group if record.year != year] or group
-        sample = past[:: -(-len(past) // CURVES_AVERAGED)]
-        usual = _usual_curve(tuple((record, seen[record]) for record in sample))
+    seen = _scenes_seen(seen_until)
+    for group in group_by(seen, _kind).values() if lead else ():
+        usual = _usual_of(group, seen, year)
         for of_year in group_by(group, lambda record: record.year).values():
             # One field says little about its delay, but a year's fields share most of theirs.
             some, shared = of_year[:: -(-len(of_year) // CURVES_AVERAGED)], 0
@@ -54,6 +52,34 @@ def canopies(
                 )
             result |= {row: _canopy(row, seen[row], usual, lead, shared) for row in of_year}
     return result
+
+
+def development_of(
+    record: SeasonRecord, day: date, seen_until: Mapping[SeasonRecord, date]
+) -> Development:
+    """How well its curve fits the usual one of its kind. Empty if too few of those were seen."""
+    seen, kind = _scenes_seen(seen_until), _kind(record)
+    if len(group := [other for other in seen if _kind(other) == kind]) < FEWEST_CURVES:
+        return Development()
+    return _usual_of(group, seen, record.year).compare(*_start_of(record, _count_seen(record, day)))
+
+
+def _kind(record: SeasonRecord) -> tuple[str, str, str]:
+    return name_key(record.country), record.crop, record.kind
+
+
+def _scenes_seen(seen_until: Mapping[SeasonRecord, date]) -> dict[SeasonRecord, int]:
+    return {
+        record: count for record, day in seen_until.items() if (count := _count_seen(record, day))
+    }
+
+
+def _usual_of(
+    group: Sequence[SeasonRecord], seen: Mapping[SeasonRecord, int], year: int
+) -> UsualCurve:
+    past = [record for record in group if record.year != year] or group
+    sample = past[:: -(-len(past) // CURVES_AVERAGED)]
+    return _usual_curve(tuple((record, seen[record]) for record in sample))
 
 
 def _count_seen(record: SeasonRecord, day: date) -> int:

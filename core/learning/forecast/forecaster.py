@@ -26,6 +26,7 @@ NOVELTY_RANGE = (1.0, 1.5)
 UNTESTED_TRUST = 0.5
 FAILED_CROP = 0.6  # of the yield that its usual canopy would give
 FAR_FROM_TRAINING = "far from the training data, so it falls back on history and the plain pattern"
+UNSEEN_YEAR = "it cannot tell a poor year from a good one: run download_eo for earlier years"
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Forecaster:
             return alone
         if not (level := None if suffices else self._level) and not suffices:
             return alone
+        if level and level.is_remote and trust.level < 1:
+            return None
         pattern, sources, maps = self._pattern()
         if suffices and not maps:
             return alone
@@ -107,9 +110,21 @@ class Forecaster:
             season.crop not in model.crops and not self._is_network
         ):
             return True
-        if self._is_network or model.metadata.holdout_kind(season.crop, season.year) == "field":
-            return False
+        return not (self._is_network or self._is_known_year) and self._has_own_level
+
+    @property
+    def _has_own_level(self) -> bool:
         return bool(self._level and (self._level.of_field or self._level.typical_yield))
+
+    @property
+    def _is_known_year(self) -> bool:
+        """A year that the model saw only on other clients says less than the field's own past."""
+        model, season = self.model, self.season
+        return (
+            isinstance(model, Model)
+            and model.metadata.holdout_kind(season.crop, season.year) == "field"
+            and (season.place in model.metadata.places or not self._has_own_level)
+        )
 
     @cached_property
     def _indices(self) -> np.ndarray:
@@ -123,7 +138,11 @@ class Forecaster:
 
     @cached_property
     def _level(self) -> LevelForecast | None:
-        return self.past.level(self.season, self.day, self.typical_yield)
+        level = self.past.level(self.season, self.day, self.typical_yield)
+        if self.estimate and (not level or level.is_remote):
+            # Only the model of maps is left, which cannot forget its later harvests anyway.
+            return self.past.level(self.season, self.day, hindsight=True)
+        return level
 
     @cached_property
     def _lead(self) -> int | None:
@@ -139,7 +158,7 @@ class Forecaster:
             trust = float(np.interp(np.median(estimate.bands["novelty"]), NOVELTY_RANGE, [1, 0]))
             if self._is_network:
                 return _Trust(1, 1, not estimate.no_interval)
-            if estimate.horizon.holdout == "field":
+            if self._is_known_year:
                 return _Trust(trust, trust, not estimate.no_interval, trust < 1)
         lead = estimate.horizon.lead if estimate else (self.season.due - self.day).days
         skill = None if self._level and self._level.typical_yield else track_record.skill(lead)
@@ -197,6 +216,8 @@ class Forecaster:
             )
         if level and level.level.season_factor < FAILED_CROP:
             flags.append("its canopy is far thinner than usual: check that the crop is standing")
+        if level and self._lead and trust.level < 1 and not level.level.sees_year:
+            flags.append(UNSEEN_YEAR)
         if trust.skill and not trust.skill.beats_average:
             flags.append(f"in held-out years the forecast does not beat {trust.skill.rival}")
         return flags
@@ -211,8 +232,12 @@ class Forecaster:
                 sources.append(f"{_counted(level.of_field, 'past harvest')} of this field")
             if not level.typical_yield and (self.model or len(level.used) > level.of_field):
                 sources.append(f"the {'model' if self.model else 'client'}'s other harvests")
-            if self._lead:
+            if level.level.has_canopy and level.level.sees_year:
                 sources.append(f"this season's canopy ({level.level.season_factor - 1:+.0%})")
+            elif level.level.has_canopy:
+                sources.append(
+                    "how its canopy compares with other fields, but not with other years"
+                )
         within = f"Its pattern rests on {_listed(pattern)}." if pattern else "Its map is flat."
         return f"The forecast rests on {_listed(sources)}. {within}"
 

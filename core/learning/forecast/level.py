@@ -1,10 +1,11 @@
 """A field's mean yield from past yields and canopies: a Bayesian linear mixed model.
 
-Yield, as a share of its crop's average, is a sum of effects of crop, client, field and year, and a
-response to the canopy. Every effect has a stated prior, so one model serves a client with no past,
-with one year and with ten. Its three variances are integrated over a grid.
+Yield, as a share of its client's average of the crop, is a sum of effects of crop, client, field
+and year, and a response to the canopy. Every effect has a stated prior, so one model serves a
+client with no past, with one year and with ten. Its three variances are integrated over a grid.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -18,6 +19,7 @@ from scipy.special import ndtr, softmax
 CROP_SD, COUNTRY_SD, CLIENT_SD = 0.5, 0.2, 0.08
 TYPICAL_SD = 0.1  # of a typical yield that the user gives
 YEAR_SD = 0.07  # shared by a year's fields, and not shown by the canopy
+UNSEEN_YEAR_SD = 0.15  # what the canopy would show of a year, had it other years to compare with
 SEASON_SD = 0.08  # of one field in one year
 FIELD_SD = 0.12  # lasting, and the same for every crop
 # The logarithm of each of those three may be off by this much: all together, and each by itself.
@@ -55,6 +57,8 @@ class Level:
     season_factor: float  # the mean against what the field would yield with its usual canopy
     weights: np.ndarray
     deviations: np.ndarray
+    has_canopy: bool  # whether its canopy was compared with any other
+    sees_year: bool  # whether anything tells this year from a usual one
 
     def margin(self, level: float) -> float:
         """Half the width of the interval that holds this share."""
@@ -78,7 +82,9 @@ class LevelModel:
         self._fields = {str(name): number for number, name in enumerate(names)}
         self._canopy = _canopy_parts(observations, fields)
         self._design, self._prior, self._scales, of_year = _design(observations, self._canopy)
-        shares = yields[known] / [self.averages[crop] for crop in crops[known]] - 1
+        self._units, self._unit_variances = _client_averages(observations)
+        self._has_canopy, self._sees_year = _comparisons(observations)
+        shares = yields[known] / self._units[known] - 1
         self._fit(self._design[known], shares - self._prior[known], fields[known], of_year)
 
     def _fit(
@@ -131,12 +137,13 @@ class LevelModel:
             self._season
             + self._field * (1 - pooling @ self._counts[numbers])
             + np.einsum("gi,gij,gj->g", features, self._covariance, features)
+            + self._unit_variances[row]
         )
-        mean, average = self._weights @ means, self.averages[observation.crop]
+        mean, average = self._weights @ means, self._units[row]
         usual = mean - self._canopy[row, 1:] @ self.response[1:]
-        deviations = average * np.sqrt(variances + (means - mean) ** 2)
+        variances += (means - mean) ** 2
         mean, usual = max(mean, LOWEST_SHARE), max(usual, LOWEST_SHARE)
-        return Level(float(average * mean), float(mean / usual), self._weights, deviations)
+        return self._level(row, average, mean, usual, variances)
 
     def from_typical(self, row: int, typical: float, *, of_field: bool) -> Level:
         """A typical yield that is `of_field` already says how it compares with other fields."""
@@ -150,7 +157,53 @@ class LevelModel:
             + self._field * (not of_field)
             + self._covariance[:, :4, :4] @ response @ response
         )
-        return Level(typical * mean, mean / usual, self._weights, typical * np.sqrt(variances))
+        return self._level(row, typical, mean, usual, variances)
+
+    def _level(
+        self, row: int, unit: float, mean: float, usual: float, variances: np.ndarray
+    ) -> Level:
+        """From shares of `unit`."""
+        deviations = unit * np.sqrt(variances + UNSEEN_YEAR_SD**2 * (not self._sees_year[row]))
+        seen = self._has_canopy[row], self._sees_year[row]
+        return Level(float(unit * mean), float(mean / usual), self._weights, deviations, *seen)
+
+
+def _client_averages(observations: Sequence[Observation]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's client's average of its crop, and the relative variance of one that is guessed.
+
+    The guess is the crop's average, in the same country if known, scaled by how the client's other
+    crops compare with theirs. It is as uncertain as the clients differ.
+    """
+    yields: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    keys = [(row.crop, row.country, row.client) for row in observations]
+    for key, row in zip(keys, observations, strict=True):
+        for length in (1, 2, 3) if np.isfinite(row.mean_yield) else ():
+            yields[key[:length]].append(row.mean_yield)
+    means = {key: max(float(np.mean(values)), 0.01) for key, values in yields.items()}
+    ratios = {key: mean / means[key[:2]] for key, mean in means.items() if len(key) == 3}
+    spread = float(np.var([*ratios.values()] or 0))
+    found = {key: (means[key], 0.0) for key in ratios}
+    for key in set(keys) - set(found):
+        standing = np.mean([ratios[other] for other in ratios if other[1:] == key[1:]] or 1)
+        found[key] = standing * means.get(key[:2], means.get(key[:1], np.nan)), spread
+    averages, variances = np.array([found[key] for key in keys]).T
+    return averages, variances
+
+
+def _comparisons(observations: Sequence[Observation]) -> tuple[list[bool], list[bool]]:
+    """For each row, `has_canopy` and `sees_year` of its level."""
+    seen: dict[tuple[str, ...], Counter[int]] = defaultdict(Counter)
+    for row in observations:
+        if np.isfinite(row.canopy):
+            seen[row.country, row.crop, row.kind][row.year] += 1
+    harvested = {(row.country, row.crop, row.year) for row in observations if row.mean_yield > 0}
+    has_canopy, sees_year = [], []
+    for row in observations:
+        years = seen[row.country, row.crop, row.kind]
+        has_canopy.append(bool(np.isfinite(row.canopy)) and years.total() > 1)
+        is_compared = row.year in years and len(years) > 1
+        sees_year.append(is_compared or (row.country, row.crop, row.year) in harvested)
+    return has_canopy, sees_year
 
 
 def _variance_grid() -> tuple[np.ndarray, ...]:

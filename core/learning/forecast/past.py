@@ -1,13 +1,14 @@
-"""What a forecast may know of other seasons: its client's, its ground's, and a model's."""
+"""What a forecast may know of other seasons: its client's and a model's."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import shapely
 
+from ...common.development import Development
 from ...common.text import name_key
 from ...common.yield_pattern import relative_yield
 from ...farm.history import LEAST_COVER
@@ -16,15 +17,17 @@ from ...gis.warping import resample
 from ..data.field_data import FieldData
 from ..data.labelled_season import LabelledSeason
 from ..data.splits import group_by
-from .canopy import lead_of
+from .canopy import development_of, lead_of
 from .level import Level, LevelModel
 from .records import SeasonRecord, record_of
 from .track_record import fit_levels
 
 # Varieties and management change, so older years say little.
 MEMORY_YEARS = 10
-# A model's season further than this from all of the farm counts as one of another country.
-FAR_DEGREES = 2.0
+# A harvest's date is its first day. Until so many days later, its total may lack loads.
+HARVEST_DAYS = 30
+# A model's season further than this from all of a client's fields counts as one of another country.
+FAR_DEGREES, FAR_AWAY = 2.0, " far away"
 MOST_MAPS, MOST_IMAGES = 6, 3
 
 
@@ -35,10 +38,11 @@ class LevelForecast:
     years: int  # other than its own, with a yield of this crop, on any field
     of_field: int  # past harvests on its own ground
     used: list[str]  # the ids of the farm's seasons whose yields it rests on
+    is_remote: bool = False  # all that is known of its crop's yield comes from far away
 
 
 class Past:
-    """A forecast learns from the `seasons` of its client and its ground that ended before its day.
+    """A forecast learns from the `seasons` of its client that were harvested before its day.
 
     In an evaluation, it instead learns from all that are not `held_out`, whatever their day.
     """
@@ -57,6 +61,7 @@ class Past:
         self._by_client = group_by(seasons, self._client)
         self._records: dict[str, SeasonRecord] = {}
         self._fit = lru_cache(maxsize=256)(self._fit_uncached)
+        self._learnt = lru_cache(maxsize=16)(self._learnt_uncached)
 
     def record(self, season: LabelledSeason) -> SeasonRecord:
         if season.id not in self._records:
@@ -68,7 +73,7 @@ class Past:
         return [season for client in clients for season in self._by_client[client]]
 
     def on_ground(self, season: LabelledSeason, day: date) -> dict[LabelledSeason, float]:
-        """The field's own past, the latest first, with the share of the field that each covers."""
+        """The field's past under this client, the latest first, each with the share it covers."""
         if season.outline:
             near = self._index.touching(season.outline)
             shares = {other: share_within(season.outline, other.outline) for other in near}
@@ -79,6 +84,7 @@ class Past:
             for other in sorted(shares, key=lambda other: other.end, reverse=True)
             if shares[other] >= LEAST_COVER
             and other.id != season.id
+            and name_key(other.region) == name_key(season.region)
             and other.simulated == season.simulated
             and self._is_known(other, season.year, day)
         }
@@ -93,15 +99,21 @@ class Past:
         return float(np.divide(*np.sum(past, axis=0))) if past else None
 
     def level(
-        self, season: LabelledSeason, day: date, typical_yield: float | None = None
+        self,
+        season: LabelledSeason,
+        day: date,
+        typical_yield: float | None = None,
+        *,
+        hindsight: bool = False,
     ) -> LevelForecast | None:
-        """None if nothing is known of what its crop yields, or it is not yet sown."""
+        """None if nothing is known of what its crop yields, or it is not yet sown.
+
+        With `hindsight`, a model's harvests after the day count too.
+        """
         if day < season.seeding:
             return None
-        ground, client = self.on_ground(season, day), self._client(season)
-        of_others = tuple(other for other in ground if self._client(other) != client)
-        lead = lead_of(self.record(season), day)
-        model, rows, known = self._fit(client, of_others, season.year, day, lead)
+        ground, lead = self.on_ground(season, day), lead_of(self.record(season), day)
+        model, rows, known = self._fit(self._client(season), season.year, day, lead, hindsight)
         row, typical_yield = rows[season.id], season.typical_yield or typical_yield
         harvested = [other for other in ground if self.record(other).mean_yield]
         shares = {other.ground: ground[other] for other in reversed(harvested)}
@@ -110,14 +122,20 @@ class Past:
         of_crop = {record.year for record in known if record.crop == season.crop}
         years = len(of_crop - {season.year})
         used = [record.id for record in known if self._records.get(record.id) is record]
-        if typical_yield and not (of_field and of_crop):
+        is_remote = all(row.country.endswith(FAR_AWAY) for row in known if row.crop == season.crop)
+        if typical_yield and (is_remote or not of_field):
             level = model.from_typical(row, typical_yield, of_field=bool(season.typical_yield))
             return LevelForecast(level, typical_yield, years, of_field, used)
         if not of_crop:
             return None
         total = max(sum(shares.values()), 1)
         level = model.predict(row, {name: share / total for name, share in shares.items()})
-        return LevelForecast(level, None, years, of_field, used)
+        return LevelForecast(level, None, years, of_field, used, is_remote)
+
+    def development(self, season: LabelledSeason, day: date) -> Development:
+        """Its curve against the usual one of its crop among these seasons."""
+        seen_until, _, _ = self._seen(self._client(season), season.year, day, hindsight=False)
+        return development_of(self.record(season), day, seen_until)
 
     def maps(
         self, season: LabelledSeason, day: date, inside: np.ndarray, *, of_imagery: bool
@@ -149,26 +167,31 @@ class Past:
     def _is_known(self, season: LabelledSeason, year: int, day: date) -> bool:
         if self._held_out is not None:
             return season.id not in self._held_out
-        return season.end < day and season.year >= year - MEMORY_YEARS
+        return _is_complete(season.end.toordinal(), day) and season.year >= year - MEMORY_YEARS
 
     def _fit_uncached(
-        self,
-        client: tuple[str, bool],
-        of_others: Sequence[LabelledSeason],
-        year: int,
-        day: date,
-        lead: int | None,
+        self, client: tuple[str, bool], year: int, day: date, lead: int | None, hindsight: bool
     ) -> tuple[LevelModel, dict[str, int], list[SeasonRecord]]:
-        """The model, the rows of the farm's seasons in it, and the seasons with a known yield."""
+        seen_until, rows, known = self._seen(client, year, day, hindsight)
+        return fit_levels(seen_until, set(known), year, lead), rows, known
+
+    def _seen(
+        self, client: tuple[str, bool], year: int, day: date, hindsight: bool
+    ) -> tuple[dict[SeasonRecord, date], dict[str, int], list[SeasonRecord]]:
+        """Until when each season is seen, the rows of the farm's, and those with a known yield."""
         seen_until, known = {}, []
-        for season in (*self._by_client[client], *of_others):
+        for season in self._by_client[client]:
             if self._is_known(season, year, day):
                 seen_until[self.record(season)] = day if self._held_out is None else date.max
                 known.append(self.record(season))
             elif season.seeding <= day and (season.year >= year or day <= season.end):
                 seen_until[self.record(season)] = day
         # What the farm says of a season replaces what the model was told, unless it has no yield.
-        learnt = {(record.id, record.field_id): record for record in self._learnt}
+        learnt = {
+            (record.id, record.field_id): record
+            for record in self._learnt(client)
+            if hindsight or _is_complete(record.due, day)
+        }
         for record in list(seen_until):
             if (key := (record.id, record.field_id)) in learnt:
                 if record.mean_yield or record not in known:
@@ -178,22 +201,38 @@ class Past:
         rows = {record.id: row for row, record in enumerate(seen_until)}
         seen_until |= dict.fromkeys(learnt.values(), date.max)
         known = [record for record in (*known, *learnt.values()) if record.mean_yield]
-        return fit_levels(seen_until, set(known), year, lead), rows, known
+        return seen_until, rows, known
 
-    @cached_property
-    def _learnt(self) -> list[SeasonRecord]:
-        """The model's seasons, each with the id that its field has in this farm, if any."""
+    def _learnt_uncached(self, client: tuple[str, bool]) -> list[SeasonRecord]:
+        """The model's seasons that still stand. The client's own get their field's id here."""
+        points = {record: shapely.Point(record.position or ()) for record in self._trained_on}
+        stored = {
+            record: season
+            for record, point in points.items()
+            if (season := self.seasons.get(record.id)) and point.intersects(season.outline)
+        }
+        clients_here = {record.client for record in stored}
+        fields = SpatialIndex([*filter(_outline, self._by_client[client])], _outline)
         records = []
-        for record in self._trained_on:
-            point = shapely.Point(record.position or ())
-            there = self._index.touching(point)
-            there.sort(key=lambda season: (season.id != record.id, abs(season.year - record.year)))
-            field_id = there[0].ground if there else f"learnt {record.field_id}"
-            country = record.country
-            if record.position and not self._index.touching(point, FAR_DEGREES):
-                country += " far away"
-            records.append(replace(record, field_id=field_id, country=country))
+        for record, point in points.items():
+            season = stored.get(record)
+            # Where the model learnt a client from this farm, a missing season has been removed.
+            if season.is_bad if season else record.client in clients_here:
+                continue
+            there = fields.touching(point)
+            there.sort(key=lambda other: (other is not season, abs(other.year - record.year)))
+            name, field_id = season.region if season else record.client, f"learnt {record.field_id}"
+            # Boundaries that name no client cannot tell of a change of tenant.
+            if there and (name_key(name) == client[0] or not (season or client[0])):
+                name, field_id = there[0].region, there[0].ground
+            is_far = record.position and not fields.touching(point, FAR_DEGREES)
+            country = record.country + FAR_AWAY * bool(is_far)
+            records.append(replace(record, field_id=field_id, client=name, country=country))
         return records
+
+
+def _is_complete(harvest: int, day: date) -> bool:
+    return harvest + HARVEST_DAYS < day.toordinal()
 
 
 def imagery_pattern(data: FieldData, day: date | None = None) -> np.ndarray | None:

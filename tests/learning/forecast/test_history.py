@@ -1,5 +1,6 @@
 """Forecasts from a field's past, through the tools, on simulated farms."""
 
+import shutil
 from dataclasses import replace
 from datetime import date
 
@@ -7,7 +8,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
-from shapely.geometry import shape
+from shapely.affinity import translate
+from shapely.geometry import mapping, shape
 from support.advice import pdf_text
 from support.learning import change_scenes, change_yields, copied, metrics_in, reviewed
 
@@ -17,7 +19,12 @@ from yieldsat.core.farm.forecasts import usable_forecast, withheld_note
 from yieldsat.core.farm.season import load_season, save_season
 from yieldsat.core.farm.store import Farm
 from yieldsat.core.gis.rasters import read_raster
+from yieldsat.core.learning.data.dataset import as_history
+from yieldsat.core.learning.forecast.records import record_of
+from yieldsat.core.learning.forecast.track_record import TrackRecord
+from yieldsat.core.learning.prediction import past_of
 from yieldsat.core.simulation import simulate_farm, true_yield
+from yieldsat.core.simulation.imagery import LEAVES
 
 JUNE = date(2024, 6, 20)
 SCENARIO = {"fields": 8, "regions": 1, "field_ha": 1.5, "standing_year": 2024, "seed": 5}
@@ -106,7 +113,7 @@ def test_a_poor_year_lowers_the_forecast_and_a_late_one_hardly_does(tmp_path):
 def test_nothing_after_the_day_changes_a_forecast(mapped, tmp_path, trained):
     farm, model = copied(mapped, tmp_path / "farm"), None
     if trained:
-        model = yieldsat.train(farm.folder, years=2021, output=tmp_path / "m.safetensors")["output"]
+        model = yieldsat.train(farm.folder, output=tmp_path / "m.safetensors")["output"]
 
     def look_back():
         forecast(farm, model, years=2022, as_of="2022-06-01")
@@ -123,8 +130,103 @@ def test_nothing_after_the_day_changes_a_forecast(mapped, tmp_path, trained):
         change_scenes(season, spoil)
     weigh(farm, {season.id: 3 for season in seasons_of(farm, 2022)})
     np.testing.assert_array_equal(look_back(), before)
-    change_yields(seasons_of(farm, 2021)[0], lambda yields: yields / 2)
+    change_yields(seasons_of(farm, 2021)[0], lambda yields: yields[::-1] / 2)
     assert not np.allclose(look_back(), before, equal_nan=True)
+
+
+def train(farm, **settings):
+    output = farm.folder.with_suffix(".safetensors")
+    return yieldsat.train(farm.folder, output=output, **settings)["output"]
+
+
+def test_the_later_harvests_of_a_model_do_not_reach_a_look_back(weighed, tmp_path):
+    farm, day = copied(weighed, tmp_path / "farm"), {"years": 2023, "as_of": "2023-06-01"}
+    for season in farm.seasons():
+        if season.field > "Field 05":
+            save_season(replace(season, region="Rival"))
+    before = forecast(farm, train(farm), regions="Region 1", **day)["mean_upper"]
+    weigh(farm, {season.id: 2 for season in seasons_of(farm, 2023)})
+    assert forecast(farm, train(farm), regions="Region 1", **day)["mean_upper"].equals(before)
+
+
+def test_a_harvest_under_way_is_no_final_yield(weighed, tmp_path):
+    farm = copied(weighed, tmp_path / "farm")
+    started = seasons_of(farm, 2024)[0]
+    save_season(replace(started, harvest_date=date(2024, 6, 18)))
+    before = forecast(farm)["mean"]
+    weigh(farm, {started.id: 2})
+    assert forecast(farm)["mean"].equals(before)
+
+
+def test_a_new_tenant_gets_nothing_of_the_former_one(mapped, weighed, tmp_path):
+    for name, source in (("mapped", mapped), ("weighed", weighed)):
+        farm = copied(source, tmp_path / name)
+        model = train(farm) if source is weighed else None
+        save_season(replace(seasons_of(farm, 2024)[0], region="Tenant"))
+        (row,) = forecast(farm, model, regions="Tenant", typical_yield=5).itertuples()
+        assert np.isnan(row.past_average)
+        assert "past" not in row.basis
+        assert "typical yield of 5" in row.basis
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_model_forgets_a_bad_or_removed_season(mapped, tmp_path, removed):
+    farm = copied(mapped, tmp_path / "farm")
+    wrong, season = seasons_of(farm, 2022)[0], seasons_of(farm, 2024)[0]
+    change_yields(wrong, lambda yields: yields / 3)
+    learnt = [record_of(as_history(other)) for other in farm.seasons() if other.year < 2024]
+    shutil.rmtree(wrong.folder) if removed else reviewed(wrong, label="bad")
+    pasts = [past_of(farm.seasons(), model) for model in (None, TrackRecord(learnt, [], True))]
+    alone, with_model = (past.level(past.seasons[season.id], JUNE).level.mean for past in pasts)
+    assert with_model == pytest.approx(alone)
+
+
+def test_without_earlier_imagery_the_year_is_said_to_be_unseen(weighed, tmp_path, monkeypatch):
+    farm = copied(weighed, tmp_path / "farm")
+    seeing = forecast(farm)
+    for season in farm.seasons():
+        if season.year < 2024:
+            season.path("sentinel2").unlink()
+    blind = forecast(farm)
+    assert blind["flags"].str.contains("download_eo for earlier years").all()
+    assert not seeing["flags"].str.contains("download_eo").any()
+    assert not blind["basis"].str.contains("season's canopy").any()
+    monkeypatch.setattr("yieldsat.core.learning.forecast.level.UNSEEN_YEAR_SD", 0)
+    assert (
+        min((blind["mean_upper"] - blind["mean"]) / (forecast(farm)["mean_upper"] - blind["mean"]))
+        > 1.2
+    )
+
+
+def test_a_year_seen_on_other_clients_does_not_override_a_fields_past(mapped, tmp_path):
+    farm = copied(mapped, tmp_path / "farm")
+    for season in farm.seasons():
+        if season.field == "Field 01" and season.has("yield"):
+            change_yields(season, lambda yields: yields / 2)
+            save_season(replace(season, region="Poor"))
+    model = train(farm, regions="Region 1", years=2023)
+    chosen = {"years": 2023, "regions": "Poor", "as_of": "2023-06-20"}
+    (row,) = forecast(farm, model, **chosen).itertuples()
+    assert "2 past harvests of this field" in row.basis
+    assert row.mean == pytest.approx(forecast(farm, **chosen)["mean"].item(), rel=0.1)
+
+
+def test_a_meadow_is_flagged_without_a_model(weighed, tmp_path):
+    farm = copied(weighed, tmp_path / "farm")
+    meadow, leaves = seasons_of(farm, 2024)[0], 100 * np.array(LEAVES)[:, None, None]
+    change_scenes(meadow, lambda scenes: np.copyto(scenes.reflectance, leaves, "unsafe"))
+    flags = forecast(farm)["flags"]
+    assert flags.index[flags.str.contains("does not fit")].tolist() == [meadow.id]
+
+
+def test_a_field_far_from_a_models_harvests_needs_a_typical_yield(weighed, tmp_path):
+    farm = copied(weighed, tmp_path / "farm")
+    model, season = train(farm), seasons_of(farm, 2024)[0]
+    moved = mapping(translate(shape(season.boundary), 5))
+    save_season(replace(season, region="Far", boundary=moved))
+    season.path("sentinel2").unlink()
+    with pytest.raises(InputError, match="Set `typical_yield`"):
+        forecast(farm, model, regions="Far")
 
 
 def test_another_client_changes_no_forecast_without_a_model(mapped, tmp_path):
