@@ -17,6 +17,7 @@ import python_calamine
 
 from ..common.errors import InputError
 from ..common.formats import FORMULA, SUM_LABEL
+from .code_pages import refuse_garbled
 from .values import DECIMAL_MARKS, NUMBER, cell_text, decimal_marks
 
 # Takes the names of all columns, and returns those that are to be read.
@@ -57,6 +58,7 @@ def read_delimited(path: Path, choose: ColumnFilter = list) -> pd.DataFrame:
     try:
         with path.open(encoding=encoding) as stream:
             lines = list(islice(iter(lambda: stream.readline(100_000), ""), _HEAD_LINES))
+        refuse_garbled("".join(lines), encoding, path.name)
         delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(_split(lines, candidate)))
         head = _split(lines, delimiter)
         header = _find_header(head, path)

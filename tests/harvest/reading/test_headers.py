@@ -303,8 +303,15 @@ def test_cyrillic_in_a_legacy_encoding_is_a_failure(tmp_path, imported, truth):
     path = logs.save(
         tmp_path / "a.csv", truth[["lon", "lat", "wet"]], header=header, encoding="cp1251"
     )
-    with pytest.raises(InputError, match="driven passes"):
+    with pytest.raises(InputError, match=r"Windows-1251.*UTF-8"):
         imported(path)
+
+
+@pytest.mark.parametrize("column", [{"Wilgotność (%)": 28}, {"Plodina": "Řepka ozimá"}])
+def test_so_is_windows_1250_where_a_known_word_would_be_lost(tmp_path, imported, truth, column):
+    rows = logs.table(truth, {"Yield t/ha": truth.wet} | column)
+    with pytest.raises(InputError, match=r"Windows-1250.*UTF-8"):
+        imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1250"))
 
 
 def test_beans_in_an_american_header_name_no_crop(table, imported):
