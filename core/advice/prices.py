@@ -1,6 +1,7 @@
 """Prices and costs as users type them: one amount for all, or amounts by name."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from ..common.errors import InputError
@@ -9,7 +10,7 @@ ALL = ""
 
 
 def amounts_by_name(items: Sequence[str], parameter: str) -> dict[str, float]:
-    """Parse items such as "wheat=210". One without a name is stored under `ALL`."""
+    """Parse items such as "wheat=210". The first may have no name, and is stored as `ALL`."""
     amounts: dict[str, float] = {}
     for item in items:
         name, _, text = (part.strip() for part in item.rpartition("="))
@@ -17,10 +18,16 @@ def amounts_by_name(items: Sequence[str], parameter: str) -> dict[str, float]:
             amount = float(text)
         except ValueError:
             amount = math.nan
-        if not 0 <= amount < math.inf or name in amounts or (not name and len(items) > 1):
+        # A later amount without a name is the rest of a number, as in "wheat=1,400".
+        if not 0 <= amount < math.inf or name in amounts or (amounts and not name):
             raise InputError(
                 f"`{parameter}` takes one amount, such as 1250.5, or one for each name, such as "
                 f"a=210, b=450; not '{', '.join(items)}'."
+            )
+        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+            raise InputError(
+                f"`{parameter}`: '{text}' could have decimals or thousands. Write "
+                f"{text.replace('.', '')}, or {text}0 if it has decimals."
             )
         amounts[name] = amount
     return amounts

@@ -19,7 +19,9 @@ from ..tables.values import numbers, texts
 
 NONE = -1  # the index of what a place does not have
 OUTSIDE = "Outside"
-_REACH = 20.0  # m from a logged point: half of the widest boom
+MOST_OVERLAP = 0.1  # of the treated ground; more is a second application
+_REACH = 20.0  # m from a harvested point
+_SCATTER = 0.05  # of a rate that the machine tries to hold
 _MOST_RATES, _MOST_TREATMENTS = 12, 40
 _RATE_BINS, _RATE_BLUR = 200, 5
 _HECTARES = {"ha": 1.0, "hectare": 1.0, "ac": HECTARES_PER_ACRE, "acre": HECTARES_PER_ACRE}
@@ -33,25 +35,43 @@ class Coverage:
     shapes: gpd.GeoSeries
     values: pd.Series  # named after its column
     unit: str = ""  # where the file states it in a column of its own
+    # Of an applicator's log, whose `shapes` are the ground that each of these points reached.
+    centres: np.ndarray | None = None
+    days: np.ndarray | None = None  # a number for each row's date
 
     @cached_property
     def is_logged(self) -> bool:
+        """Whether the shapes are the harvest's own points."""
         return bool((self.shapes.geom_type == "Point").any())
 
     def rows_at(self, position: np.ndarray) -> np.ndarray:
-        """The row at each position (east + i north). Of overlapping polygons, the smallest."""
-        rows, placed = np.full(len(position), NONE), np.flatnonzero(np.isfinite(position))
-        xy = np.column_stack([position[placed].real, position[placed].imag])
+        """The row at each position (east + i north)."""
+        rows = np.full(len(position), NONE)
         if self.is_logged:
-            known, tree = self._points
-            nearest = tree.query(xy, distance_upper_bound=_REACH)[1]
-            rows[placed] = np.append(known, NONE)[nearest]
+            (known, tree), placed = self._points, np.isfinite(position)
+            xy = np.column_stack([position[placed].real, position[placed].imag])
+            rows[placed] = np.append(known, NONE)[tree.query(xy, distance_upper_bound=_REACH)[1]]
         else:
-            shapes = self.shapes.to_numpy()
-            row, point = shapely.STRtree(shapely.points(xy)).query(shapes, "intersects")
-            order = np.argsort(-shapely.area(shapes)[row], kind="stable")
-            rows[placed[point[order]]] = row[order]
+            found = self.covering(position).drop_duplicates("place")
+            rows[found["place"]] = found["row"]
         return rows
+
+    def covering(self, position: np.ndarray) -> pd.DataFrame:
+        """Each `row` that covers a `place` (an index of `position`), and its `day`.
+
+        The nearest logged point comes first, or else the smallest polygon.
+        """
+        placed, shapes = np.flatnonzero(np.isfinite(position)), self.shapes.to_numpy()
+        points = shapely.points(position[placed].real, position[placed].imag)
+        row, point = shapely.STRtree(points).query(shapes, "intersects")
+        place = placed[point]
+        if self.centres is None:
+            rank = shapely.area(shapes)[row]
+        else:
+            rank = np.abs(position[place] - self.centres[row])
+        day = 0 if self.days is None else self.days[row]
+        found = pd.DataFrame({"place": place, "row": row, "day": day})
+        return found.take(np.argsort(rank, kind="stable"))
 
     def per_area(self, area_unit: str) -> float:
         """The factor to rates per `area_unit`: 1 unless the unit or name ends in another area."""
@@ -79,7 +99,7 @@ class Treatments:
 
     @classmethod
     def of(cls, coverage: Coverage, *, is_rate: bool = False) -> "Treatments":
-        """The distinct values. If polygons have only one, the ground outside them is the other."""
+        """The distinct values. If a file has only one, the ground outside it is the other."""
         try:
             values = coverage.numbers()
         except InputError:
@@ -90,9 +110,11 @@ class Treatments:
             codes, names = _named(coverage.values)
         elif len(distinct) > (_MOST_RATES if is_rate else _MOST_TREATMENTS):
             codes, names, amounts, is_graded = _rate_levels(values)
+            if is_graded and coverage.centres is not None and (steady := _one_rate(values)):
+                (codes, names, amounts), is_graded = steady, False
         else:
             codes = np.where(np.isfinite(values), np.searchsorted(distinct, values), NONE)
-            names, amounts = [f"{value:.12g}" for value in distinct], distinct.tolist()
+            names, amounts = _rate_names(distinct), distinct.tolist()
         if len(names) > _MOST_TREATMENTS:
             raise InputError(
                 f"'{coverage.values.name}' has {len(names):,} different values, and at most "
@@ -128,6 +150,24 @@ def _named(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     code_of = {key: code for code, key in enumerate(keys)}
     codes = [code_of[name_key(name)] if name else NONE for name in spellings]
     return np.array([*codes, NONE])[index], [by_key[key] for key in keys]
+
+
+def _rate_names(rates: np.ndarray) -> list[str]:
+    """Fractions, as of converted rates, are rounded as far as they stay distinct."""
+    for digits in range(4, 13):
+        rounded = [rate if rate.is_integer() else float(f"{rate:.{digits}g}") for rate in rates]
+        if len(set(rounded)) == len(rates):
+            break
+    return [f"{rate:.12g}" for rate in rounded]
+
+
+def _one_rate(rates: np.ndarray) -> tuple[np.ndarray, list[str], list[float]] | None:
+    """The single target that logged rates scatter around, if they do."""
+    target = float(f"{np.nanmedian(rates):.3g}")
+    gaps = np.abs(rates - target)
+    if np.nanquantile(gaps, _ON_TARGET) >= _SCATTER * target:
+        return None
+    return np.where(gaps <= 3 * _SCATTER * target, 0, NONE), [f"{target:.12g}"], [target]
 
 
 def _rate_levels(rates: np.ndarray) -> tuple[np.ndarray, list[str], list[float], bool]:

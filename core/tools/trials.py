@@ -112,6 +112,16 @@ COMPARE_YIELD = Tool(
             default=True,
             advanced=True,
         ),
+        _optional(
+            "delay",
+            Kind.NUMBER,
+            "Flow delay (s)",
+            "Seconds from cutting to the reading, for cleaning. Empty finds it from the log, or "
+            "takes the farm's setting.",
+            minimum=-60,
+            maximum=60,
+            advanced=True,
+        ),
         *(replace(override, advanced=True) for override in OVERRIDES),
         _optional(
             "header_width",

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 from shapely.geometry import shape
 
-from ..advice.treatments import Coverage, Treatments
+from ..advice.treatments import MOST_OVERLAP, Coverage, Treatments
 from ..advice.trials.comparison import Comparison, Harvest
 from ..advice.trials.layout import work_direction
 from ..advice.trials.tool import Subject, write_comparison
@@ -51,12 +51,15 @@ def compare_yield(
     zones: Path | None,
     zone_column: str | None,
     clean: bool,
+    delay: float | None,
     **given: Any,
 ) -> dict[str, Any]:
     filters, valuation = pop_filters(given), {name: given.pop(name) for name in _VALUATION}
     design = {name: given.pop(name) for name in ("control", "run_in", "layout")}
     if valuation["price"] is None and (valuation["costs"] or valuation["input_price"] is not None):
         raise InputError("`costs` and `input_price` need the crop's `price`.")
+    if delay is not None and not clean:
+        raise InputError("`delay` is corrected by cleaning. Switch `clean` on, or leave it empty.")
     if input and not farm:
         logged = [name for name, file in ((by, treatments), (zone_column, zones)) if not file]
         layer, subject = _read_log(input, list(filter(None, logged)), filters, given)
@@ -71,6 +74,8 @@ def compare_yield(
     else:
         raise InputError("Give either a harvester's file as `input`, or a `farm`.")
 
+    settings = settings if delay is None else replace(settings, delay=delay)
+
     def coverage(path: Path | None, column: str, parameter: str) -> Coverage:
         if path:
             return read_coverage(path, column, parameter, layer.crs)
@@ -83,6 +88,7 @@ def compare_yield(
     if zones or zone_column:
         zoned = Treatments.of(coverage(zones, zone_column or "zone", "zone_column"))
     points = PointTable.from_layer(layer)
+    _refuse_repeats(applied, points.position)
     with progress.stage(0.1, 0.5):
         points = clean_within(points, treated, settings, boundary) if clean else points
     harvest, moisture = to_harvest(points)
@@ -95,6 +101,16 @@ def compare_yield(
     holdings = [history.holding(source) for source in sources]
     with progress.stage(0.6, 0.9):
         return write_comparison(comparison, subject, zoned, holdings, is_rate=as_rates, **valuation)
+
+
+def _refuse_repeats(applied: Coverage, position: np.ndarray) -> None:
+    if applied.days is not None and np.ptp(applied.days):
+        repeated = (applied.covering(position).groupby("place")["day"].nunique() > 1).mean()
+        if repeated > MOST_OVERLAP:
+            raise InputError(
+                f"`treatments` holds several applications: {repeated:.0%} of its ground was "
+                "treated on more than one day. Give only the one that is to be compared."
+            )
 
 
 def clean_within(

@@ -1,5 +1,7 @@
+import shutil
 from dataclasses import replace
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -182,3 +184,72 @@ def test_rates_keep_the_area_that_they_state(wheat, tmp_path, unit, columns, app
     given = {"rates": rates, "input_price": 1, "unit": unit, "output": tmp_path / "p.tif"}
     result = yieldsat.profit_map(wheat, price=200, **given)
     assert result["summary"][0]["costs"] == pytest.approx(applied, rel=1e-4)
+
+
+def spreader_log(rates, **columns):
+    """Passes of 15 m over the 9 ha of `wheat`, with nothing logged where the rate is 0."""
+    west, south, *_ = plot(0, 0, 300, 300).bounds
+    lane, north = (part.ravel() for part in np.mgrid[:20, 1.5:300:3])
+    places = gpd.points_from_xy(west + 7.5 + 15 * lane, south + north)
+    log = gpd.GeoDataFrame(
+        {"Rate": np.resize(rates, 20)[lane.astype(int)]} | columns, geometry=places
+    )
+    return log[log["Rate"] > 0]
+
+
+def cost_of(rates, wheat):
+    rates.set_crs(read_raster(wheat).grid.crs).to_file(path := wheat.with_name("rates.gpkg"))
+    given = {"rates": path, "input_price": 1, "output": wheat.with_name("p.tif")}
+    return yieldsat.profit_map(wheat, price=200, **given)["summary"][0]["costs"]
+
+
+@pytest.mark.parametrize(
+    ("rates", "columns"), [([0, 100], {"Swath (ft)": 49.2}), ([100, 100, 100, 0], {})]
+)
+def test_ground_that_a_log_leaves_out_costs_nothing(wheat, rates, columns):
+    expected = 9 * np.mean(rates)
+    assert cost_of(spreader_log(rates, **columns), wheat) == pytest.approx(expected, rel=0.02)
+
+
+def test_two_dressings_are_both_paid_for(wheat):
+    first, second = (spreader_log([90], Time=f"01/0{month}/2023 10:00") for month in (4, 5))
+    assert cost_of(pd.concat([first, second]), wheat) == pytest.approx(9 * 180, rel=0.01)
+    stacked = gpd.GeoDataFrame({"Rate": [60, 40]}, geometry=[plot(0, 0, 300, 300)] * 2)
+    with pytest.raises(InputError, match="on top of each other on 100%"):
+        cost_of(stacked, wheat)
+    assert cost_of(stacked.assign(Date=["2023-04-01", "2023-05-01"]), wheat) == pytest.approx(900)
+
+
+@pytest.mark.parametrize("price", ["2022=450, 2023=200", "200, 2022=450", "200, rapeseed=450"])
+def test_prices_by_year_or_with_an_exception(wheat, tmp_path, price):
+    rape = write_map(tmp_path / "b.tif", stripes(4, 4, 4), crop="rapeseed", year=2022)
+    result = yieldsat.profit_map([wheat, rape], price=price, costs=0, output=tmp_path / "p.tif")
+    revenues = [row["revenue"] for row in result["summary"]]
+    assert revenues == pytest.approx([72 * 200, 36 * 450], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("costs", "message"),
+    [
+        ("1300, wheat 2032=1800", "wheat 2032, which is not among the seasons: wheat 2023"),
+        ("1.300", "decimals or thousands"),
+        ("wheat=1,300", "takes one amount"),
+    ],
+)
+def test_a_slip_in_the_costs_is_refused(wheat, tmp_path, costs, message):
+    with pytest.raises(InputError, match=message):
+        yieldsat.profit_map(wheat, price=200, costs=costs, output=tmp_path / "p.tif")
+
+
+def test_a_field_with_only_an_earlier_year_gets_its_page_and_prices(tmp_path):
+    settings = {"fields": 2, "years": (2022, 2023), "regions": 1, "products": ("yield",)}
+    farm = simulate_farm(tmp_path / "farm", **settings)
+    idle = next(season for season in farm.seasons() if season.year == 2023)
+    shutil.rmtree(idle.folder)
+    given = {"price": "200, 2022=310", "costs": 1300, "output": tmp_path / "p.tif"}
+    yieldsat.profit_map(farm=farm.folder, years="2022, 2023", **given)
+    pack = yieldsat.field_report(farm=farm.folder, profit=given["output"], output=tmp_path / "pack")
+    text = pdf_text(pack["pdf"])
+    assert text.count(f"{idle.field}: profit") == 1
+    assert text.count("2022: 310 per t, costs of 1,300 per ha") == 2
+    assert text.count("2023: 200 per t") == 1

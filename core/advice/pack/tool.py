@@ -63,14 +63,18 @@ def write_pack(
     raster = None
     if input:
         raster = YieldRaster.open(input, unit=input_unit, crop=crop, moisture=input_moisture)
-    owner, owned, known = "", [], []
+    owner, owned, known, other_years = "", [], [], []
     with progress.stage(0.0, 0.15):
         if farm:
             known = Farm.open(farm).seasons()
             seasons, owner = _of_one_client(known, client, filters)
             owned = [(season.field, shape(season.boundary)) for season in seasons]
             history = History(known)
-            seasons = select_seasons(seasons, **filters | {"regions": (), "countries": ()})
+            filters |= {"regions": (), "countries": ()}
+            if profit and not raster:
+                of_any_year = history.latest(select_seasons(seasons, **filters | {"years": ()}))
+                other_years = list(map(GriddedField.from_holding, of_any_year))
+            seasons = select_seasons(seasons, **filters)
             if raster:
                 seasons = _of_raster_year(seasons, raster)
             elif not filters["years"]:
@@ -103,7 +107,7 @@ def write_pack(
     # A field with two seasons in the pack has one profit page.
     distinct = {(field.name, field.boundary.wkb): field for field in fields}.values()
     recipient = Recipient({field.client for field in fields}, known, refresh_maps)
-    appendix = profit_sections(profit, list(distinct), recipient) if profit else []
+    appendix = profit_sections(profit, list(distinct), recipient, other_years) if profit else []
     for comparison in (path if path.is_dir() else path.parent for path in comparisons):
         check_comparison(comparison, recipient, [boundary for _, boundary in owned])
         appendix.append(comparison_section(comparison, unit))

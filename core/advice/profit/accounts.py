@@ -1,21 +1,25 @@
 """A field's profit, pixel by pixel, from the maps of its seasons."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 
 from ...common import progress
 from ...common.crops import Crop, find_crop
 from ...common.errors import InputError
+from ...common.text import some
 from ...gis.rasters import Raster
 from ...gis.warping import resample
 from ..fields import WELL_COVERED, GriddedField
 from ..pack.field_summary import ESTIMATED, PREDICTED, FieldMap, FieldSummary
-from ..prices import ALL, amounts_by_name
-from ..treatments import Coverage
+from ..prices import ALL, amounts_by_name, money_text
+from ..treatments import MOST_OVERLAP, Coverage
 
 _TOTAL = ("units", "hectares", "tonnes", "interval")
+CropYear = tuple[Crop | None, int | None]
 
 
 class SeasonAmounts:
@@ -30,23 +34,54 @@ class SeasonAmounts:
             if self._amounts.setdefault(key, amount) != amount:
                 raise InputError(f"`{parameter}` has two amounts for {' '.join(key).strip()}.")
 
-    @property
-    def names_crops(self) -> bool:
-        return any(crop for crop, _ in self._amounts)
-
     def of(self, crop: Crop | None, year: int | None) -> float:
-        name, when = crop.name if crop else ALL, str(year or ALL)
-        season = f"{name} {when}".strip() or "a map that states no crop or year"
+        return self._amounts[self._entry(crop, year)]
+
+    def refuse_unused(self, seasons: Collection[CropYear]) -> None:
+        """An entry that fits no season is a slip, and another amount would count in its place."""
+        present = {_key(*season) for season in seasons}
+        for crop, year in self._amounts:
+            if not any(crop in (ALL, name) and year in (ALL, when) for name, when in present):
+                known = some(sorted(map(_label, present)), 12)
+                raise InputError(
+                    f"`{self._parameter}` has an amount for {_label((crop, year))}, which is not "
+                    f"among the seasons: {known}. Correct it, or leave it out."
+                )
+
+    def refuse_shared(self, seasons: Collection[CropYear]) -> None:
+        """Refuse an entry that would serve several crops."""
+        served = defaultdict(set)
+        for crop, year in seasons:
+            if crop:
+                served[self._entry(crop, year)].add(crop.name)
+        for crops in map(sorted, served.values()):
+            if crops[1:]:
+                raise InputError(
+                    f"The maps are of {some(crops, 9)}. Give each a `{self._parameter}`: "
+                    f"{crops[0]}=200."
+                )
+
+    def _entry(self, crop: Crop | None, year: int | None) -> tuple[str, str]:
+        name, when = _key(crop, year)
+        season = _label((name, when))
         for keys in ([(name, when)], [(name, ALL), (ALL, when)], [(ALL, ALL)]):
-            found = {self._amounts[key] for key in keys if key in self._amounts}
-            if len(found) > 1:
+            found = {key: self._amounts[key] for key in keys if key in self._amounts}
+            if len(set(found.values())) > 1:
                 raise InputError(
                     f"`{self._parameter}` has two amounts for {season}, by crop and by year. "
-                    f"Add the one that holds, as in {season}={max(found):.12g}."
+                    f"Add the one that holds, as in {season}={max(found.values()):.12g}."
                 )
             if found:
-                return found.pop()
+                return next(iter(found))
         raise InputError(f"`{self._parameter}` has no amount for {season}.")
+
+
+def _key(crop: Crop | None, year: int | None) -> tuple[str, str]:
+    return crop.name if crop else ALL, str(year or ALL)
+
+
+def _label(key: tuple[str, str]) -> str:
+    return " ".join(key).strip() or "a map that states no crop or year"
 
 
 @dataclass(frozen=True)
@@ -72,6 +107,17 @@ class Account:
     @property
     def hectares(self) -> float:
         return float(np.isfinite(self.yields).sum()) * self.pixel_ha
+
+    @property
+    def terms(self) -> str:
+        """The season's price and mean costs, in the units that they were given in."""
+        units = self.source.units
+        costs = self.total(self.costs) / self.hectares / units.per_hectare
+        season = f"{self.summary.crop} {self.summary.year or ''}".strip() or "The season"
+        return (
+            f"{season}: {self.price / units.per_tonne:,.8g} per {units.amount_unit}, "
+            f"costs of {money_text(costs)} per {units.area_unit}."
+        )
 
     def total(self, per_hectare: np.ndarray) -> float:
         return float(per_hectare[np.isfinite(self.yields)].sum()) * self.pixel_ha
@@ -103,9 +149,8 @@ def season_account(
 
 
 def with_input(account: Account, field: GriddedField, rates: Coverage, price: float) -> Account:
-    """Add the cost of what was applied at each pixel's centre."""
-    centres = (field.grid.x + 1j * field.grid.y[:, None]).ravel()
-    applied = np.append(rates.numbers(), np.nan)[rates.rows_at(centres)].reshape(field.grid.shape)
+    """Add the cost of what was applied on each pixel, on all days together."""
+    applied = _applied(field, rates)
     if not (cover := field.cover(applied)):
         raise InputError(f"`rates` has no rate on {field.name}. Check the fields and the CRS.")
     if cover < WELL_COVERED:
@@ -113,6 +158,33 @@ def with_input(account: Account, field: GriddedField, rates: Coverage, price: fl
     units = account.source.units
     spent = np.nan_to_num(applied) * price * rates.per_area(units.area_unit) * units.per_hectare
     return replace(account, costs=account.costs + spent)
+
+
+def _applied(field: GriddedField, rates: Coverage) -> np.ndarray:
+    """Each pixel's mean rate, or NaN where it has none."""
+    grid = field.grid
+    # A log's passes are about as wide as a pixel, so its centre alone would miss or double them.
+    # The nudge keeps the places off the borders that polygons share.
+    steps = np.zeros(1) if rates.centres is None else np.linspace(-0.375, 0.375, 4)
+    offsets = (steps + 1j * steps[:, None]).ravel() * (grid.bounds[2] - grid.bounds[0]) / grid.width
+    places = (grid.x + 1j * grid.y[:, None])[field.inside][:, None] + offsets + (1e-3 + 2e-3j)
+    found = rates.covering(places.ravel())
+    found = found.assign(rate=rates.numbers()[found["row"]])
+    if rates.centres is None:
+        layers = found[found["rate"] > 0].groupby(["place", "day"]).size()
+        if (stacked := (layers > 1).mean()) > MOST_OVERLAP:
+            raise InputError(
+                f"`rates` has polygons on top of each other on {stacked:.0%} of the treated ground "
+                f"of {field.name}, and their rates may add up or replace each other. Give each "
+                "application its date in a column, or merge them into one layer of total rates."
+            )
+    sums = found.drop_duplicates(["place", "day"]).groupby("place")["rate"].sum(min_count=1)
+    sampled = sums.reindex(range(places.size)).to_numpy(float).reshape(places.shape)
+    counts = shapely.intersects_xy(field.outline, places.real, places.imag) | np.isfinite(sampled)
+    means = np.nansum(sampled, axis=1) / np.maximum(counts.sum(axis=1), 1)
+    applied = np.full(grid.shape, np.nan)
+    applied[field.inside] = np.where(np.isfinite(sampled).any(axis=1), means, np.nan)
+    return applied
 
 
 def profit_raster(field: GriddedField, accounts: Sequence[Account]) -> Raster:

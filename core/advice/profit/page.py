@@ -12,6 +12,7 @@ from ...common.errors import InputError
 from ...common.grid import Grid
 from ...common.pixel_statistics import colour_limits
 from ...common.smoothing import extend_outward
+from ...common.text import name_key
 from ...farm.overlap import share_within
 from ...gis.crs import LON_LAT, reproject
 from ...gis.rasters import Raster, first_pixel, open_raster, read_raster
@@ -28,24 +29,48 @@ _SLIVER = 0.05  # of a field: what a neighbour's outline may overlap by being dr
 
 
 def profit_sections(
-    path: Path, fields: Sequence[GriddedField], recipient: Recipient
+    path: Path,
+    fields: Sequence[GriddedField],
+    recipient: Recipient,
+    other_years: Sequence[GriddedField] = (),
 ) -> list[Section]:
+    """`other_years` are the client's fields that have no season in the pack."""
     with open_raster(path) as dataset:
         if "provenance" not in dataset.tags():
             raise InputError(f"`profit`: {path.name} is not a map that profit_map has written.")
         crs, stored = first_pixel(dataset).crs, json.loads(dataset.tags()["provenance"])
+        terms = json.loads(dataset.tags().get("terms", "[]"))
+    mapped = [Provenance(**entry) for entry in stored]
+    grounds = [provenance.outline for provenance in mapped]
+    fields = list(fields)
+    for field in other_years:
+        is_mapped = any(
+            name_key(provenance.client) in ("", name_key(field.client))
+            and share_within(field.boundary, ground) > _SLIVER
+            for provenance, ground in zip(mapped, grounds, strict=True)
+        )
+        if is_mapped and all(
+            share_within(field.boundary, shown.boundary) < 0.5 for shown in fields
+        ):
+            fields.append(field)
     outlines = shapely.STRtree(shapely.make_valid([field.boundary for field in fields]))
-    for provenance in (Provenance(**entry) for entry in stored):
-        ground = provenance.outline
+    for provenance, ground in zip(mapped, grounds, strict=True):
         near = outlines.geometries[outlines.query(ground)]
         if any(
             max(share_within(ground, other), share_within(other, ground)) > _SLIVER
             for other in near
         ):
             recipient.check(provenance, f"`profit`: {path.name}", "profit_map")
+
+    def terms_of(field: GriddedField) -> str:
+        shares = [share_within(field.boundary, ground) for ground in grounds]
+        return terms[int(np.argmax(shares))] if terms else ""
+
     parts = [(field, _clipped(path, crs, field)) for field in fields]
     sections = [
-        _section(field, part) for field, part in parts if field.cover(part.first) > MIN_COVER
+        _section(field, part, terms_of(field))
+        for field, part in parts
+        if field.cover(part.first) > MIN_COVER
     ]
     if not sections:
         raise InputError(f"`profit`: {path.name} shows none of this pack's fields.")
@@ -61,7 +86,7 @@ def _clipped(path: Path, crs: str, field: GriddedField) -> Raster:
     return Raster(field.grid, bands, stored.units, stored.tags)
 
 
-def _section(field: GriddedField, raster: Raster) -> Section:
+def _section(field: GriddedField, raster: Raster, terms: str) -> Section:
     bands, area_unit = raster.bands, raster.units["area"]
     area, seasons = np.nansum(bands["area"]), int(np.nanmax(bands["seasons"]))
 
@@ -81,7 +106,7 @@ def _section(field: GriddedField, raster: Raster) -> Section:
     notices = [SIMULATED] * ("simulated" in raster.tags)
     if np.nanmax(bands["forecasts"]):
         notices.append("This rests on a forecast. The harvest will differ from it.")
-    method = "Profit is yield × price − costs, with the prices and costs that were given."
+    method = f"Profit is yield × price − costs. {terms}".strip()
     blocks: list[Block] = [Headlines(headlines), *map(Notice, notices)]
     blocks += [_picture(field, raster, seasons), Paragraph(method)]
     ends = np.fmin.reduce(bands["first_year"], None), np.fmax.reduce(bands["last_year"], None)

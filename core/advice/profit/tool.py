@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...common import progress
 from ...common.errors import InputError
-from ...common.text import name_key, some
+from ...common.text import name_key
 from ...common.units import HECTARES_PER_ACRE
 from ...farm.history import History, Holding
 from ...farm.season import Season
@@ -67,13 +67,14 @@ def write_profit(
     warn_of_unmapped([field for field, seasons, _ in found if not seasons], len(found))
     found = [(field, seasons, holdings) for field, seasons, holdings in found if seasons]
     summaries = [summary for _, seasons, _ in found for summary in seasons]
-    crops = sorted({summary.field.crop.name for summary in summaries if summary.field.crop})
-    if crops[1:] and not prices.names_crops:
-        raise InputError(f"The maps are of {some(crops, 9)}. Give each a `price`: {crops[0]}=200.")
+    crop_years = [(summary.field.crop, summary.year) for summary in summaries]
+    prices.refuse_shared(crop_years)
+    prices.refuse_unused(crop_years)
+    flat.refuse_unused(crop_years)
     if rates_in and len(summaries) > len(found):
         raise InputError("`rates` belong to one season. Choose one, or put their cost in `costs`.")
 
-    rasters, rows, provenance = [], [], []
+    rasters, rows, provenance, terms = [], [], [], []
     for field, seasons, holdings in progress.track(found, "Working out the profit"):
         accounts = [season_account(field, summary, prices, flat) for summary in seasons]
         if not all(account.price for account in accounts):
@@ -82,12 +83,13 @@ def write_profit(
             accounts = [with_input(accounts[0], field, rates_in(field.grid.crs), input_price)]
         rasters.append(profit_raster(field, accounts))
         rows += [_row(field, account, rasters[-1]) for account in accounts if account.hectares]
+        terms.append(" ".join(account.terms for account in accounts if account.hectares))
         years = [summary.year for summary in seasons]
         provenance.append(asdict(Provenance.of(field.boundary, field.client, years, holdings)))
         for summary in seasons:
             for notice in (text for text in summary.notices if text != SIMULATED):
                 progress.warn(f"{field.name} {summary.year or ''}".strip() + f": {notice}")
-    tags = {"profit_unit": unit, "price": ", ".join(price), "provenance": json.dumps(provenance)}
+    tags = {"profit_unit": unit, "terms": json.dumps(terms), "provenance": json.dumps(provenance)}
     tags |= {"simulated": "yes"} if any(SIMULATED in item.notices for item in summaries) else {}
     write_mosaic(output, rasters, tags | client_tag(field.client for field, *_ in found))
     if table:

@@ -16,9 +16,11 @@ from .mixed_model import Estimate
 CLEANING, UNTREATED, STRADDLING, RUN_IN = "cleaning", "no treatment", "straddling", "run-in"
 # Why a difference is only an observation.
 UNREPLICATED, IRREGULAR, STATED = "unreplicated", "irregular", "stated"
+CONFOUNDED = "confounded"
 # The header's ends are looked for this far out, in swaths, which leaves room for GPS error.
 _HEADER_END = 0.4
 _FEWEST_POINTS = 10
+_LEAST_SHARED = 0.1  # of the points; fewer are strays of a neighbouring pass
 _PAST_COVER = 0.5
 _PAST_DOUBT = 0.99
 _CONTROL_NAMES = ("control", "check", "untreated", "none", "standard", name_key(OUTSIDE))
@@ -84,9 +86,13 @@ class Comparison:
         self.uses_past = self._take_past()
 
     def findings(
-        self, *, as_rates: bool = False, ratio: float | None = None, among: np.ndarray | None = None
+        self,
+        *,
+        as_rates: bool = False,
+        costs: np.ndarray | None = None,
+        among: np.ndarray | None = None,
     ) -> Findings:
-        """Of all the used points, or those `among` some. `ratio` is of input to crop price."""
+        """Of all the used points, or those `among` some. `costs` are in t/ha, by treatment."""
         used = self.used if among is None else self._enough(self.used & among)
         if self.control not in self.codes[used]:
             raise InputError("The control has no usable yield there.")
@@ -96,16 +102,27 @@ class Comparison:
         effects = []
         for code, estimate in estimates.items():
             doubt = self._doubt or (None if self._is_replicated(code, used) else UNREPLICATED)
+            doubt = doubt if self._shares_shifts(code, used) else CONFOUNDED
             effects.append(Effect(code, estimate, len(layout.plot_sizes(code, used)), doubt))
         findings = Findings(
             control_yield, len(layout.plot_sizes(self.control, used)), effects, None
         )
         if as_rates and rates and len(effects) > 1:
-            return replace(findings, response=response(cells, rates, width, ratio))
+            return replace(findings, response=response(cells, rates, width, costs))
         return findings
 
     def _is_replicated(self, code: int, used: np.ndarray) -> bool:
         return self._layout.is_replicated(code, self.control, used)
+
+    def _shares_shifts(self, code: int, used: np.ndarray) -> bool:
+        """Whether some machine cut both this treatment and the control on one day."""
+        shift = self.harvest.shift
+        treated, control = (
+            np.bincount(shift[used & (self.codes == side)], minlength=shift.max() + 1)
+            for side in (code, self.control)
+        )
+        shared = np.minimum(treated, control).sum()
+        return bool(shared >= _LEAST_SHARED * min(treated.sum(), control.sum()))
 
     def _reasons(self, direction: np.ndarray, run_in: float, straddles: bool) -> np.ndarray:
         def changes(*offsets: np.ndarray) -> np.ndarray:

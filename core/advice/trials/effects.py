@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import make_interp_spline
 
 from ...common.errors import InputError
 from .mixed_model import Estimate, MixedModel
@@ -111,9 +112,9 @@ class Response:
 
 
 def response(
-    cells: pd.DataFrame, rates: Sequence[float], swath: float, price_ratio: float | None
+    cells: pd.DataFrame, rates: Sequence[float], swath: float, costs: np.ndarray | None
 ) -> Response:
-    """`rates` are by treatment. `price_ratio` is the t/ha that pay for one more unit of rate."""
+    """`rates` and `costs` are by treatment. A cost is the t/ha that pay for it."""
     rate = np.asarray(rates)[cells["treatment"].to_numpy()]
     top = float(np.abs(rate).max())
     powers = np.vander(rate / top, 3, increasing=True)
@@ -121,19 +122,38 @@ def response(
     curve = model.coefficients[:3].copy()
     curve[0] += np.average(cells["yield"] - powers @ curve, weights=cells["points"])
     intercept, linear, quadratic = (curve / top ** np.arange(3)).tolist()
-    if price_ratio is None:
+    if costs is None:
         return Response(intercept, linear, quadratic)
 
     tried = np.linspace(rate.min(), rate.max(), _RATE_STEPS)
-    best = int(np.argmax((linear - price_ratio) * tried + quadratic * tried**2))
-    # Fieller's interval: the rates at which the slope may equal the price ratio. An end of the
-    # range may also be best because profit still rises towards it.
+    codes = np.unique(cells["treatment"])
+    tested = np.asarray(rates)[codes]
+    tried[np.abs(tried - tested[:, None]).argmin(axis=1)] = tested
+    cost = _costs_between(tried, tested, costs[codes])
+    best = int(np.argmax(linear * tried + quadratic * tried**2 - cost))
+    # Fieller's interval: the rates at which the slope may equal the cost of one more unit. An end
+    # of the range may also be best because profit still rises towards it.
     padding = np.zeros(len(model.coefficients) - 3)
     slopes = [model.estimate(np.r_[0, 1 / top, 2 * x / top**2, padding]) for x in tried]
-    may_rise = np.array([slope.upper >= price_ratio for slope in slopes])
-    may_fall = np.array([slope.lower <= price_ratio for slope in slopes])
-    possible = may_rise & may_fall
-    possible[[0, -1]] = may_fall[0], may_rise[-1]
-    possible[best] = True
-    lower, upper = tried[possible][[0, -1]].tolist()
-    return Response(intercept, linear, quadratic, float(tried[best]), lower, upper)
+    marginal = np.diff(cost) / np.diff(tried)
+    may_rise = np.array([slope.upper for slope in slopes]) >= np.r_[-np.inf, marginal]
+    may_fall = np.array([slope.lower for slope in slopes]) <= np.r_[marginal, np.inf]
+    # A fixed cost gives profit a second peak at zero, so a peak must also rival the highest.
+    steps = np.vander(tried / top, 3, increasing=True)
+    possible = [
+        tried[index]
+        for index in {best, *np.flatnonzero(may_rise & may_fall)}
+        if index == best
+        or model.estimate(np.r_[steps[index] - steps[best], padding]).upper
+        >= cost[index] - cost[best]
+    ]
+    ends = float(min(possible)), float(max(possible))
+    return Response(intercept, linear, quadratic, float(tried[best]), *ends)
+
+
+def _costs_between(rates: np.ndarray, tested: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Straight between the tested rates. The cost of applying anything falls due just above 0."""
+    applied = np.flatnonzero(tested)[np.argsort(tested[tested != 0])]
+    line = make_interp_spline(tested[applied], costs[applied], k=1)
+    idle = costs[tested == 0].sum()
+    return np.where(rates == 0, idle, np.maximum(line(rates), min(idle, costs.min())))

@@ -31,7 +31,7 @@ from ...reporting.figures import INK, MUTED, RULE, SERIES, new_figure
 from ..pack.field_summary import SIMULATED
 from ..prices import money_text
 from ..provenance import Provenance, Recipient
-from .comparison import CLEANING, IRREGULAR, RUN_IN, STATED, STRADDLING, UNREPLICATED
+from .comparison import CLEANING, CONFOUNDED, IRREGULAR, RUN_IN, STATED, STRADDLING, UNREPLICATED
 
 RECORD_FILE, POINTS_FILE = "comparison.json", "points.gpkg"
 Record = dict[str, Any]
@@ -42,6 +42,7 @@ _DOUBTS = {
     UNREPLICATED: "a treatment or the control lies in one piece only",
     IRREGULAR: "the treatments follow the ground, as soils and variable-rate maps do",
     STATED: "the treatments were not laid out as a trial",
+    CONFOUNDED: "a treatment and the control were cut by different machines or on different days",
 }
 _LEFT_OUT = {
     CLEANING: "as faulty",
@@ -74,11 +75,29 @@ def caveats(record: Record) -> list[str]:
         names = [effect["treatment"] for effect in record["effects"] if effect["doubt"] == doubt]
         if names:
             which = "" if len(names) == len(record["effects"]) else f" for {some(names, 6)}"
+            cause = "The machine or the day" if doubt == CONFOUNDED else "The ground itself"
             found.append(
                 f"This is an observation{which}, not an experiment: {reason}. "
-                "The ground itself may have made the difference."
+                f"{cause} may have made the difference."
             )
     return found
+
+
+def answers(record: Record, units: DisplayUnits) -> list[str]:
+    """The findings as lines for the log."""
+    lines = []
+    for effect in record["effects"]:
+        difference, span = _difference(effect, units)
+        line = f"{effect['treatment']} against {record['control']}: {difference} {units.unit}"
+        line += f" (90% interval: {span})"
+        if record["price"] is not None:
+            value, span = _value(effect)
+            line += f", net value {value} per {units.area_unit} ({span})"
+        lines.append(f"{line}.")
+    if record["optimum"] is not None:
+        rate, span, end = _optimum(record, record["control_rate"])
+        lines.append(f"Most profitable rate: {rate}{end} (90% interval: {span}).")
+    return lines
 
 
 def comparison_section(folder: Path, unit: str | None = None) -> Section:
@@ -108,17 +127,27 @@ def _headlines(record: Record, units: DisplayUnits) -> list[Headline]:
         Headline("Smallest detectable difference", amount("detectable"), "found 4 times in 5"),
     ]
     if record["optimum"] is not None:
-        rate, span = _optimum(record)
-        headlines.append(Headline("Most profitable rate", rate, f"90% interval: {span}"))
+        rate, span, end = _optimum(record, record["control_rate"])
+        headlines.append(Headline(f"Most profitable rate{end}", rate, f"90% interval: {span}"))
     return headlines
 
 
-def _optimum(part: Record) -> tuple[str, str]:
+def _optimum(part: Record, control_rate: float) -> tuple[str, str, str]:
+    """The rate, its interval, and a remark if it is an end of the tested range."""
     rate, lower, upper = (
         f"{float(format(part['response'][name], '.3g')):,.12g}"
         for name in ("optimum", "lower", "upper")
     )
-    return rate, f"{lower} – {upper}"
+    tested = [control_rate, *(effect["rate"] for effect in part["effects"])]
+    ends = {min(tested): ", the lowest tested", max(tested): ", the highest tested"}
+    return rate, f"{lower} – {upper}", ends.get(part["response"]["optimum"], "")
+
+
+def _value(effect: Record) -> list[str]:
+    value, lower, upper = (
+        money_text(effect[f"value{end}"], signed=True) for end in ("", "_lower", "_upper")
+    )
+    return [value, f"{lower} to {upper}"]
 
 
 def _difference(effect: Record, units: DisplayUnits) -> list[str]:
@@ -136,22 +165,20 @@ def _table(record: Record, units: DisplayUnits, area_unit: str) -> Table:
     rows = [[f"{record['control']} (control)", record["control_plots"], *[None] * len(header[2:])]]
     for effect in record["effects"]:
         rows.append([effect["treatment"], effect["plots"], *_difference(effect, units)])
-        if is_priced:
-            value, lower, upper = (
-                money_text(effect[f"value{end}"], signed=True) for end in ("", "_lower", "_upper")
-            )
-            rows[-1] += [value, f"{lower} to {upper}"]
+        rows[-1] += _value(effect) if is_priced else []
     caption = "Where an interval includes zero, the data do not show a difference."
     return Table(header, rows, caption=caption)
 
 
 def _zone_table(record: Record, units: DisplayUnits) -> Table:
     if record["optimum"] is not None:
-        rows = [
-            [zone["zone"], units.yield_text(zone["control_yield"])]
-            + (list(_optimum(zone)) if zone["response"] else [None, None])
-            for zone in record["zones"]
-        ]
+        rows = []
+        for zone in record["zones"]:
+            best: list[str | None] = [None, None]
+            if zone["response"]:
+                rate, span, end = _optimum(zone, record["control_rate"])
+                best = [rate + end, span]
+            rows.append([zone["zone"], units.yield_text(zone["control_yield"]), *best])
         return Table(["Zone", f"Control, {units.unit}", "Best rate", "90% interval"], rows)
     rows = [
         [zone["zone"], effect["treatment"], effect["plots"], *_difference(effect, units)]
@@ -173,7 +200,9 @@ def _method(record: Record, priced: DisplayUnits) -> str:
         prices = f"Values are at {record['price']:,.12g} per {priced.amount_unit}"
         if record["input_price"] is not None:
             prices += f" and {record['input_price']:,.12g} per unit applied"
-        sentences.append(f"{prices}, net of the costs that were given.")
+        if costs := record.get("costs"):
+            prices += f", net of these costs per {priced.area_unit}: {', '.join(costs)}"
+        sentences.append(f"{prices}.")
     sentences.append("The results hold for this field and season.")
     return " ".join(sentences)
 

@@ -27,7 +27,7 @@ from ..prices import amounts_by_name
 from ..provenance import Provenance
 from ..treatments import NONE, Treatments
 from .comparison import Comparison, Findings
-from .page import POINTS_FILE, RECORD_FILE, caveats, comparison_section
+from .page import POINTS_FILE, RECORD_FILE, answers, caveats, comparison_section
 
 REPORT_FILE, TABLE_FILE = "report.pdf", "effects.xlsx"
 
@@ -64,10 +64,10 @@ def write_comparison(
     per_tonne = None if price is None else price * units.per_tonne_per_hectare
     per_rate = input_price and input_price * treatments.coverage.per_area(units.area_unit)
     spent = _costs(treatments, costs, per_rate)
-    ratio = per_rate / per_tonne if per_tonne and per_rate is not None else None
+    in_tonnes = spent / per_tonne if per_tonne and per_rate is not None else None
 
     def describe(among: np.ndarray | None = None) -> dict[str, Any]:
-        findings = comparison.findings(as_rates=is_rate, ratio=ratio, among=among)
+        findings = comparison.findings(as_rates=is_rate, costs=in_tonnes, among=among)
         return _describe(findings, comparison, per_tonne, spent)
 
     whole, by_zone = describe(), []
@@ -96,9 +96,11 @@ def write_comparison(
     ground = reproject(ground, subject.crs, LON_LAT)
     record = result | vars(subject) | {"crop": subject.crop.name, "made": date.today()}
     record |= {"by": treatments.coverage.values.name, "names": treatments.names}
-    record |= {"unit": unit, "price": price, "input_price": input_price}
+    record |= {"unit": unit, "price": price, "input_price": input_price, "costs": list(costs)}
     record |= {"control_rate": treatments.amounts and treatments.amounts[comparison.control]}
     record["provenance"] = asdict(Provenance.of(ground, subject.client, [subject.year], holdings))
+    for line in answers(record, units):
+        progress.info(line)
     for caveat in caveats(record):
         progress.warn(caveat)
 

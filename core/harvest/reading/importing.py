@@ -67,14 +67,14 @@ def read_harvest(
             raise fault
         progress.warn(f"{fault} That task is left out.")
     if year is not None:
-        logs = _select(logs, [_years(log) for log in logs], year, "year")
+        logs = _select(logs, [_years(log) for log in logs], year, kind.year_parameter)
     if field is not None:
         fields = [log.frame["field"].str.casefold() for log in logs]
         logs = _select(logs, fields, field.casefold(), "field")
     points = join_logs(logs)
     for item in _evidence(logs):
         progress.info(str(item))
-    _warn_about(logs, _names(points, "crop"))
+    _warn_about(logs, _names(points, "crop"), kind.year_parameter)
     return points, logs
 
 
@@ -104,7 +104,7 @@ def _evidence(logs: Sequence[Log]) -> list[ColumnEvidence]:
     return list(dict.fromkeys(evidence))
 
 
-def _warn_about(logs: Sequence[Log], crop_names: list[str]) -> None:
+def _warn_about(logs: Sequence[Log], crop_names: list[str], year_parameter: str) -> None:
     for warning in dict.fromkeys(warning for log in logs for warning in log.warnings):
         text, concerned = warning.message, [log.name for log in logs if warning in log.warnings]
         progress.warn(text if len(concerned) == len(logs) else f"{', '.join(concerned)}: {text}")
@@ -114,5 +114,6 @@ def _warn_about(logs: Sequence[Log], crop_names: list[str]) -> None:
         progress.warn(f"'{unknown[0]}' is not in the crop table. Set `crop`.")
     if len(years := sorted({log.year for log in logs if log.year})) > 1:
         progress.warn(
-            f"The file holds the seasons {', '.join(map(str, years))}. Set `year` to take one."
+            f"The file holds the seasons {', '.join(map(str, years))}. "
+            f"Set `{year_parameter}` to take one."
         )

@@ -74,6 +74,7 @@ class Overrides:
     speed_unit: str | None = None
     mapping: SavedMapping | None = None
     harvest_only: ClassVar[bool] = True
+    year_parameter: ClassVar[str] = "year"
 
     @classmethod
     def from_parameters(cls, **values: Any) -> "Overrides":
@@ -147,6 +148,7 @@ class TrialOverrides(Overrides):
 
     header_width: float | None = None
     extra_columns: Sequence[str] = ()
+    year_parameter = "years"
 
     def extras_among(self, names: Sequence[str]) -> dict[str, str]:
         return {extra: name for extra in self.extra_columns if (name := _find(extra, names))}

@@ -12,6 +12,7 @@ from ...common.units import BUSHELS_PER_ACRE, KILOGRAMS_PER_SECOND, TONNES_PER_H
 from ...tables.values import names
 from . import yield_units
 from .motion import Motion
+from .overrides import TrialOverrides
 from .raw_log import NotALog, RawLog, positive, positive_median, sample
 from .vocabulary import YIELD_ROLES, Column, likely_units
 
@@ -139,9 +140,12 @@ def _read_flow(raw: RawLog, motion: Motion, crop: Crop | None, needed: bool) -> 
     if motion.area_rate is None:
         if not needed:
             return None
+        has_width = isinstance(raw.overrides, TrialOverrides)
         raise InputError(
             f"To turn '{column.name}' into a yield, it needs a swath, and a speed or a time. Name "
-            "them in `columns`, and their units in `length_unit` and `speed_unit`.",
+            "them in `columns`, and their units in `length_unit` and `speed_unit`."
+            + " If no column holds the swath, set `header_width`."
+            * has_width,
             needs=("columns", "length_unit", "speed_unit"),
         )
     per_area = 10 * raw.numbers(column) / motion.area_rate

@@ -1,5 +1,7 @@
 """Simulated trials: 24 lanes of 6 m, with a true yield that is known everywhere."""
 
+import re
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -138,6 +140,7 @@ def test_rates_per_acre_are_paid_for_on_the_whole_hectare(compare, tmp_path):
         ({"by": "machine"}, "have one 'machine': A"),
         ({"costs": "check=3"}, "need the crop's `price`"),
         ({"price": 200, "input_price": 1}, "needs rates"),
+        ({"delay": 10}, "corrected by cleaning"),
         ({"run_in": 200}, "keep enough points"),
     ],
 )
@@ -221,3 +224,43 @@ def test_all_sections_of_a_straddling_header_are_left_out(compare, tmp_path):
     treatments = write_polygons(tmp_path / "halves.gpkg", shapes, CRS, treatment=["a", "b"])
     result = compare(sections, treatments=treatments, clean=False)
     assert result["left_out"]["straddling"] == pytest.approx(3 * 200, abs=6)
+
+
+def test_a_log_of_only_the_treated_strips_is_compared_with_the_rest(compare, tmp_path):
+    place = (CORNER + np.arange(0, 300, 4) + 1j * np.arange(6, 144, 12)[ORDER > 0, None]).ravel()
+    columns = {"rate": np.random.default_rng(0).normal(150, 2, len(place)), "Swath (m)": 12}
+    spread = gpd.GeoDataFrame(columns, geometry=gpd.points_from_xy(place.real, place.imag), crs=CRS)
+    spread.to_file(path := tmp_path / "spreader.gpkg")
+    given = {"treatments": path, "by": "rate", "clean": False}
+    result = compare(log(with_effect(0.5)), **given)
+    (effect,) = result["effects"]
+    assert (result["control"], effect["treatment"]) == ("Outside", "150")
+    assert effect["difference"] == pytest.approx(0.5, abs=0.08)
+    pd.concat([spread.assign(Date=day) for day in ("2023-04-01", "2023-05-01")]).to_file(path)
+    with pytest.raises(InputError, match="several applications"):
+        compare(log(patchy), **given)
+
+
+def test_a_treatment_that_one_combine_cut_alone_is_no_experiment(compare):
+    treated = ORDER[np.arange(24) // 2] > 0
+    first = log(patchy, lanes=np.flatnonzero(~treated))
+    second = log(patchy, lanes=np.flatnonzero(treated), gain=1.06).assign(machine="B")
+    result = compare(together(first, second), clean=False)
+    assert (result["is_experiment"], result["effects"][0]["doubt"]) == (False, "confounded")
+    assert "different machines" in pdf_text(result["pdf"])
+
+
+@pytest.mark.parametrize(("fixed", "optimum"), [(50, 125), (400, 0)])
+def test_the_optimum_is_net_of_fixed_costs(compare, tmp_path, caplog, fixed, optimum):
+    rates = np.array([0, 120, 60, 180, 120, 0, 180, 60, 0, 180, 120, 60]) * 1.0000123
+    points = log(lambda place: 6 + np.polyval([-0.0001, 0.03, 0], rates[strip_of(place)]))
+    given = {"treatments": strips(tmp_path / "n.gpkg", rates), "price": 200, "input_price": 1}
+    with caplog.at_level("INFO", "yieldsat"):
+        costs = [f"{rate}={fixed}" for rate in (60, 120, 180)]
+        result = compare(points, costs=costs, clean=False, **given)
+    ends = [result["response"][name] for name in ("lower", "optimum", "upper")]
+    assert ends == pytest.approx([optimum] * 3, abs=10)
+    assert re.search(r"120 against 0: \+2\.\d+ t/ha \(90% interval: .+ net value", caplog.text)
+    text = pdf_text(result["pdf"])
+    assert f"60={fixed}" in text
+    assert ("lowest tested" in text.lower()) == (optimum == 0)

@@ -59,3 +59,9 @@ def test_logged_rates_fall_into_the_trials_five_targets(shared_data, tmp_path):
     rates = [effect["rate"] for effect in result["effects"]]
     assert rates == pytest.approx([900, 1100, 1450, 1600], abs=5)
     assert result["is_experiment"]
+
+
+def test_a_log_without_a_swath_asks_for_the_header_width(shared_data, tmp_path):
+    path = shared_data / "trials" / "gartner" / "gartner.corn.txt"
+    with pytest.raises(ValueError, match="set `header_width`"):
+        yieldsat.compare_yield(path, columns="flow=mass", by="elev", output=tmp_path)
