@@ -92,7 +92,11 @@ def test_virtual_fields_and_an_assigned_crs_are_used(points, run):
 
 def test_a_merged_layer_with_repeated_ids_is_written(points, run, folder):
     merged = points.materialize(QgsFeatureRequest())
-    merged.dataProvider().addFeatures(list(points.getFeatures()))
+    neighbours = list(points.getFeatures())
+    for feature in neighbours:  # On the same spots they would be repeats, and count once.
+        (geometry := feature.geometry()).translate(0, points.extent().height() * 1.1)
+        feature.setGeometry(geometry)
+    merged.dataProvider().addFeatures(neighbours)
     path = run("scale_dry_yield", INPUT=merged, OUTPUT=str(folder / "dry.gpkg"))["OUTPUT"]
     assert QgsVectorLayer(path).featureCount() == 600
 

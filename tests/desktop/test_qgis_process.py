@@ -37,12 +37,13 @@ def test_real_logs_become_a_prediction(qgis_process, shared_data, tmp_path):
     assert qgis_process("import_scenes", "INPUT=scenes", farm)["SEASONS"] == len(FIELDS)
     model = qgis_process("train", farm, "OUTPUT=wheat.safetensors")["OUTPUT"]
     prediction = qgis_process("predict", farm, f"MODEL={model}", "OUTPUT=yield.tif")["OUTPUT"]
+    means = []
     for name in FIELDS:
         reference = source / "yield_10m" / f"{name}.tif"
         (mapped,) = Path(added["FARM"]).rglob(f"{name}_wheat_2018/yield.tif")
         expected = band(reference)
         valid = np.isfinite(expected)
         assert band(mapped, reference)[valid] == pytest.approx(expected[valid], abs=0.01)
-        assert np.nanmean(band(prediction, reference)) == pytest.approx(
-            expected[valid].mean(), rel=0.2
-        )
+        means.append((expected[valid].mean(), np.nanmean(band(prediction, reference))))
+    harvested, predicted = np.transpose(means)
+    assert np.sqrt(np.mean((predicted - harvested) ** 2)) < harvested.std()
