@@ -46,6 +46,12 @@ def log(truth, **settings):
     return harvest(truth, **{"lanes": range(24)} | settings)
 
 
+def test_a_given_delay_is_used(compare):
+    result = compare(log(patchy), delay=10, run_in=0)
+    moved = gpd.read_file(result["points"])["dry_yield"]
+    assert not moved.equals(gpd.read_file(compare(log(patchy), run_in=0)["points"])["dry_yield"])
+
+
 def test_an_effect_is_found_in_a_raw_log_and_valued(compare):
     result = compare(log(with_effect(0.5), delay=10), price=200, costs="=fungicide=40")
     (effect,) = result["effects"]
