@@ -351,7 +351,7 @@ FIELD_REPORT = Tool(
             "client",
             Kind.TEXT,
             "Client",
-            "The name on the report. Where the farm or the boundaries hold several clients, it "
+            "The name on the report. Where the farm or the boundaries name clients, it "
             "must be one of them, unless `regions` picks them.",
         ),
         _optional(

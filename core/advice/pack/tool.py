@@ -132,7 +132,8 @@ def _of_one_client(
     present = {name_key(item.region or NO_CLIENT): item.region or NO_CLIENT for item in items}
     is_known = bool(client) and name_key(client) in present
     regions = filters["regions"] or ([client] if is_known else [])
-    if not regions and len(present) > 1:
+    names_nobody = bool(client) and not is_known and set(present.values()) != {NO_CLIENT}
+    if not regions and (len(present) > 1 or names_nobody):
         names = ", ".join(sorted(present.values())[:20])
         raise InputError(f"A pack is for one client. Set `client` to one of: {names}.")
     chosen = select_seasons(items, regions=regions, countries=filters["countries"])

@@ -102,3 +102,9 @@ def test_ground_that_was_sown_again_stays_so_when_the_logs_come(
         assert [area for *_, area in holdings(farm)] == expected
     corn = next(season for season in seasons_of(farm).values() if season.crop == "corn")
     assert corn.seeding_date == date(2025, 4, 25)
+
+
+def test_a_former_tenants_pack_does_not_show_the_only_client_that_is_left(farm, log, tmp_path):
+    add(log("a.csv", 2023, Client="Huber"), farm)
+    with pytest.raises(InputError, match="one of: Huber"):
+        yieldsat.field_report(farm, client="Meier", output=tmp_path / "pack")
