@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from ..common.units import YIELD_UNITS
-from .advice import BOUNDARIES, CROP, INPUT_MOISTURE, INPUT_UNIT, TRADE_MOISTURE
+from .advice import BOUNDARIES, CROP, INPUT_MOISTURE, INPUT_UNIT
 from .conditions import empty, given
 from .declaration import Kind, Parameter, Result, Tool, only
 from .importing import OVERRIDES
+from .pack import TRADE_MOISTURE
 from .shared import FARM, farm_filters
 
 _optional = partial(Parameter, optional=True)

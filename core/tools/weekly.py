@@ -1,10 +1,10 @@
 """The tool of the weekly routine."""
 
-from .advice import PACK_STYLE
 from .conditions import given
 from .declaration import Kind, Parameter, Result, Tool, only
 from .imagery import CATALOGUE
 from .model import DEVICE, LEVEL, MODEL_SUFFIX
+from .pack import PACK_STYLE
 from .shared import FARM, SEASON_FILTERS
 
 UPDATE_FARM = Tool(
