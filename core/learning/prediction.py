@@ -40,7 +40,8 @@ LEVEL = 0.9
 FEW_SCENES = 4
 # Shares of a field's pixels from which it is flagged.
 UNSEEN_SHARE, NOVEL_SHARE = 0.05, 0.25
-NO_SCENE = "no clear scene, so the forecast does not see this season. Run {tool}"
+NO_SCENE = "no clear scene, so the forecast does not see this season. Run download_eo"
+LOST_HARVEST = "its harvest of {year} is left out as lost: check that the total is complete"
 NO_MODEL = "Give `typical_yield`, or predict without `model`."
 
 
@@ -137,7 +138,7 @@ def predict_season(
         if estimate and np.isnan(forecast.margin)
         else []
     )
-    alerts += [] if len(scenes) else [Remark(NO_SCENE.format(tool=_fetcher(season)), "no_scene")]
+    alerts += [] if len(scenes) else [Remark(NO_SCENE, "no_scene")]
     validation = estimate.validation if estimate and not forecast.level else None
     summary: dict[str, Any] = {
         "model": learner.config.model if learner else model and "totals",
@@ -158,6 +159,10 @@ def predict_season(
             *_model_flags(model, season, validation),
             *alerts,
             *forecast.flags,
+            *(
+                Remark(LOST_HARVEST.format(year=lost.year), "lost_harvest", year=lost.year)
+                for lost in past.lost_harvests(labelled, forecaster.day)
+            ),
             *(seeding_flags(curve, season.seeding_date) if season.seeding_assumed else ()),
             *crop_flags(curve, season.crop, expected, development),
             *_imagery_flags(forecast, scenes, day or season.harvest_date, int(field.mask.sum())),
@@ -217,11 +222,6 @@ def does_without(learner: Model, season: Season, typical_yield: float | None) ->
     return bool(season.typical_yield or typical_yield or season.crop in learner.track_record.crops)
 
 
-def _fetcher(season: Season) -> str:
-    """What gets its imagery. `update_farm` fetches least, but only for standing crops."""
-    return "download_eo" if season.harvest_date or season.has("sentinel2") else "update_farm"
-
-
 def _refusal(learner: Model | None, season: Season, day: date | None) -> InputError:
     if not learner:
         return InputError(
@@ -231,7 +231,7 @@ def _refusal(learner: Model | None, season: Season, day: date | None) -> InputEr
             needs=("typical_yield",),
         )
     if not season.has("sentinel2"):
-        return InputError(f"It has no imagery. Run {_fetcher(season)} or import_scenes.")
+        return InputError("It has no imagery. Run download_eo or import_scenes.")
     return InputError(
         f"It has no clear scene from seeding on {season.seeding_date} to {day or 'harvest'}, "
         "or none before the crop was far advanced."

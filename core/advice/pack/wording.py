@@ -57,6 +57,7 @@ FLAGS = {
     "short_past": tr_noop("Few past years of this crop are known, so the interval is a rough one."),
     "thin_canopy": tr_noop("The crop is far thinner than usual. Check that it is standing."),
     "bare_ground": tr_noop("Part of the field is bare or very thin, which lowers the prediction."),
+    "lost_harvest": tr_noop("The harvest of {year} was so small that the prediction ignores it."),
     "unseen_year": tr_noop(
         "Without images of earlier years, the prediction cannot tell a poor year from a good one."
     ),
@@ -165,6 +166,7 @@ def _source(data: Data, units: ReportUnits) -> str:
 def _values(data: Data, units: ReportUnits) -> dict[str, str]:
     return {
         "day": day_text(data["day"]) if "day" in data else "",
+        "year": str(data.get("year", "")),
         "share": percent(data.get("share", 0)),
         "change": percent(data.get("change", 0), signed=True),
         "amount": units.yield_with_unit(data.get("t_ha", 0)),

@@ -279,7 +279,8 @@ class Forecaster:
                     text += f" ({same or 'none'} of {self.season.crop})"
                 counts = {"count": level.of_field, "other_crops": level.of_other_crops}
                 sources.append(Remark(text, "harvests", **counts))
-            if not level.typical_yield and (self.model or len(level.used) > level.of_field):
+            on_ground = level.of_field + len(self.past.lost_harvests(self.season, self.day))
+            if not level.typical_yield and (self.model or len(level.used) > on_ground):
                 text = f"the {'model' if self.model else 'client'}'s other harvests"
                 sources.append(Remark(text, "other_harvests"))
             if level.level.has_canopy and level.level.sees_year:

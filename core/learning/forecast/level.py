@@ -74,7 +74,10 @@ class LevelModel:
     """Fitted on the observations that have a yield. It predicts the others."""
 
     def __init__(self, observations: Sequence[Observation]) -> None:
-        self._observations = observations = _without_lost_harvests(observations)
+        lost = lost_harvests(observations)
+        self._observations = observations = [
+            replace(row, mean_yield=np.nan) if row in lost else row for row in observations
+        ]
         yields = np.array([row.mean_yield for row in observations])
         known, crops = np.isfinite(yields), np.array([row.crop for row in observations])
         self.averages = {
@@ -184,8 +187,8 @@ class LevelModel:
         return Level(float(unit * mean), float(mean / usual), self._weights, deviations, *seen)
 
 
-def _without_lost_harvests(observations: Sequence[Observation]) -> list[Observation]:
-    """A lost harvest says nothing of a field's usual level, so its yield becomes unknown."""
+def lost_harvests(observations: Sequence[Observation]) -> set[Observation]:
+    """Those whose yield is so low that it says nothing of their field's usual level."""
     peers: dict[tuple[object, ...], list[float]] = defaultdict(list)
     known = [row for row in observations if row.mean_yield > 0]
     for row in known:
@@ -198,8 +201,7 @@ def _without_lost_harvests(observations: Sequence[Observation]) -> list[Observat
         shares[row] = row.mean_yield / medians[key if len(peers[key]) >= FEWEST_PEERS else key[:2]]
         by_field[row.field_id].append(shares[row])
     best = {name: min(max(found), 1) if found[1:] else 1 for name, found in by_field.items()}
-    lost = {row for row in known if shares[row] < LOST_HARVEST * best[row.field_id]}
-    return [replace(row, mean_yield=np.nan) if row in lost else row for row in observations]
+    return {row for row in known if shares[row] < LOST_HARVEST * best[row.field_id]}
 
 
 def _client_averages(observations: Sequence[Observation]) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,7 @@ from .cache import PastCache
 from .canopy import development_of, lead_of, usual_curves
 from .level import Level, LevelModel
 from .records import Reading, SeasonRecord, reading_of, record_of
-from .track_record import fit_levels
+from .track_record import fit_levels, lost_among
 
 # Varieties and management change, so older years say little.
 MEMORY_YEARS = 10
@@ -77,6 +77,7 @@ class Past:
         self._usual = lru_cache(maxsize=256)(
             lambda client, year, day: usual_curves(self._seen(client, year, day, False)[0], year)
         )
+        self._lost = lru_cache(maxsize=256)(lambda *key: lost_among(self._seen(*key)[2]))
         self._client_digest = lru_cache(maxsize=None)(self._client_digest_uncached)
         self._record_digest = lru_cache(maxsize=None)(_record_digest)
         self._cache = cache
@@ -139,12 +140,20 @@ class Past:
             and self._is_known(other, season.year, day)
         }
 
+    def lost_harvests(self, season: LabelledSeason, day: date) -> list[LabelledSeason]:
+        """The field's past harvests that count neither in its level nor in its own average."""
+        lost = self._lost(self._client(season), season.year, day, False)
+        ground = self.on_ground(season, day) if lost else ()
+        return [other for other in ground if self.record(other) in lost]
+
     def own_average(self, season: LabelledSeason, day: date) -> float | None:
         """The mean of the field's past yields of this crop, which its farmer has for free."""
+        lost = self.lost_harvests(season, day)
         past = [
             (mean * share, share)
             for other, share in self.on_ground(season, day).items()
             if other.crop == season.crop and (mean := self.record(other).mean_yield)
+            if other not in lost
         ]
         return float(np.divide(*np.sum(past, axis=0))) if past else None
 
@@ -174,9 +183,11 @@ class Past:
         ground, lead = self.on_ground(season, day), lead_of(self.record(season), day)
         model, rows, known = self._fit(self._client(season), season.year, day, lead, hindsight)
         row = rows[season.id]
-        harvested = [other for other in ground if self.record(other).mean_yield]
+        lost = self._lost(self._client(season), season.year, day, hindsight)
+        weighed = (other for other in ground if self.record(other).mean_yield)
+        harvested = [other for other in weighed if self.record(other) not in lost]
         shares = {other.ground: ground[other] for other in reversed(harvested)}
-        in_model = (record for record in known if record.field_id == season.ground)
+        in_model = (row for row in known if row.field_id == season.ground and row not in lost)
         harvests = {(other.year, other.crop) for other in harvested or in_model}
         of_field, others = len(harvests), sum(crop != season.crop for _, crop in harvests)
         of_crop = {record.year for record in known if record.crop == season.crop}

@@ -14,7 +14,7 @@ from ..data.splits import group_by
 from ..data.training_set import MIN_YEARS
 from ..evaluation.metrics import MIN_GAIN
 from .canopy import SHORTEST_LEAD, canopies
-from .level import LevelModel, Observation
+from .level import LevelModel, Observation, lost_harvests
 from .records import SeasonRecord, record_of
 
 FIELD_FOLDS = 5
@@ -32,20 +32,26 @@ def fit_levels(
 ) -> LevelModel:
     """Its rows are in the order of `seen_until`. Only the yields of the `known` seasons count."""
     canopy = canopies(seen_until, year, lead)
-    return LevelModel(
-        [
-            Observation(
-                record.crop,
-                record.kind,
-                record.year,
-                name_key(record.country),
-                name_key(record.client),
-                record.field_id,
-                canopy[record],
-                record.mean_yield if record in known and record.mean_yield else np.nan,
-            )
-            for record in seen_until
-        ]
+    return LevelModel([_observation(row, canopy[row], row in known) for row in seen_until])
+
+
+def lost_among(records: Collection[SeasonRecord]) -> set[SeasonRecord]:
+    """The harvests that the level model leaves out. No past average counts them either."""
+    rows = {record: _observation(record, 0.0, True) for record in records}
+    lost = lost_harvests([*rows.values()])
+    return {record for record, row in rows.items() if row in lost}
+
+
+def _observation(record: SeasonRecord, canopy: float, is_known: bool) -> Observation:
+    return Observation(
+        record.crop,
+        record.kind,
+        record.year,
+        name_key(record.country),
+        name_key(record.client),
+        record.field_id,
+        canopy,
+        record.mean_yield if is_known and record.mean_yield else np.nan,
     )
 
 
@@ -155,6 +161,7 @@ def _measure_skill(
         seen_until = {record: date.fromordinal(record.due - lead) for record in held}
         seen_until |= {record: date.max for record in records if record in known}
         levels = fit_levels(seen_until, known, held[0].year, max(lead, SHORTEST_LEAD))
+        known -= lost_among(known)
         pasts = group_by(
             filter(known.__contains__, records), lambda record: (record.field_id, record.crop)
         )
