@@ -5,12 +5,12 @@
     claims/     for each copy of the plugin, its requirements
     leases/     a lock for each running use of a b- folder
     pythons/    the interpreters that uv fetched
+    farms/      where the farms lie that zones were drawn from
     uv/         uv and its downloads, until a set-up succeeds
 
 Other releases of the plugin tidy this folder too, so these names and their meaning must stay.
 """
 
-import os
 import secrets
 import shutil
 import sys
@@ -19,19 +19,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from qgis.PyQt.QtCore import QLockFile, QStandardPaths
+from qgis.PyQt.QtCore import QLockFile
 
 from ..core.common.errors import InputError, OutputError
 from ..core.common.files import fingerprint, read_json, write_json
+from ..core.common.paths import data_folder
 from .errors import BackendError
-
-PARENT_VARIABLE = "YIELDSAT_DATA_HOME"
 
 
 def root() -> Path:
     """The folder of backends. Unlike a profile, it does not roam, and QGIS 4 does not copy it."""
-    local = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-    return Path(os.environ.get(PARENT_VARIABLE) or local).absolute() / "yieldsat"
+    return data_folder()
 
 
 def new_folder() -> Path:

@@ -1,4 +1,5 @@
 import importlib
+import os
 import socket
 from pathlib import Path
 
@@ -14,6 +15,15 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_data_folder(tmp_path_factory):
+    """Keep the tests out of the user's own application data."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not os.environ.get("YIELDSAT_DATA_HOME"):
+            patch.setenv("YIELDSAT_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

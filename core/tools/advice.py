@@ -272,7 +272,14 @@ PRESCRIPTION = Tool(
         ),
         _optional("minimum", Kind.NUMBER, "Lowest rate", "No rate is lower.", minimum=0),
         _optional("maximum", Kind.NUMBER, "Highest rate", "No rate is higher.", minimum=1e-9),
-        _optional("step", Kind.NUMBER, "Step", "Every rate is a multiple of it.", minimum=1e-6),
+        _optional(
+            "step",
+            Kind.NUMBER,
+            "Step",
+            "Every rate is a multiple of it. Empty keeps your own rates as they are, and rounds "
+            "computed ones to about three digits for zones and two for cells.",
+            minimum=1e-6,
+        ),
         _optional(
             "total",
             Kind.NUMBER,
@@ -285,8 +292,8 @@ PRESCRIPTION = Tool(
             "client",
             Kind.TEXT,
             "Client",
-            "The customer and farm on the terminal. Where the zones or boundaries name their "
-            "clients, only this one's fields get rates.",
+            "The customer and farm on the terminal. Where the zones or boundaries name several "
+            "clients, it must be one of them, and only that one's fields get rates.",
         ),
         _optional(
             "yield_unit",

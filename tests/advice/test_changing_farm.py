@@ -101,6 +101,8 @@ def test_zones_are_refused_once_the_outline_or_the_client_has_changed(farm, chan
 def test_a_prescription_holds_only_its_clients_fields(farm):
     harvest(farm, 2023, WEST, EAST, RIVAL)
     zones_of(farm)
+    with pytest.raises(InputError, match="Set `client` to one of: A, B"):
+        spread(farm)
     result = spread(farm, client="a")
     assert {row["field"] for row in result["summary"]} == {"West", "East"}
     for path in filter(lambda path: path.is_file(), result["output"].rglob("*")):
@@ -108,14 +110,24 @@ def test_a_prescription_holds_only_its_clients_fields(farm):
     zones_of(farm, regions="B")
     with pytest.raises(InputError, match="no field of `zones` is A's"):
         spread(farm, client="A")
+    alone = yieldsat.prescription(zones=farm.parent / "zones.gpkg", total=9, output=farm.parent / "b")
+    assert '<CTR A="CTR1" B="B"' in (alone["output"] / "TASKDATA/TASKDATA.XML").read_text("utf-8")
+
+
+def test_zones_do_not_say_where_the_farm_lies_on_this_computer(farm, monkeypatch):
+    harvest(farm, 2022, WEST)
+    assert farm.parent.name.encode() not in zones_of(farm)["output"].read_bytes()
+    monkeypatch.setenv("YIELDSAT_DATA_HOME", str(farm.parent / "another computer"))
+    assert spread(farm)["area_ha"] == pytest.approx(1, rel=1e-3)
 
 
 def test_a_raster_of_several_clients_never_goes_out_under_one_name(farm, tmp_path):
     harvest(farm, 2023, EAST, RIVAL)
     raster = zones_of(farm, productivity=tmp_path / "all.tif")["productivity"]
     given = {"input": raster, "client": "A", "total": 100, "output": tmp_path / "cells"}
-    with pytest.raises(InputError, match="several clients"):
-        yieldsat.prescription(**given)
+    for unclear in (given, given | {"client": None}):
+        with pytest.raises(InputError, match="several clients"):
+            yieldsat.prescription(**unclear)
     result = yieldsat.prescription(**given, boundaries=draw(farm, EAST, RIVAL))
     assert [row["field"] for row in result["summary"]] == ["East"]
     yieldsat.yield_zones(raster, output=tmp_path / "zones.gpkg")

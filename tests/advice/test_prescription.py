@@ -166,6 +166,12 @@ def test_removal_in_pounds_per_bushel(prescribe, tmp_path):
     assert results["product_total"] == pytest.approx(70 * 6 * 2.47105, rel=1e-5)
 
 
+def test_computed_rates_are_rounded_and_typed_ones_are_not(prescribe, zones):
+    computed, _ = prescribe(zones=zones, removal=8, content=23, yield_goal=8)
+    assert computed["rate"].tolist() == [167, 250, 334]
+    assert prescribe(zones=zones, rates="167.25,250,334")[0]["rate"].min() == 167.25
+
+
 def test_removal_by_zone(prescribe, zones, tmp_path):
     assert prescribe(zones=zones, removal=10, yield_goal=8)[0]["rate"].tolist() == [48, 72, 96]
     source = write_map(tmp_path / "yield.tif", stripes(4, 5, 7, 8, 9, 10).T)

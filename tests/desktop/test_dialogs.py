@@ -70,7 +70,7 @@ def inputs(session_plugin, tmp_path_factory):
         "distribute_total": farm | {"YEARS": "2024"},
         "update_farm": farm | {"AS_OF": "2025-06-15"},
         "yield_zones": farm,
-        "prescription": {"ZONES": zones, "TOTAL": 900},
+        "prescription": {"ZONES": zones, "TOTAL": 900, "CLIENT": "Region 1"},
         "compare_yield": {"INPUT": log, "TREATMENTS": zones, "BY": "zone"},
         "profit_map": farm | {"YEARS": "2024", "PRICE": "2024=200", "COSTS": "1200"},
     }
@@ -213,7 +213,7 @@ def test_a_crs_outlives_the_thread_of_the_run(press_run, project, tmp_path):
 
 
 def test_kept_symbology_draws_values_that_are_new(inputs, press_run, project, tmp_path):
-    parameters = {"ZONES": inputs["prescription"]["ZONES"], "OUTPUT": str(tmp_path / "rx")}
+    parameters = inputs["prescription"] | {"TOTAL": None, "OUTPUT": str(tmp_path / "rx")}
     press_run("prescription", parameters | {"RATES": "50, 60, 70"})
     (layer,) = project.mapLayers().values()
     layer.renderer().updateCategoryLabel(2, "Mine")

@@ -92,7 +92,12 @@ class Prescription:
 
 
 def prescribe(
-    demands: Sequence[Demand], unit: RateUnit, limits: RateLimits, total: float | None
+    demands: Sequence[Demand],
+    unit: RateUnit,
+    limits: RateLimits,
+    total: float | None,
+    *,
+    typed: bool,
 ) -> list[Prescription]:
     """Solve the rates of all fields together, since they share the `total`."""
     wanted = np.concatenate([demand.rates for demand in demands])
@@ -101,8 +106,9 @@ def prescribe(
     # A zone that is set to nothing, such as a buffer strip, is not raised to the minimum.
     treated = wanted > 0 if zoned and wanted.any() else np.ones(len(wanted), bool)
     rates = np.zeros(len(wanted))
-    # Zones keep the digits that were typed; cells are rounded so that similar neighbours merge.
-    rates[treated] = solve_rates(wanted[treated], areas[treated], limits, total, 5 if zoned else 2)
+    # Typed rates keep their digits. Cells are rounded most, so that similar neighbours merge.
+    digits = 5 if typed else 3 if zoned else 2
+    rates[treated] = solve_rates(wanted[treated], areas[treated], limits, total, digits)
     ends = np.cumsum([len(demand.rates) for demand in demands])
     return [
         Prescription(demand.field, unit, _valid_polygons(demand.patches(share), SPECK_M2))

@@ -13,6 +13,7 @@ from ...common import progress
 from ...common.errors import InputError
 from ...common.grid import Grid
 from ...common.units import RATE_UNITS
+from ...farm.selection import NO_CLIENT
 from ...gis.layer_writer import write_layer
 from ...gis.output_folder import output_folder
 from ...gis.warping import resample
@@ -81,7 +82,7 @@ def prescription(
         if boundaries:
             raise InputError("`zones` have their own outline. Leave `boundaries` empty.")
         layer = ZoneLayer.read(zones)
-        zoned = layer.fields(client)
+        zoned = layer.fields(layer.rows_of(client))
         check_zones([(field, layer.frame.iloc[rows]) for field, rows, _ in zoned])
         if rates or rate_column:
             wanted = layer.values(rate_column) if rate_column else layer.rates(rates, zone_column)
@@ -98,14 +99,15 @@ def prescription(
     else:
         raise InputError("Give `zones`, or a yield map as `input` with `removal` or `total`.")
 
-    rate_maps = prescribe(demands, unit, limits, total)
+    rate_maps = prescribe(demands, unit, limits, total, typed=bool(rates or rate_column))
     served = [(rate_map.field.name, rate_map.field.boundary) for rate_map in rate_maps]
     subject = str([client, product, sorted(name for name, _ in served)])
+    customer = rate_maps[0].field.client or (client != NO_CLIENT and client) or "Client"
     others = "the prescription for another client, product or set of fields"
     with output_folder(output, "prescription", subject, served, others) as folder:
         _write_layers(folder, rate_maps, product)
         write_table(folder / TOTALS_FILE, _totals(rate_maps, product))
-        write_taskdata(folder / "TASKDATA", rate_maps, product, client or "Client", isoxml_version)
+        write_taskdata(folder / "TASKDATA", rate_maps, product, customer, isoxml_version)
     return _results(rate_maps, total) | {"map": output / MAP_FILE}
 
 

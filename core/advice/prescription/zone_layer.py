@@ -46,14 +46,17 @@ class ZoneLayer:
         shapes = np.array([polygon.boundary for polygon in polygons])
         return cls(path, frame, shapes, [polygon.region or "" for polygon in polygons])
 
-    def fields(self, client: str | None) -> list[ZonedField]:
-        """The fields of one client, or all of them."""
+    def rows_of(self, client: str | None) -> list[int]:
+        return of_client(range(len(self.clients)), self.clients.__getitem__, client, "zones")
+
+    def fields(self, chosen: Sequence[int] | None = None) -> list[ZonedField]:
+        """The fields that the chosen rows make up, or all of them."""
         column = find_column(self.frame, "field")
         # A column called "name" labels the zones themselves.
         named = column and column.casefold() not in ("name", "nombre", "nome", "nom")
         names = texts(self.frame, str(column)) if named else [None] * len(self.frame)
         groups = defaultdict(list)
-        for row in of_client(range(len(names)), self.clients.__getitem__, client, "zones"):
+        for row in chosen or range(len(names)):
             groups[names[row] or self.path.stem, self.clients[row]].append(row)
         fields = []
         for (name, _), rows in groups.items():

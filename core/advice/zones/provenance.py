@@ -1,19 +1,21 @@
 """What a farm's zones were made from, so that a prescription can tell when that has changed."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 import shapely
 
 from ...common import progress
-from ...common.errors import InputError
-from ...common.files import fingerprint
+from ...common.errors import InputError, OutputError
+from ...common.files import fingerprint, read_json, write_json
+from ...common.paths import data_folder
 from ...common.text import name_key, some
 from ...farm.forecasts import usable_forecast
 from ...farm.history import History, Holding
 from ...farm.manifest import RECORD
 from ...farm.overlap import SpatialIndex, likeness
-from ...farm.store import FARM_FILE, Farm
+from ...farm.store import Farm
 from ..fields import GriddedField
 
 FARM_COLUMN, DIGEST_COLUMN = "source", "made_from"
@@ -22,7 +24,21 @@ SAME_OUTLINE = 0.95
 
 
 def provenance(history: History, holding: Holding) -> dict[str, str]:
-    """The attributes that tie a field's zones to its outline, its client and its maps."""
+    """The attributes that tie a field's zones to its farm, outline, client and maps."""
+    folder = str(holding.season.folder.parent)
+    # Zones go to clients, so they hold only a key, and the path stays on this computer.
+    key = fingerprint(folder)
+    with suppress(OutputError, OSError):
+        if not _note_of(key).exists():
+            write_json(_note_of(key), folder)
+    return {FARM_COLUMN: key, DIGEST_COLUMN: _digest(history, holding)}
+
+
+def _note_of(key: str) -> Path:
+    return data_folder() / "farms" / f"{fingerprint(key)}.json"  # A layer's key may be any text.
+
+
+def _digest(history: History, holding: Holding) -> str:
     maps, seasons = [], history.on_outline(holding.outline)
     is_mapped = any(season.has("yield") for season in seasons)
     for season in seasons:
@@ -33,8 +49,7 @@ def provenance(history: History, holding: Holding) -> dict[str, str]:
             maps.append(fingerprint(forecast.raster))
         elif season.has("sentinel2") and not is_mapped:
             maps.append(fingerprint(season.record("sentinel2"), season.seeding_date))
-    digest = fingerprint(holding.outline.wkb_hex, name_key(holding.season.region), maps)
-    return {FARM_COLUMN: str(holding.season.folder.parent), DIGEST_COLUMN: digest}
+    return fingerprint(holding.outline.wkb_hex, name_key(holding.season.region), maps)
 
 
 def check_zones(fields: list[tuple[GriddedField, pd.DataFrame]]) -> None:
@@ -42,13 +57,18 @@ def check_zones(fields: list[tuple[GriddedField, pd.DataFrame]]) -> None:
     by_farm: dict[str, list[tuple[GriddedField, str]]] = {}
     for field, rows in fields:
         if {FARM_COLUMN, DIGEST_COLUMN} <= set(rows):
-            for farm, digest in rows[[FARM_COLUMN, DIGEST_COLUMN]].dropna().to_numpy()[:1]:
-                by_farm.setdefault(str(farm), []).append((field, digest))
-    for farm, zoned in by_farm.items():
-        if (Path(farm) / FARM_FILE).is_file():
-            _check_against(History(Farm.open(Path(farm)).seasons()), zoned)
+            for key, digest in rows[[FARM_COLUMN, DIGEST_COLUMN]].dropna().to_numpy()[:1]:
+                by_farm.setdefault(str(key), []).append((field, digest))
+    for key, zoned in by_farm.items():
+        try:
+            farm = Farm.open(Path(read_json(_note_of(key))))
+        except (InputError, OSError):
+            progress.info(
+                "The zones were not compared with their farm: it has moved, or they were drawn on "
+                "another computer."
+            )
         else:
-            progress.info(f"The zones were not compared with their farm, as {farm} has moved.")
+            _check_against(History(farm.seasons()), zoned)
 
 
 def _check_against(history: History, zoned: list[tuple[GriddedField, str]]) -> None:
@@ -57,7 +77,7 @@ def _check_against(history: History, zoned: list[tuple[GriddedField, str]]) -> N
     for field, digest in zoned:
         boundary = shapely.make_valid(field.boundary)
         there = index.touching(boundary)
-        if any(provenance(history, holding)[DIGEST_COLUMN] == digest for holding in there):
+        if any(_digest(history, holding) == digest for holding in there):
             continue
         is_same_field = any(
             likeness(boundary, holding.outline) >= SAME_OUTLINE
