@@ -1,5 +1,6 @@
 """Choosing the device that torch computes on, and sharing its threads among tasks."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -36,10 +37,14 @@ def find_device(name: str) -> torch.device:
 
 
 def find_gpu() -> str | None:
-    """The device name of the GPU that torch finds, whether or not it works."""
+    """The device name of a GPU that is worth checking."""
     if torch.cuda.is_available():
         return "cuda"
-    return "mps" if torch.mps.is_available() else None
+    if not torch.mps.is_available():
+        return None
+    # These two read past the end of long matrix products. A check can miss that, since the error
+    # depends on what memory holds.
+    return None if re.search(r"\bM[12]\b", torch.backends.mps.get_name()) else "mps"
 
 
 @cache

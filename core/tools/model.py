@@ -42,8 +42,8 @@ DEVICE = Parameter(
     "device",
     Kind.CHOICE,
     "Device",
-    "auto takes an NVIDIA GPU, then Apple's GPU, then the processor. A GPU is first checked "
-    "against the processor, and is used only if their values agree.",
+    "auto takes an NVIDIA GPU, then Apple's from the M3 on, then the processor. A GPU is first "
+    "checked against the processor, and is used only if their values agree.",
     choices=("auto", "cpu", "cuda", "mps"),
     default="auto",
     advanced=True,
@@ -62,9 +62,8 @@ SPLIT = Parameter(
     "split",
     Kind.CHOICE,
     "Hold out",
-    "field: groups of fields, spread over the clients. year: one year at a time, which measures "
-    "forecast skill. forward: each year from the years before it alone, as in practice. region: "
-    "one client at a time.",
+    "field: groups of fields, spread over the clients. year: one year at a time. forward: each "
+    "year is forecast from earlier years only, as in practice. region: one client at a time.",
     choices=("field", "year", "forward", "region"),
     default="field",
     multiple=True,
@@ -76,7 +75,7 @@ FOLDS = Parameter(
     "How many groups of fields.",
     default=10,
     minimum=2,
-    when=(one_of("split", "field"),),
+    when=(one_of("split", "field", "auto"),),
 )
 CONFIG = (
     Parameter(
@@ -170,12 +169,18 @@ EVALUATE = Tool(
     group="Model",
     title="Evaluate models",
     help="Trains each model once per fold and scores it on the seasons that were held out. Writes "
-    "report.html, metrics.json, predictions.parquet and a layer of the held-out pixels. Run again "
-    "with the same folder, a stopped evaluation goes on from its last finished fold.",
+    "report.html, metrics.json, predictions.parquet and a layer of the held-out pixels. To resume "
+    "a stopped evaluation, run it again with the same folder.",
     parameters=(
         TRAINING_FARM,
         replace(MODEL, label="Models", multiple=True),
-        SPLIT,
+        replace(
+            SPLIT,
+            help=f"{SPLIT.help} auto: forward if `as_of` is set and the farm has the years for it, "
+            "otherwise field.",
+            choices=(*SPLIT.choices, "auto"),
+            default="auto",
+        ),
         FOLDS,
         Parameter(
             "as_of",
@@ -230,8 +235,9 @@ PREDICT = Tool(
     id="predict",
     group="Model",
     title="Predict yield",
-    help="Predicts or forecasts each 10 m pixel of a farm's seasons, or of field boundaries, for "
-    "which it first fetches what the model needs. Pixels, field means and totals get intervals. "
+    help="Predicts or forecasts each 10 m pixel of a farm's seasons, or of field boundaries. "
+    "It first downloads what the boundaries or the farm's standing crops lack. Pixels, field "
+    "means and totals get intervals. "
     "Without a model it forecasts from the client's past harvests, or from a typical yield. "
     "Each season of a farm also keeps its predictions, for the docks and the client pack.",
     parameters=(
@@ -273,7 +279,7 @@ PREDICT = Tool(
             "output",
             Kind.NEW_RASTER,
             "Predicted yield",
-            "Each field's latest season. Bands: yield, lower and upper in t/ha at standard "
+            "Each client's latest crop year. Bands: yield, lower and upper in t/ha at standard "
             "moisture, and novelty, above 1 where the inputs lie outside the training data.",
             style="yield",
         ),
@@ -289,7 +295,7 @@ PREDICT = Tool(
         ),
         LEVEL,
         *(parameter for parameter in SEASON_FILTERS if parameter.name != "labels"),
-        *only(given("input"), CATALOGUE),
+        CATALOGUE,
         *only(given("model"), DEVICE),
         SCHEDULER,
     ),

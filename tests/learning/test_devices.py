@@ -173,6 +173,17 @@ def test_nothing_is_checked_unless_a_gpu_would_be_used(monkeypatch):
         find_device("cuda")
 
 
+@pytest.mark.parametrize(
+    ("chip", "device"), [("Apple M1", "cpu"), ("Apple M2 Max", "cpu"), ("Apple M3 Pro", "mps")]
+)
+def test_apples_first_two_chips_are_not_used_even_if_they_pass(chip, device, monkeypatch):
+    monkeypatch.setattr(device_check, "find_fault", lambda device: "")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends.mps, "get_name", lambda: chip)
+    assert find_device("auto").type == device
+
+
 @pytest.mark.parametrize(("cores", "expected"), [(2, 1), (4, 2)])
 def test_training_spares_a_core_but_tasks_use_all(cores, expected, dataset, monkeypatch):
     monkeypatch.setattr(devices, "_logical_cores", lambda: cores)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...common.errors import InputError
 from .labelled_season import LabelledSeason, count_fields
+from .training_set import MIN_FIELDS
 
 T = TypeVar("T")
 
@@ -40,12 +41,17 @@ def make_folds(dataset: Sequence[LabelledSeason], split: str, count: int, seed: 
     for key in np.unique(keys):
         train, test = list(compress(dataset, keys != key)), list(compress(dataset, keys == key))
         if split == "forward":
-            if not (train := [season for season in train if season.year < key]):
+            train = [season for season in train if season.year < key]
+            if count_fields(train) < MIN_FIELDS:
                 continue
         elif split != "year":
             test_fields = {season.field_id for season in test}
             train = [season for season in train if season.field_id not in test_fields]
         folds.append(Fold(str(key) or "no client", train, test))
+    if not folds:
+        raise InputError(
+            f"No year has {MIN_FIELDS} fields in the years before it. Choose another `split`."
+        )
     return folds
 
 

@@ -2,9 +2,11 @@
 
 import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -47,7 +49,9 @@ def evaluate_models(
     month_day, seed, level = _month_day(as_of), configs[0].seed, level / 100
     panel_ids = _seasons_named(dataset, panels)
     splitter = _folds_by_country_and_crop if separately else make_folds
-    splits = {name: splitter(dataset, name, folds, seed) for name in split}
+    folds_of = partial(splitter, dataset, count=folds, seed=seed)
+    names = (_default_split(folds_of, as_of) if name == "auto" else name for name in split)
+    splits = {name: folds_of(name) for name in names}
     for config in configs:
         input_modalities(dataset, config)
 
@@ -80,6 +84,14 @@ def evaluate_models(
     for result in results:
         progress.info(verdict(result, as_of))
     return results[0]["pooled"] | {"report": output / "report.html", "held_out": layer}
+
+
+def _default_split(folds_of: Callable[[str], list[Fold]], as_of: str | None) -> str:
+    """Field folds know the year's other harvests, which no forecast does."""
+    with suppress(InputError):  # With too few years, the verdict says what field folds measure.
+        if as_of and folds_of("forward"):
+            return "forward"
+    return "field"
 
 
 def _folds_by_country_and_crop(

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import geopandas as gpd
@@ -152,6 +153,16 @@ def test_forecasts_from_field_folds_are_called_same_season(one_year, tmp_path):
     assert (metrics["as_of"], result["skill"]) == ("04-20", "same-season")
     assert errors[0] < min(result["pooled"]["pixel_rmse"], errors[-1])
     assert "Same-season skill" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_forecast_is_scored_on_new_years_from_the_first_with_enough_past(tmp_path):
+    farm = simulate_farm(tmp_path / "farm", fields=3, field_ha=0.5, revisit_days=15)
+    shutil.rmtree(next(season for season in farm.seasons() if season.year == 2021).folder)
+    yieldsat.evaluate(farm.folder, output=tmp_path / "scores", as_of="06-10", **QUICK)
+    (result,) = metrics_in(tmp_path / "scores")["results"]
+    assert (result["split"], result["folds"], result["seasons"]) == ("forward", 1, 3)
+    with pytest.raises(InputError, match="No year has 3 fields in the years before it"):
+        yieldsat.evaluate(farm.folder, years=[2021, 2022], split="forward", output=tmp_path / "no")
 
 
 def test_pairs_run_apart_learn_only_from_their_own(tmp_path):
