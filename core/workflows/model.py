@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import geopandas as gpd
 
 from ..common import progress
 from ..common.crops import Crop, find_crop
-from ..common.errors import InputError
+from ..common.errors import InputError, YieldSatError
 from ..common.files import fingerprint, unfinished
 from ..common.text import some
 from ..dataset.steps_reader import every_season
@@ -128,7 +129,13 @@ def predict(
         if input:
             with progress.stage(0, 0.6):
                 _download(loaded, seasons, typical_yield, **options)
-        elif isinstance(loaded, Model):
+        elif behind := [row for row in seasons if row.id in shown and _awaits_scenes(row)]:
+            try:
+                with progress.stage(0, 0.6):
+                    _download(loaded, behind, typical_yield, **options)
+            except YieldSatError as error:  # Offline, the stored data must still serve.
+                progress.warn(str(error))
+        if isinstance(loaded, Model) and not input:
             learnt = (season for season in seasons if season.crop in loaded.crops)
             fetch_omitted(learnt, required_bands(loaded), **options)
         clients = {season.region for season in seasons}
@@ -140,7 +147,7 @@ def predict(
             crops = _crops_for_typical(job, [holding.season for holding in shown.values()], day)
             typical = {crop.name: crop.checked_typical_yield(typical_yield) for crop in crops}
             job = dataclasses.replace(job, typical_yields=typical)
-        with progress.stage(0.6 if input else 0, 1):
+        with progress.stage(0.6 if input or behind else 0, 1):
             rows = predict_mosaic(job, seasons, set(shown), output, scheduler)
     holdings = [shown.get(season.id) or history.holding(season) for season in seasons]
     for row, holding in zip(rows, holdings, strict=True):
@@ -224,6 +231,14 @@ def _crops_for_typical(job: PredictionJob, shown: Sequence[Season], day: date) -
     if not crops:
         progress.info("`typical_yield` is not used: every field has a past or its own.")
     return list(map(find_crop, crops))
+
+
+def _awaits_scenes(season: Season) -> bool:
+    """Whether it is unharvested, and its imagery is downloaded rather than imported."""
+    with suppress(InputError):  # A damaged record stops only its own season, later.
+        if not season.simulated and (season.harvest_date or date.max) >= date.today():
+            return not season.has("sentinel2") or "download" in season.record("sentinel2")
+    return False
 
 
 def _download(

@@ -67,6 +67,39 @@ def test_a_forecast_fetches_its_bands_and_a_download_the_rest(services, farm, tm
     assert not services.requests
 
 
+def test_a_forecast_of_a_farm_fetches_what_its_standing_crops_lack(
+    services, farm, tmp_path, caplog
+):
+    services.scenes = [Scene(MAY), Scene(JUNE)]
+    columns = {"field": ["Standing", "Cut"], "harvest_date": [None, "2023-07-20"]}
+    gpd.GeoDataFrame(columns, geometry=[plot(), plot(600)], crs=4326).to_file(tmp_path / "a.gpkg")
+    yieldsat.add_fields(tmp_path / "a.gpkg", farm=farm, crop="wheat", seeding_date="2023-04-01")
+    cut, standing = Farm.open(farm).seasons()
+
+    def last_scenes(day):
+        rows = yieldsat.predict(farm=farm, as_of=day, typical_yield=8, output=tmp_path / "a.tif")
+        return [row["last_scene"] for row in rows["fields"]]
+
+    assert last_scenes("2023-05-20") == ["", "2023-05-10"]
+    assert last_scenes("2023-06-15") == ["", "2023-06-09"]
+    assert bands_fetched(services) == set(FORECAST_BANDS)
+    assert f"For {cut.id} there is no clear scene" in caplog.text
+
+    standing.write_record("sentinel2", {"source": standing.record("sentinel2")["source"]})
+    last_scenes("2023-06-30")  # Now its scenes look imported.
+    assert not services.requests
+
+
+def test_a_forecast_of_a_farm_goes_on_while_the_services_are_down(farm, tmp_path, caplog):
+    gpd.GeoDataFrame({"field": ["Au"]}, geometry=[plot()], crs=4326).to_file(tmp_path / "au.gpkg")
+    yieldsat.add_fields(tmp_path / "au.gpkg", farm=farm, crop="wheat", seeding_date="2023-04-01")
+    given = {"as_of": "2023-06-15", "typical_yield": 8, "output": tmp_path / "a.tif"}
+    (row,) = yieldsat.predict(farm=farm, **given)["fields"]
+    assert row["mean"] == pytest.approx(8)
+    assert "does not see this season" in row["flags"]
+    assert "No imagery could be downloaded" in caplog.text
+
+
 def test_tools_that_read_more_bands_fetch_them(services, farm, tmp_path):
     services.scenes = season_of_scenes(date(2023, 4, 20), 5)
     seasons = add_seasons(farm, *(plot(300 * number, metres=120) for number in range(1, 7)))

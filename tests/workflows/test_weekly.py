@@ -249,13 +249,6 @@ def test_no_outdated_pack_looks_current_and_the_harvest_gets_one(farm, update, t
     assert yieldsat.update_farm(farm.folder, **earlier)["forecasts"]
 
 
-def test_a_standing_crop_without_imagery_is_sent_to_update_farm(farm):
-    (season := standing(farm)[0]).path("sentinel2").unlink()
-    chosen = {"fields": season.field, "years": 2024, "output": farm.folder.with_suffix(".tif")}
-    (row,) = yieldsat.predict(farm=farm.folder, as_of=WEEKS[0], **chosen)["fields"]
-    assert "does not see this season. Run update_farm" in row["flags"]
-
-
 def test_a_bad_crop_table_is_named_and_no_season_is_blamed(farm, update, monkeypatch, caplog):
     (table := farm.folder.with_name("crops.csv")).write_text("crop,max_yield\nwheat,much\n")
     reviewed(standing(farm)[0], corrections={"crop": "barley"})

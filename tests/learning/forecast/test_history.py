@@ -254,6 +254,21 @@ def test_a_forecast_is_withheld_once_its_history_changes(weighed, tmp_path):
     assert usable_forecast(season)
 
 
+def test_a_lost_harvest_is_flagged_and_counts_in_no_average(weighed, tmp_path):
+    farm = copied(weighed, tmp_path / "farm")
+    season, neighbour, *_ = seasons_of(farm, 2024)
+    (lost,) = (row for row in seasons_of(farm, 2022) if row.field == season.field)
+    assert forecast(farm)["past_average"].notna().all()
+    weigh(farm, {lost.id: 0.6})  # its only earlier harvest of this crop
+    table = forecast(farm)
+    assert list(table.index[table["flags"].str.contains("2022 is left out as lost")]) == [season.id]
+    assert list(table.index[table["past_average"].isna()]) == [season.id]
+    assert "2 past harvests" in table["basis"][season.id]
+    assert "3 past harvests" in table["basis"][neighbour.id]
+    pack = yieldsat.field_report(farm.folder, fields=season.field, output=tmp_path / "pack")
+    assert "The harvest of 2022 was so small" in pdf_text(pack["pdf"])
+
+
 def test_a_map_labelled_bad_is_no_history(mapped, tmp_path):
     farm = copied(mapped, tmp_path / "farm")
     forecast(farm)
