@@ -70,6 +70,10 @@ class GriddedField:
     def hectares(self) -> float:
         return self.outline.area / 10_000
 
+    @property
+    def southern(self) -> bool:
+        return self.grid.crs.startswith("EPSG:327")
+
     def pixels_of(self, part: shapely.Geometry) -> np.ndarray:
         """A mask of the part's pixels or, if it holds no pixel centre, of those around it."""
         pixels = pixels_inside(part, self.grid)

@@ -19,7 +19,7 @@ from babel.dates import format_date
 from babel.lists import format_list
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po
-from babel.numbers import format_decimal, format_percent
+from babel.numbers import format_decimal, format_percent, get_currency_symbol
 
 CATALOGUES = Path(__file__).with_name("locale")
 _ENGLISH = Locale("en", "GB")
@@ -83,6 +83,21 @@ def percent(share: float, *, signed: bool = False) -> str:
     rounded = f"{share:z.2f}"
     text = format_percent(rounded, locale=locale()).replace("-", "−")
     return f"+{text}" if signed and float(rounded) > 0 else text
+
+
+def currency_sign(currency: str) -> str:
+    """For an ISO code, such as € or US$. Empty for none."""
+    return currency and get_currency_symbol(currency, locale())
+
+
+def money(amount: str, currency: str) -> str:
+    """A number's text, with the currency's sign on the side where the reader expects it."""
+    sign, pattern = currency_sign(currency), locale().currency_formats["standard"].pattern
+    if not (sign and pattern.startswith("¤")):
+        return f"{amount}\xa0{sign}".strip()
+    digits = amount.lstrip("+−")
+    gap = "\xa0" * (pattern[1].isspace() or sign[-1].isalpha())
+    return f"{amount.removesuffix(digits)}{sign}{gap}{digits}"
 
 
 def day_text(day: date | str, style: str = "long") -> str:

@@ -27,6 +27,7 @@ from .language import short_number
 FOOTER = 0.1
 # Some PDF viewers blur an image with fewer pixels than this along its side.
 SHARP_PIXELS = 500
+SCALE_METRES = METRES | {"km": 1000.0, "mi": 5280 * METRES["ft"]}
 
 
 @dataclass(frozen=True)
@@ -152,11 +153,12 @@ def _frame(bounds: Bounds, width: float, height: float, feet: bool) -> Frame:
     span = max((east - west) / 0.84, (north - south) / (0.92 - FOOTER) / shape)
     left = (west + east) / 2 - 0.42 * span
     bottom = (south + north) / 2 - (0.46 + FOOTER / 2) * span * shape
-    unit = "ft" if feet else "m"
-    longest = 0.3 * span / METRES[unit]
+    small, large = ("ft", "mi") if feet else ("m", "km")
+    unit = large if 0.3 * span >= SCALE_METRES[large] else small
+    longest = 0.3 * span / SCALE_METRES[unit]
     power = 10 ** math.floor(math.log10(longest))
     length = max(step * power for step in (1, 2, 5) if step * power <= longest)
-    start, end = 0.01, 0.01 + length * METRES[unit] / span
+    start, end = 0.01, 0.01 + length * SCALE_METRES[unit] / span
     return Frame(
         shown=(left, bottom, left + span, bottom + span * shape),
         bar=((start, start, end, end), (0.045, 0.025, 0.025, 0.045)),

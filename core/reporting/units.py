@@ -1,5 +1,6 @@
 """Yields, totals and areas as a report writes them, in its reader's language."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..common.crops import Crop
@@ -10,13 +11,6 @@ from .language import number, short_number, tr
 
 @dataclass(frozen=True)
 class ReportUnits(DisplayUnits):
-    basis: float | None = None  # % moisture to show yields at, instead of the unit's or the map's
-
-    @property
-    def moisture(self) -> float | None:
-        is_convertible = self.basis is not None and self.stored_moisture is not None
-        return self.basis if is_convertible else super().moisture
-
     @property
     def moisture_factor(self) -> float:
         """From the stored moisture to the one that is shown."""
@@ -60,6 +54,22 @@ class ReportUnits(DisplayUnits):
 def crop_name(crop: Crop | None) -> str:
     """A crop of the user's own table keeps the name that it was given."""
     return tr(crop.name).capitalize() if crop else ""
+
+
+def year_name(crop: Crop | None, year: int | None, *, southern: bool) -> str:
+    """South of the equator, a season runs from the winter crops' seeding to the next winter.
+
+    So the wheat of December 2023 and the soybean of April 2024 both belong to 2023/24.
+    """
+    if not (southern and crop and year):
+        return str(year or "")
+    first = year - (crop.usual_season(year, lat=-1)[1].month <= 7)
+    return f"{first}/{(first + 1) % 100:02}"
+
+
+def span_of_years(names: Iterable[str]) -> str:
+    known = sorted(filter(None, names))
+    return " – ".join(dict.fromkeys(known[:1] + known[-1:]))
 
 
 def rate_unit(name: str) -> str:

@@ -21,6 +21,13 @@ UNIT = Parameter(
     choices=YIELD_UNITS,
     default="t/ha",
 )
+CURRENCY = _optional(
+    "currency",
+    Kind.TEXT,
+    "Currency",
+    "Of the prices and costs, such as EUR or USD. Empty takes the one that is usual for crops "
+    "in the field's country, if there is one.",
+)
 INPUT_PRICE = _optional(
     "input_price",
     Kind.NUMBER,
@@ -79,6 +86,7 @@ COMPARE_YIELD = Tool(
             multiple=True,
             when=(given("price"),),
         ),
+        *only(given("price"), CURRENCY),
         UNIT,
         TRADE_MOISTURE,
         _optional("zones", Kind.LAYER, "Zones", "Also compares within each.", geometry="polygon"),
@@ -201,6 +209,7 @@ PROFIT_MAP = Tool(
             "A prescription's polygons, or an as-applied file. Their cost is added to `costs`.",
         ),
         *only(given("rates"), INPUT_PRICE),
+        CURRENCY,
         UNIT,
         TRADE_MOISTURE,
         _optional(

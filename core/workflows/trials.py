@@ -11,6 +11,7 @@ import pandas as pd
 import shapely
 from shapely.geometry import shape
 
+from ..advice.pack.currency import parse_currency, usual_currency
 from ..advice.pack.display import Display, country_of, parse_moistures
 from ..advice.treatments import MOST_OVERLAP, Coverage, Treatments
 from ..advice.trials.comparison import Comparison, Harvest
@@ -55,12 +56,13 @@ def compare_yield(
     zone_column: str | None,
     clean: bool,
     delay: float | None,
+    currency: str | None,
     trade_moisture: Sequence[str],
     **given: Any,
 ) -> dict[str, Any]:
     filters, valuation = pop_filters(given), {name: given.pop(name) for name in _VALUATION}
     design = {name: given.pop(name) for name in ("control", "run_in", "layout")}
-    moistures = parse_moistures(trade_moisture)
+    moistures, currency = parse_moistures(trade_moisture), parse_currency(currency)
     if valuation["price"] is None and (valuation["costs"] or valuation["input_price"] is not None):
         raise InputError("`costs` and `input_price` need the crop's `price`.")
     if delay is not None and not clean:
@@ -106,7 +108,9 @@ def compare_yield(
     units = Display(valuation["unit"], country, moistures).units(subject.crop, moisture)
     harvest = replace(harvest, yields=harvest.yields * units.moisture_factor)
     comparison = Comparison(harvest, treated, straddles=bool(treatments), **design)
-    subject = replace(subject, moisture=units.moisture)
+    if valuation["price"] is not None:
+        currency = currency or usual_currency([country])
+    subject = replace(subject, moisture=units.moisture, currency=currency, southern=centre.y < 0)
     sources = [season, *(earlier if comparison.uses_past else [])] if season else []
     holdings = [history.holding(source) for source in sources]
     with progress.stage(0.6, 0.9):

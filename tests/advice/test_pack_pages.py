@@ -16,6 +16,7 @@ from rasterio.transform import from_origin
 from support.advice import pdf_text, plot, stripes, write_map, write_polygons
 
 import yieldsat
+from yieldsat.core.advice.pack.currency import usual_currency
 from yieldsat.core.advice.pack.display import Display, country_of, parse_moistures
 from yieldsat.core.common.crops import find_crop
 from yieldsat.core.common.errors import InputError
@@ -235,7 +236,38 @@ def test_soybean_in_argentina_is_shown_as_it_is_traded(tmp_path, typed, basis):
         input=source, trade_moisture=typed, profit=profit["output"], output=tmp_path / "pack"
     )
     assert rows(pack, "Profit")[0]["Break-even yield (t/ha)"] == pytest.approx(2.5)
-    assert f"400 per t at {basis}% moisture" in pdf_text(pack["pdf"])
+    assert f" 400 per t at {basis}% moisture" in pdf_text(pack["pdf"])  # dollars or pesos
+
+
+def test_a_southern_forecast_s_profit_has_its_season_currency_and_tense(tmp_path):
+    pampas = {"crs": "EPSG:32720", "transform": from_origin(700_000, 6_250_000, 10, 10)}
+    source = write_map(tmp_path / "a.tif", stripes(3), **pampas, crop="soybean", year="2024")
+    known = read_raster(source)
+    bands = {"yield": known.first, "lower": known.first - 1, "upper": known.first + 1}
+    write_raster(source, replace(known, bands=bands))
+    money = {"input": source, "price": 300, "costs": 1000, "output": tmp_path / "profit.tif"}
+    with pytest.raises(InputError, match="a code such as EUR"):
+        yieldsat.profit_map(**money, currency="pesos")
+    yieldsat.profit_map(**money, currency="usd")
+    pack = yieldsat.field_report(input=source, profit=money["output"], output=tmp_path / "pack")
+    text = pdf_text(pack["pdf"])
+    assert "Yield report 2023/24" in text
+    assert "Predicted profit per ha −US$100 −US$300 from 3.00 ha" in text
+    assert "Predicted at a loss 3.00 ha" in text
+    assert "Soybean 2023/24 US$300 per t at unstated moisture US$1,000" in text
+    assert rows(pack, "Profit")[0]["Currency"] == "USD"
+    assert [(row["Year"], row["Season"]) for row in rows(pack, "Fields")] == [(2024, "2023/24")]
+    assert [path.name for path in pack["output"].glob("maps/*.tif")] == [
+        "a-Soybean-2024_predicted.tif"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("countries", "code"),
+    [("DE FR", "EUR"), ("BR", "BRL"), ("UY US", "USD"), ("AR", ""), ("DE US", ""), ("DE ", "")],
+)
+def test_a_currency_is_assumed_only_where_it_is_sure(countries, code):
+    assert usual_currency(countries.split(" ")) == code
 
 
 def test_maps_of_different_moisture_add_up_at_one_basis(copy, tmp_path):

@@ -251,5 +251,5 @@ def test_a_field_with_only_an_earlier_year_gets_its_page_and_prices(tmp_path):
     pack = yieldsat.field_report(farm=farm.folder, profit=given["output"], output=tmp_path / "pack")
     text = pdf_text(pack["pdf"])
     assert text.count(f"{idle.field}: Profit") == 1
-    assert text.count("2022 310 per t at 15% moisture 1,300") == 2
-    assert text.count("2023 200 per t") == 1
+    assert text.count("2022 €310 per t at 15% moisture €1,300") == 2
+    assert text.count("2023 €200 per t") == 1

@@ -7,8 +7,8 @@ from matplotlib.colors import to_rgb
 
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.reporting.drawing import Box, Drawing
-from yieldsat.core.reporting.figures import SERIES
-from yieldsat.core.reporting.maps import add_colour_bar, add_map
+from yieldsat.core.reporting.figures import SERIES, new_figure
+from yieldsat.core.reporting.maps import add_colour_bar, add_map, frame_map
 
 RED_TO_BLUE = ("#ff0000", "#0000ff")
 RED, BLUE, WHITE = (255, 0, 0), (0, 0, 255), (255, 255, 255)
@@ -48,6 +48,22 @@ def test_a_map_has_north_up_keeps_its_holes_and_outlines_its_marks():
     rows, columns = where(pixels, 255 * np.array(to_rgb(SERIES[3])))
     assert (columns.mean() - left) / metre == pytest.approx(80, abs=10)
     assert 100 - (rows.mean() - top) / metre == pytest.approx(20, abs=10)
+
+
+@pytest.mark.parametrize(
+    ("metres", "feet", "label", "length"),
+    [
+        (2000, False, "500 m", 500),
+        (40_000, False, "10 km", 10_000),
+        (2000, True, "2,000 ft", 609.6),
+        (40_000, True, "5 mi", 8046.72),
+    ],
+)
+def test_a_scale_bar_is_as_long_as_it_says_in_a_fitting_unit(metres, feet, label, length):
+    with new_figure() as figure:
+        frame_map(axes := figure.add_subplot(), (0, 0, metres, 100), feet)
+    assert axes.texts[0].get_text() == label
+    assert np.ptp(axes.lines[0].get_xdata()) * np.ptp(axes.get_xlim()) == pytest.approx(length)
 
 
 def test_a_colour_bar_labels_each_value_at_its_place():

@@ -15,12 +15,14 @@ from yieldsat.core.harvest.cleaning.removal_flags import Reason
 from yieldsat.core.reporting.language import (
     CATALOGUES,
     day_text,
+    money,
     number,
     percent,
     short_number,
     tr_plural,
     written_in,
 )
+from yieldsat.core.reporting.units import year_name
 
 CORE = Path(yieldsat.__file__).parent / "core"
 
@@ -91,6 +93,30 @@ def test_numbers_and_dates_are_the_readers(reader, expected):
         )
     assert ["".join(text.split()) for text in texts] == ["".join(text.split()) for text in expected]
     assert number(-0.001, 2) == "0.00"
+
+
+@pytest.mark.parametrize(
+    ("reader", "currency", "expected"),
+    [
+        (("en", "US"), "USD", "−$1,200"),
+        (("en", ""), "CHF", "−CHF 1,200"),
+        (("de", "DE"), "EUR", "−1.200 €"),
+        (("es", "UY"), "USD", "−US$ 1.200"),
+        (("pt", "BR"), "BRL", "−R$ 1.200"),
+        (("fr", "FR"), "", "−1 200"),
+    ],
+)
+def test_money_is_written_as_the_reader_does(reader, currency, expected):
+    with written_in(*reader):
+        assert money(number(-1200), currency).split() == expected.split()
+
+
+def test_a_southern_season_has_two_years():
+    harvests = [("wheat", 2023), ("soybean", 2024), ("corn", 2024), ("wheat", 1999)]
+    names = [year_name(crops()[crop], year, southern=True) for crop, year in harvests]
+    assert names == ["2023/24", "2023/24", "2023/24", "1999/00"]
+    assert year_name(crops()["wheat"], 2024, southern=False) == "2024"
+    assert year_name(None, 2024, southern=True) == "2024"
 
 
 def test_plurals():

@@ -10,6 +10,7 @@ from ...common.colours import Ramp
 from ...reporting.blocks import Bullets, Section
 from ...reporting.language import day_text, is_english, joined, tr
 from ...reporting.pdf import write_pdf
+from ...reporting.units import span_of_years
 from .cover import cover_sections
 from .field_page import field_section
 from .field_summary import FieldSummary, by_field, credits_of
@@ -52,8 +53,7 @@ def write_document(
     for seasons in progress.track(fields, "Drawing the pages"):
         pages.append([field_section(seasons, said, style.ramp, spare)])
     pages += [[section] for section in annexes]
-    years = sorted({summary.year for summary in summaries if summary.year})
-    span = " – ".join(map(str, dict.fromkeys(years[:1] + years[-1:])))
+    span = span_of_years(summary.year_name for summary in summaries)
     title = tr("Yield report {years}", years=span).strip()
     author = style.author and tr("Prepared by {author}", author=style.author)
     write_pdf(

@@ -68,7 +68,7 @@ def _years(
     seasons: Sequence[FieldSummary], said: Collection[str], ramp: Ramp, room: float
 ) -> Section:
     field, units = seasons[-1].field, seasons[-1].totals[0].units
-    notices = _notices_by_year(seasons, said)
+    notices = _notices_by_season(seasons, said)
     table = _season_table(seasons)
     blocks: list[Block] = [table, *_box(notices)]
     maps = [(summary, item) for summary in seasons for item in summary.maps]
@@ -101,15 +101,15 @@ def _years(
     )
 
 
-def _notices_by_year(seasons: Sequence[FieldSummary], said: Collection[str]) -> list[str]:
-    """Each notice once, after the years that it is about."""
-    years: dict[str, list[str]] = {}
+def _notices_by_season(seasons: Sequence[FieldSummary], said: Collection[str]) -> list[str]:
+    """Each notice once, after the seasons that it is about."""
+    about: dict[str, list[str]] = {}
     for summary in seasons:
         for text in summary.notices:
-            years.setdefault(text, []).append(str(summary.year))
+            about.setdefault(text, []).append(summary.season)
     return [
         tr("{subject}: {text}", subject=", ".join(of_text), text=text)
-        for text, of_text in years.items()
+        for text, of_text in about.items()
         if text not in said
     ]
 

@@ -20,7 +20,7 @@ from ...farm.visits import Scouting, scouting_of
 from ...farm.weighed import weighed_tonnes
 from ...gis.rasters import Raster, read_raster
 from ...reporting.language import day_text, number, percent, tr
-from ...reporting.units import ReportUnits, crop_name
+from ...reporting.units import ReportUnits, crop_name, year_name
 from ..fields import WELL_COVERED, GriddedField
 from ..yield_raster import crop_of, in_tonnes, moisture_of
 from .display import Display
@@ -79,8 +79,12 @@ class FieldSummary:
         return crop_name(self.field.crop)
 
     @property
+    def year_name(self) -> str:
+        return year_name(self.field.crop, self.year, southern=self.field.southern)
+
+    @property
     def season(self) -> str:
-        return f"{self.crop} {self.year or ''}".strip()
+        return f"{self.crop} {self.year_name}".strip()
 
     @property
     def remarks(self) -> list[str]:

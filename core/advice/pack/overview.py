@@ -66,7 +66,7 @@ def note_section(summaries: Sequence[FieldSummary], said: Sequence[str]) -> Sect
     for summary in summaries:
         for text in summary.notices:
             fields_of[text].append(
-                f"{summary.field.name} {summary.year}" if has_years else summary.field.name
+                f"{summary.field.name} ({summary.season})" if has_years else summary.field.name
             )
     blocks: list[Block] = [Notice(text) for text in said if text in fields_of]
     items = [text for text in said if text not in fields_of]

@@ -31,13 +31,16 @@ def write_project(path: Path, summaries: Sequence[FieldSummary], title: str, ram
     """Write the project, and its layers into `maps` beside it, in a folder that is staged."""
     (path.parent / FIELDS_FILE).parent.mkdir(exist_ok=True)
     names = [f"{summary.field.name} {summary.season}".strip() for summary in summaries]
+    stems = file_stems(
+        [f"{row.field.name} {row.crop} {row.year or ''}".strip() for row in summaries]
+    )
     layers, breaks = [], {}
     for seasons in by_field(summaries):  # A field's years share their classes, crop by crop.
         for summary in seasons:
             maps = [item for other in seasons if other.crop == summary.crop for item in other.maps]
             breaks[id(summary)] = class_breaks(maps, CLASSES) if maps else []
     for summary, name, stem in progress.track(
-        list(zip(summaries, names, file_stems(names), strict=True)), "Writing the maps"
+        list(zip(summaries, names, stems, strict=True)), "Writing the maps"
     ):
         for index, field_map in enumerate(summary.maps):
             source = f"maps/{stem}_{field_map.kind.lower()}.tif"

@@ -21,9 +21,18 @@ from ...gis.rasters import Raster, first_pixel, open_raster, read_raster
 from ...gis.warping import resample
 from ...reporting.blocks import Block, Headline, Headlines, Notice, Picture, Section, Table
 from ...reporting.figures import new_figure
-from ...reporting.language import joined, number, percent, short_number, tr, tr_plural
+from ...reporting.language import (
+    currency_sign,
+    joined,
+    money,
+    number,
+    percent,
+    short_number,
+    tr,
+    tr_plural,
+)
 from ...reporting.maps import draw_map
-from ...reporting.units import ReportUnits, crop_name
+from ...reporting.units import ReportUnits, crop_name, span_of_years, year_name
 from ..fields import MIN_COVER, GriddedField
 from ..pack.annex import Annex, Row
 from ..pack.display import Display
@@ -106,16 +115,21 @@ def _annex(field: GriddedField, raster: Raster, terms: Sequence[Terms], display:
         return float(np.nansum(bands[name] * areas, dtype=float) / area)
 
     profit, costs = mean("profit") * per_area, mean("costs") * per_area
-    profit_name = tr("Profit per {area}", area=area_unit)
+    currency, forecasts = raster.tags.get("currency", ""), np.nanmax(bands["forecasts"])
+    name = tr("Predicted profit") if forecasts == seasons else tr("Profit")
+    per = tr("per {area}", area=area_unit)
     total = tr(
-        "{amount} from {area}", amount=number(profit * area), area=f"{number(area, 2)} {area_unit}"
+        "{amount} from {area}",
+        amount=money(number(profit * area), currency),
+        area=f"{number(area, 2)} {area_unit}",
     )
-    headlines = [Headline(profit_name, number(profit), total)]
-    ends = np.fmin.reduce(bands["first_year"], None), np.fmax.reduce(bands["last_year"], None)
-    years = " – ".join(dict.fromkeys(f"{year:.0f}" for year in ends if np.isfinite(year)))
+    headlines = [Headline(f"{name} {per}", money(number(profit), currency), total)]
+    years = span_of_years(_year(season, field) for season in terms)
     row: Row = {tr("Field"): field.name, tr("Year"): years, f"{tr('Area')} ({area_unit})": area}
     row |= {
-        profit_name: profit,
+        tr("Map"): tr("Predicted") if forecasts == seasons else None,
+        tr("Currency"): currency,
+        f"{tr('Profit')} {per}": profit,
         tr("Profit"): profit * area,
         tr("Costs per {area}", area=area_unit): costs,
     }
@@ -125,46 +139,56 @@ def _annex(field: GriddedField, raster: Raster, terms: Sequence[Terms], display:
             Headline(tr("Break-even yield"), units.yield_with_unit(break_even), units.condition)
         )
         row[f"{tr('Break-even yield')} ({units.unit})"] = break_even * units.per_tonne_per_hectare
-    label = tr("Lost money") if seasons == 1 else tr("Lost money in most seasons")
+    label = tr("At a loss") if seasons == 1 else tr("At a loss in most seasons")
     share = tr("{share} of the area", share=percent(losing / area))
-    headlines.append(Headline(label, f"{number(losing, 2)} {area_unit}", share))
     row[f"{label} ({area_unit})"] = losing
+    label = tr("Predicted at a loss") if forecasts == seasons == 1 else label
+    headlines.append(Headline(label, f"{number(losing, 2)} {area_unit}", share))
     notices = [tr(SIMULATED)] * ("simulated" in raster.tags)
-    if np.nanmax(bands["forecasts"]):
+    if forecasts:
         notices.append(tr("This rests on a prediction. The harvest will differ from it."))
     blocks: list[Block] = [Headlines(headlines), *map(Notice, notices)]
-    blocks.append(_picture(field, raster.first * per_area, bands["loss_share"], seasons, area_unit))
-    blocks.append(_terms_table(terms, display))
+    scale = f"{name}, {currency_sign(currency)} {per}" if currency else f"{name} {per}"
+    loss_share = bands["loss_share"] if seasons > 1 else None
+    blocks.append(_picture(field, raster.first * per_area, scale, loss_share, area_unit == "ac"))
+    blocks.append(_terms_table(field, terms, currency, display))
     mean_of = tr_plural("mean of {count} season", "mean of {count} seasons", seasons)
-    title = tr("{subject}: {text}", subject=field.name, text=tr("Profit"))
+    title = tr("{subject}: {text}", subject=field.name, text=name)
     return Annex(
         Section(title, blocks, joined(years, seasons > 1 and mean_of)), {tr("Profit"): [row]}
     )
 
 
-def _terms_table(terms: Sequence[Terms], display: Display) -> Table:
+def _year(season: Terms, field: GriddedField) -> str:
+    return year_name(known_crop(season["crop"]), season["year"], southern=field.southern)
+
+
+def _terms_table(
+    field: GriddedField, terms: Sequence[Terms], currency: str, display: Display
+) -> Table:
     rows = []
     for season in sorted(terms, key=lambda season: season["year"] or 0):
         crop = known_crop(season["crop"])
         units = display.units_of_prices(crop, season["moisture"])
-        price = short_number(season["price"] / units.per_tonne)
-        name = f"{crop_name(crop)} {season['year'] or ''}".strip() or None
+        price = money(short_number(season["price"] / units.per_tonne), currency)
+        name = f"{crop_name(crop)} {_year(season, field)}".strip() or None
         per_amount = tr(
             "{price} per {unit}", price=price, unit=f"{units.amount_unit} {units.condition}"
         )
-        rows.append([name, per_amount, number(season["costs"] / units.per_hectare)])
+        costs = money(number(season["costs"] / units.per_hectare), currency)
+        rows.append([name, per_amount, costs])
     header = [tr("Season"), tr("Price"), tr("Costs per {area}", area=units.area_unit)]
     return Table(header, rows, caption=tr("Profit is yield × price − costs."))
 
 
 def _picture(
-    field: GriddedField, profit: np.ndarray, loss_share: np.ndarray, seasons: int, area_unit: str
+    field: GriddedField, profit: np.ndarray, scale: str, loss_share: np.ndarray | None, feet: bool
 ) -> Picture:
     grid, reach = field.grid, max(*map(abs, colour_limits(profit)), 1)
     panels: list[tuple[np.ndarray, str, Ramp, tuple[float, float]]] = [
-        (profit, tr("Profit per {area}", area=area_unit), LOSS_TO_PROFIT, (-reach, reach))
+        (profit, scale, LOSS_TO_PROFIT, (-reach, reach))
     ]
-    if seasons > 1:
+    if loss_share is not None:
         panels.append((100 * loss_share, tr("Seasons at a loss, %"), SAFE_TO_RISKY, (0, 100)))
     count = len(panels)
     height = float(np.clip(7.0 / count * grid.height / grid.width, 2.5, 5.5))
@@ -178,6 +202,6 @@ def _picture(
                 colours=colours,
                 limits=limits,
                 outline=field.outline,
-                feet=area_unit == "ac",
+                feet=feet,
             )
-    return Picture(figure, tr("Red ground lost money, and blue ground made it."))
+    return Picture(figure, tr("Red marks a loss, and blue a profit."))

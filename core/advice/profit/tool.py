@@ -21,6 +21,7 @@ from ...gis.mosaic import write_mosaic
 from ...gis.rasters import Raster
 from ...tables.writing import check_table_name, write_table
 from ..fields import GriddedField, read_boundaries, trace_fields, warn_of_unmapped
+from ..pack.currency import parse_currency, usual_currency
 from ..pack.display import Display, country_of, parse_moistures
 from ..pack.field_summary import FieldSummary, summarise_season, with_map
 from ..pack.wording import SIMULATED
@@ -44,6 +45,7 @@ def write_profit(
     price: Sequence[str],
     costs: Sequence[str],
     input_price: float | None,
+    currency: str | None,
     unit: str,
     trade_moisture: Sequence[str],
     input_unit: str | None,
@@ -61,11 +63,13 @@ def write_profit(
         raise InputError("Give `costs`, or `rates` with `input_price`.")
     if table:
         check_table_name(table)
-    moistures = parse_moistures(trade_moisture)
+    moistures, currency = parse_moistures(trade_moisture), parse_currency(currency)
+    countries = set[str]()
 
     def display(country: str | None, field: GriddedField) -> Display:
         """A price is for the crop as it is traded."""
-        return Display(unit, country_of([country], [field.boundary]), moistures)
+        countries.add(code := country_of([country], [field.boundary]))
+        return Display(unit, code, moistures)
 
     if farm and not (input or boundaries):
         found = _of_farm(Farm.open(farm).seasons(), filters, display, refresh_maps)
@@ -100,6 +104,7 @@ def write_profit(
             for notice in (text for text in summary.notices if text != SIMULATED):
                 progress.warn(f"{field.name} {summary.year or ''}".strip() + f": {notice}")
     tags = {"profit_unit": unit, "terms": json.dumps(terms), "provenance": json.dumps(provenance)}
+    tags["currency"] = currency or usual_currency(countries)
     tags |= {"simulated": "yes"} if any(item.simulated for item in summaries) else {}
     write_mosaic(output, rasters, tags | client_tag(field.client for field, *_ in found))
     if table:

@@ -29,16 +29,18 @@ from ...reporting.blocks import (
 )
 from ...reporting.figures import INK, MUTED, RULE, SERIES, local_numbers, new_figure
 from ...reporting.language import (
+    currency_sign,
     day_text,
     joined,
     listed,
     locale,
+    money,
     number,
     short_number,
     tr,
     tr_noop,
 )
-from ...reporting.units import ReportUnits, crop_name, rate_unit
+from ...reporting.units import ReportUnits, crop_name, rate_unit, year_name
 from ..pack.annex import Annex, Row
 from ..pack.display import Display
 from ..pack.overview import heading, interval_name
@@ -122,7 +124,7 @@ def answers(record: Record, units: ReportUnits) -> list[str]:
         line += f" (90% interval: {span})"
         if record["price"] is not None:
             value, span = _value(effect, 1)
-            line += f", net value {value} per {units.area_unit} ({span})"
+            line += f", net value {money(value, _currency(record))} per {units.area_unit} ({span})"
         lines.append(f"{line}.")
     if record["optimum"] is not None:
         rate, span, end = _optimum(record, record)
@@ -145,7 +147,8 @@ def comparison_annex(folder: Path, display: Display) -> Annex:
         Paragraph(_method(record, given, display.units_of_prices(crop, record["moisture"])))
     )
     made = tr("worked out on {day}", day=day_text(record["made"]))
-    facts = joined(f"{crop_name(crop)} {record['year'] or ''}".strip(), units.label, made)
+    year = year_name(crop, record["year"], southern=record.get("southern", False))
+    facts = joined(f"{crop_name(crop)} {year}".strip(), units.label, made)
     title = tr("{field}: yield by {column}", field=record["field"], column=_column(record))
     return Annex(Section(title, blocks, facts), {tr("Comparisons"): _rows(record, units, per_area)})
 
@@ -155,6 +158,10 @@ def _name(treatment: str) -> str:
     if re.fullmatch(r"-?\d+(\.\d+)?( – -?\d+(\.\d+)?)?", treatment):
         return treatment.replace(".", get_decimal_symbol(locale()))
     return tr("Outside") if treatment == OUTSIDE else treatment
+
+
+def _currency(record: Record) -> str:
+    return record.get("currency", "")
 
 
 def _column(record: Record) -> str:
@@ -216,6 +223,7 @@ def _table(record: Record, units: ReportUnits, per_area: float) -> Table:
     ]
     if is_priced := record["price"] is not None:
         per = tr("per {area}", area=units.area_unit)
+        per = f"{currency_sign(_currency(record))} {per}".strip()
         header += [heading(tr("Net value"), per), heading(interval, per)]
     control = tr("{treatment} (control)", treatment=_name(record["control"]))
     rows = [[control, record["control_plots"], *[None] * len(header[2:])]]
@@ -285,6 +293,7 @@ def _rows(record: Record, units: ReportUnits, per_area: float) -> list[Row]:
                 [effect[f"value{end}"] for end in ("", "_lower", "_upper")],
                 per_area,
             ),
+            tr("Currency"): _currency(record),
             tr("Most profitable rate"): (part["response"] or {}).get("optimum"),
         }
         for part in (record, *record["zones"])
@@ -302,7 +311,8 @@ def _method(record: Record, given: ReportUnits, priced: ReportUnits) -> str:
     sentences.append(tr("The intervals allow for neighbouring points being alike."))
     sentences += [tr("Earlier yield maps correct for the ground.")] * record["uses_past"]
     if record["price"] is not None:
-        price = short_number(record["price"] * given.per_tonne / priced.per_tonne)
+        currency = _currency(record)
+        price = money(short_number(record["price"] * given.per_tonne / priced.per_tonne), currency)
         per_amount = tr(
             "{price} per {unit}", price=price, unit=f"{priced.amount_unit} {priced.condition}"
         )
@@ -311,13 +321,14 @@ def _method(record: Record, given: ReportUnits, priced: ReportUnits) -> str:
             sentences.append(
                 tr(
                     "The input costs {price} per unit applied.",
-                    price=short_number(record["input_price"]),
+                    price=money(short_number(record["input_price"]), currency),
                 )
             )
         per_area = given.per_hectare / priced.per_hectare
         amounts = amounts_by_name(record["costs"], "costs").items()
         if costs := [
-            f"{_name(name)} = {short_number(amount * per_area, 5)}" for name, amount in amounts
+            f"{_name(name)} = {money(short_number(amount * per_area, 5), currency)}"
+            for name, amount in amounts
         ]:
             text = tr(
                 "Deducted are these costs per {area}: {costs}.",

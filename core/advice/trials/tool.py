@@ -44,6 +44,8 @@ class Subject:
     moisture: float | None  # the basis of its yields; None if they are as logged
     client: str = ""
     simulated: bool = False
+    southern: bool = False
+    currency: str = ""  # of the prices
 
 
 def write_comparison(

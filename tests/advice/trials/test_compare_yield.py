@@ -69,7 +69,7 @@ def test_a_price_is_for_the_crop_as_it_is_traded(compare):
     usual, dry = (compare(points, price=200, trade_moisture=basis) for basis in (None, 10))
     assert dry["control_yield"] == pytest.approx(usual["control_yield"] * 85 / 90)
     assert dry["effects"][0]["value"] == pytest.approx(200 * dry["effects"][0]["difference"])
-    assert "200 per t at 10% moisture" in pdf_text(dry["pdf"])
+    assert "€200 per t at 10% moisture" in pdf_text(dry["pdf"])
 
 
 def test_cleaning_keeps_single_passes_that_yield_far_less(compare, tmp_path):
@@ -291,5 +291,5 @@ def test_the_optimum_is_net_of_fixed_costs(compare, tmp_path, caplog, fixed, opt
     assert ends == pytest.approx([optimum] * 3, abs=10)
     assert re.search(r"120 against 0: \+2\.\d+ t/ha \(90% interval: .+ net value", caplog.text)
     text = pdf_text(result["pdf"])
-    assert f"60 = {fixed}" in text
+    assert f"60 = €{fixed}" in text
     assert ("lowest tested" in text.lower()) == (optimum == 0)
