@@ -16,7 +16,7 @@ def readings(text: str, decimal_point: str) -> list[float]:
     text, found = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", text.strip()), []
     for point, group in ((".", ","), (",", "."))[:: 1 if decimal_point == "." else -1]:
         whole = rf"\d*|[1-9]\d{{0,2}}(\{group}\d{{3}})+"
-        if re.search(r"\d", text) and re.fullmatch(rf"[-+]?({whole})(\{point}\d*)?", text):
+        if re.fullmatch(rf"[-+]?(?=[.,]?\d)({whole})(\{point}\d*)?([eE][-+]?\d+)?", text):
             found.append(float(text.replace(group, "").replace(point, ".")))
     return list(dict.fromkeys(found))
 

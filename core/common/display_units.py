@@ -12,6 +12,7 @@ class DisplayUnits:
     unit: str
     crop: Crop | None
     stored_moisture: float | None  # %; None when the map does not say
+    basis: float | None = None  # % moisture to show yields at, instead of the unit's or the map's
 
     def __post_init__(self) -> None:
         if self.unit == "bu/ac" and self.crop and self.crop.pounds_per_bushel is None:
@@ -34,6 +35,8 @@ class DisplayUnits:
     @property
     def moisture(self) -> float | None:
         """A bushel is defined at the US standard moisture; other units keep the map's."""
+        if self.basis is not None and self.stored_moisture is not None:
+            return self.basis
         if self.unit == "bu/ac" and self.crop and self.stored_moisture is not None:
             return self.crop.us_moisture
         return self.stored_moisture

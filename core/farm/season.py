@@ -76,20 +76,26 @@ class Season:
         return self.grid.crs.startswith("EPSG:327")
 
     @property
+    def corner(self) -> tuple[float, float]:
+        """A point of its boundary, as lon and lat."""
+        corner = self.boundary["coordinates"]
+        while not isinstance(corner[0], int | float):
+            corner = corner[0]
+        return corner[0], corner[1]
+
+    @property
     def season_type(self) -> SeasonType | None:
         """As stated, or from its dates and place. None if the crop table lacks its crop."""
         if not (crop := known_crop(self.crop)):
             return self.stated_type
-        corner = self.boundary["coordinates"]
-        while not isinstance(corner[0], int | float):
-            corner = corner[0]
+        lon, lat = self.corner
         return season_type_of(
             crop,
             stated=self.stated_type,
             seeding=None if self.seeding_assumed and self.harvest_date else self.seeding_date,
             harvest=self.harvest_date,
-            lon=corner[0],
-            lat=corner[1],
+            lon=lon,
+            lat=lat,
         )
 
     @property

@@ -6,7 +6,7 @@ from .conditions import empty, given
 from .declaration import Kind, Parameter, Result, Tool, only
 from .harvest import CLEANING_PARAMETERS, MOISTURE_PARAMETERS, RASTER_PARAMETERS, STANDARD_MOISTURE
 from .importing import OVERRIDES
-from .shared import FARM, SCHEDULER, SEASON_FILTERS
+from .shared import FARM, SCHEDULER, SEASON_FILTERS, SEASON_IDS
 
 _LABELS = ("good", "average", "bad")
 
@@ -92,18 +92,7 @@ RESET_CLEANING = Parameter(
     default=False,
     advanced=True,
 )
-_CHOSEN_SEASONS = (
-    *SEASON_FILTERS,
-    Parameter(
-        "seasons",
-        Kind.TEXT,
-        "Only these season ids",
-        "As list_seasons gives them.",
-        optional=True,
-        multiple=True,
-        advanced=True,
-    ),
-)
+_CHOSEN_SEASONS = (*SEASON_FILTERS, SEASON_IDS)
 
 
 def _table(name: str, label: str, help: str) -> Parameter:
@@ -237,7 +226,7 @@ ASSESS_QUALITY = Tool(
     "a season's label: only a person gives that. Stale maps are rebuilt first.",
     parameters=(
         FARM,
-        *SEASON_FILTERS,
+        *_CHOSEN_SEASONS,
         Parameter(
             "output",
             Kind.NEW_LAYER,
@@ -358,10 +347,21 @@ REMOVE_SEASONS = Tool(
             "Run it again to go further back.",
             default=False,
         ),
+        Parameter(
+            "removal",
+            Kind.INTEGER,
+            "Removal to undo",
+            "Its number, as its run gave it. Empty takes the last.",
+            optional=True,
+            minimum=1,
+            advanced=True,
+            when=(given("undo"),),
+        ),
     ),
     results=(
         Result("count", Kind.INTEGER, "Seasons removed"),
         Result("restored_count", Kind.INTEGER, "Seasons that came back"),
+        Result("removal", Kind.INTEGER, "Number of the removal"),
     ),
     runs="harvest.ingest.edit_seasons:remove_seasons",
 )

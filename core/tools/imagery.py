@@ -4,7 +4,7 @@ from ..common import services
 from .conditions import given
 from .declaration import Kind, Parameter, Result, Tool, only
 from .farm import FIELD_PARAMETERS
-from .shared import FARM, SCHEDULER, SEASON_FILTERS, optional_boundaries
+from .shared import FARM, SCHEDULER, SEASON_FILTERS, SEASON_IDS, optional_boundaries
 
 CATALOGUE = Parameter(
     "catalogue",
@@ -68,6 +68,7 @@ DOWNLOAD_EO = Tool(
             advanced=True,
         ),
         *(option for option in SEASON_FILTERS if option.name in ("years", "regions", "fields")),
+        SEASON_IDS,
         SCHEDULER,
     ),
     results=(
@@ -84,7 +85,17 @@ CHECK_SERVICES = Tool(
     title="Check the data services",
     help="Asks each service for a little data on one test field, with the present settings and "
     "proxy, and says which work and whether their values are plausible.",
-    parameters=(CATALOGUE,),
+    parameters=(
+        CATALOGUE,
+        Parameter(
+            "strict",
+            Kind.FLAG,
+            "Fail unless all work",
+            "Ends with an error if a service does not work, which stops a script or a model.",
+            default=False,
+            advanced=True,
+        ),
+    ),
     results=(Result("working", Kind.FLAG, "Every service works"),),
     runs="eo.checks:check_services",
 )

@@ -9,7 +9,7 @@ from .conditions import Condition, given, one_of
 from .declaration import Kind, Parameter, Result, Tool, only
 from .farm import FIELD_PARAMETERS
 from .imagery import CATALOGUE
-from .shared import FARM, SCHEDULER, SEASON_FILTERS, SEED, optional_boundaries
+from .shared import FARM, SCHEDULER, SEASON_FILTERS, SEASON_IDS, SEED, optional_boundaries
 
 MODEL_SUFFIX = ".safetensors"
 
@@ -295,6 +295,8 @@ PREDICT = Tool(
         ),
         LEVEL,
         *(parameter for parameter in SEASON_FILTERS if parameter.name != "labels"),
+        # In plain view, since the farm dock fills it in.
+        replace(SEASON_IDS, advanced=False, when=(given("farm"),)),
         CATALOGUE,
         *only(given("model"), DEVICE),
         SCHEDULER,

@@ -72,6 +72,9 @@ SEASON_FILTERS = (
         advanced=True,
     ),
 )
+SEASON_IDS = _filter(
+    "seasons", Kind.TEXT, "Only these season ids", "As list_seasons gives them.", advanced=True
+)
 
 
 def farm_filters(*always: str) -> tuple[Parameter, ...]:

@@ -19,7 +19,7 @@ from ..farm.history import History
 from ..farm.manifest import load_manifest, season_notes
 from ..farm.omitted_bands import describe_omitted
 from ..farm.season import LABELS, Product, Season
-from ..farm.selection import select_seasons
+from ..farm.selection import select_seasons, with_ids
 from ..farm.store import Farm
 from ..farm.weighed import weighed_tonnes
 from ..gis.crs import LON_LAT
@@ -47,7 +47,7 @@ def list_seasons(*, farm: Path, output: Path, **filters: Any) -> dict[str, Any]:
 
 def assess_quality(*, farm: Path, output: Path | None, **filters: Any) -> dict[str, Any]:
     known = Farm.open(farm).seasons()
-    seasons = select_seasons(known, **filters)
+    seasons = select_seasons(with_ids(known, filters.pop("seasons")), **filters)
     with progress.stage(0, 0.5):
         refresh_yield_maps(seasons)
     if not (seasons := [season for season in seasons if season.has("yield")]):

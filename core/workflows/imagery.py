@@ -12,7 +12,7 @@ from ..common.text import some
 from ..eo.download import PRODUCTS, download_missing
 from ..eo.web import ServiceError
 from ..farm.season import Product
-from ..farm.selection import select_seasons
+from ..farm.selection import select_seasons, with_ids
 from ..farm.store import Farm
 from ..harvest.ingest.add_fields import refuse_without_polygons, register_fields
 
@@ -32,6 +32,7 @@ def download_eo(
     scheduler: str | None,
     **field_parameters: Any,
 ) -> dict[str, Any]:
+    ids = field_parameters.pop("seasons")
     if input:
         seasons = register_fields(input, Farm.open_or_plan(farm), **field_parameters)
     else:
@@ -39,7 +40,7 @@ def download_eo(
         seasons = Farm.open(farm).seasons()
     if not seasons:
         raise InputError(f"The farm {farm} has no seasons yet. Give polygons as `input`.")
-    seasons = select_seasons(seasons, years=years, regions=regions, fields=fields)
+    seasons = select_seasons(with_ids(seasons, ids), years=years, regions=regions, fields=fields)
     if simulated := sum(season.simulated for season in seasons):
         progress.info(f"{simulated} simulated seasons keep their simulated data.")
 

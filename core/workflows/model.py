@@ -18,7 +18,7 @@ from ..dataset.steps_reader import every_season
 from ..farm.history import History
 from ..farm.omitted_bands import require_bands
 from ..farm.season import Season
-from ..farm.selection import pop_filters, select_seasons
+from ..farm.selection import pop_filters, select_seasons, with_ids
 from ..farm.store import Farm
 from ..gis.crs import LON_LAT
 from ..gis.layer_writer import write_layer
@@ -116,13 +116,13 @@ def predict(
 ) -> dict[str, Any]:
     version = fingerprint(model)
     loaded = cached_model(model, version, "cpu" if scheduler else device)
-    filters = pop_filters(parameters)
+    filters, ids = pop_filters(parameters), parameters.pop("seasons")
     with unfinished(output) as scratch:
         known = _open_or_register(farm, input, scratch / "farm", parameters)
         folder = known[0].folder.parent if known else scratch
         everything = Farm(folder).seasons() if input else known
         history, day = History(everything), as_of or date.today()
-        seasons = _sown_by(day, history.counted(select_seasons(known, **filters)))
+        seasons = _sown_by(day, history.counted(select_seasons(with_ids(known, ids), **filters)))
         shown = {holding.season.id: holding for holding in history.present(seasons, day)}
         check_reach([season.grid for season in seasons if season.id in shown])
         options: dict[str, Any] = {"until": as_of, "catalogue": catalogue, "scheduler": scheduler}

@@ -1,12 +1,9 @@
 """The unit and the moisture basis that a client reads yields in."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import shapely
 from babel import Locale
@@ -15,11 +12,10 @@ from ...common.crops import Crop, find_crop
 from ...common.errors import InputError
 from ...common.messages import LANGUAGES
 from ...common.text import plain_words
+from ...common.trade import SPELLINGS, market_outlines, traded_moisture
 from ...reporting.units import ReportUnits
 from ..prices import ALL, amounts_by_name
 
-_SPELLINGS = {"usa": "US", "united states of america": "US", "arg": "AR", "bra": "BR"}
-_SPELLINGS |= {"ury": "UY", "deu": "DE", "fra": "FR"}
 _WETTEST_GRAIN = 40  # %
 
 
@@ -47,9 +43,7 @@ class Display:
             return None
         if ALL in self.moistures or not crop:
             return self.moistures.get(ALL)
-        if self.unit == "bu/ac" or self.country == "US":
-            return crop.us_moisture
-        return _trade().get(self.country, {}).get("moisture", {}).get(crop.name)
+        return traded_moisture(crop, self.country, self.unit)
 
 
 def parse_moistures(items: Sequence[str]) -> dict[str, float]:
@@ -68,20 +62,15 @@ def country_of(stated: Iterable[str | None], boundaries: Sequence[shapely.Geomet
     codes = Counter(_codes()[name] for name in names if name in _codes())
     if not codes:
         centres = shapely.centroid(boundaries)
-        for code, entry in _trade().items():
-            codes[code] = int(shapely.contains(shapely.from_wkt(entry["outline"]), centres).sum())
+        for code, outline in market_outlines().items():
+            codes[code] = int(shapely.contains(shapely.from_wkt(outline), centres).sum())
     return next((code for code, count in codes.most_common(1) if count), "")
-
-
-@cache
-def _trade() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("trade.toml").read_text("utf-8"))
 
 
 @cache
 def _codes() -> dict[str, str]:
     """Each country's code, by itself and by its name in the pack's languages."""
-    return _SPELLINGS | {
+    return SPELLINGS | {
         plain_words(text): code
         for language in LANGUAGES
         for code, name in Locale(language).territories.items()

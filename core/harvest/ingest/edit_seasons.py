@@ -99,20 +99,29 @@ def edit_seasons(
 
 
 def remove_seasons(
-    *, farm: Path, files: Sequence[str], undo: bool, seasons: Sequence[str], **filters: Any
+    *,
+    farm: Path,
+    files: Sequence[str],
+    undo: bool,
+    removal: int | None,
+    seasons: Sequence[str],
+    **filters: Any,
 ) -> dict[str, Any]:
     if sum(map(bool, (undo, files, seasons or any(filters.values())))) > 1:
         raise InputError("Set only one of `undo`, `files` and the filters.")
+    if removal and not undo:
+        raise InputError("`removal` says which removal to undo. Set `undo` too.")
     with updating(Farm.open(farm)) as update:
         before = update.seasons()
         if undo:
-            _undo_removal(update.ledger)
+            removal = _undo_removal(update.ledger, removal)
         elif files:
             _remove_files(update.ledger, files)
         else:
             update.decide(
                 [season.draft for season in _chosen(before, seasons, filters)], {REMOVED: True}
             )
+        removal = removal or update.ledger.last_order
         after = update.seasons()
         _finish(update, after)
     old, new = ({season.stored.id for season in placed} for placed in (before, after))
@@ -123,6 +132,7 @@ def remove_seasons(
         "restored_count": len(restored),
         "seasons": sorted(old - new),
         "restored": restored,
+        "removal": removal,
     }
 
 
@@ -242,13 +252,15 @@ def _remove_files(ledger: Ledger, names: Collection[str]) -> None:
     )
 
 
-def _undo_removal(ledger: Ledger) -> None:
+def _undo_removal(ledger: Ledger, order: int | None) -> int:
+    """Take back that removal, if it still holds, or without one the last. Returns its order."""
     orders = [decision.order for decision in ledger.decisions if decision.values.get(REMOVED)]
-    if not orders:
+    if not (order := order or max(orders, default=None)):
         raise InputError("Nothing has been removed from this farm.")
     for decision in ledger.decisions:
-        if decision.order == max(orders):
+        if decision.order == order and decision.values.get(REMOVED):
             decision.values = {
                 name: value for name, value in decision.values.items() if name != REMOVED
             }
     ledger.decisions = [decision for decision in ledger.decisions if decision.values]
+    return order
