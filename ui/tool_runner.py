@@ -1,6 +1,6 @@
 """Running a tool from a dock or a window: at once with a progress bar, or through its dialog."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
 from ..bridge import backend, settings
+from ..core.farm.season import Season
 from ..core.farm.selection import join_names
 from .tasks import AlgorithmJob, Feedback, start_algorithm
 from .widgets import arrange, plain_label
@@ -124,6 +125,11 @@ class ToolRunner(QWidget):
         self.progress.setVisible(self._job is not None)
         self.setVisible(self.busy)
         self.changed.emit()
+
+
+def chosen(seasons: Sequence[Season]) -> dict[str, object]:
+    """The parameters that make a tool take exactly these seasons."""
+    return {"farm": seasons[0].folder.parent, "seasons": [season.id for season in seasons]}
 
 
 def _as_typed(value: object) -> object:

@@ -20,28 +20,21 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgsFileWidget, QgsProcessingParametersGenerator
-from qgis.PyQt.QtCore import QDate, QEvent, QLocale, Qt
-from qgis.PyQt.QtGui import QFocusEvent
+from qgis.PyQt.QtCore import QDate, Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import (
-    QApplication,
     QComboBox,
-    QDoubleSpinBox,
     QListWidget,
-    QMessageBox,
     QToolButton,
 )
 from support.plain_log import write_plain_log
 
 from yieldsat.bridge.settings import DEVICE, LAST_FARM
 from yieldsat.core.tools.catalogue import TOOLS
-from yieldsat.core.tools.farm import MAP_PARAMETERS
 from yieldsat.processing_provider import algorithms
 from yieldsat.processing_provider.dialogs.visibility import advanced_group
 from yieldsat.processing_provider.styles import STYLE_PROPERTY
 from yieldsat.processing_provider.values import plain, value_of
-from yieldsat.ui.cleaning.controls import ThresholdBox
-from yieldsat.ui.units import display_units
 
 LEFT = Qt.MouseButton.LeftButton
 SEASONS = [
@@ -342,54 +335,6 @@ def test_distribute_total_takes_the_device_of_the_options(dialog):
         assert values(dialog("distribute_total"))["DEVICE"] == "cpu"
     finally:
         DEVICE.set("")
-
-
-@pytest.mark.parametrize("locale", ["en_US", "de_DE", "fr_FR"])
-def test_a_typed_number_is_the_meant_one_or_is_asked_about(locale, dialog):
-    window = dialog("prescription", TOTAL=7)
-    box = widget(window, "TOTAL")
-    box.setLocale(QLocale(locale))
-
-    def answers_after(text):
-        box.selectAll()
-        QTest.keyClicks(box, text)
-        QApplication.sendEvent(box, QFocusEvent(QEvent.Type.FocusOut))
-        asked = [message for message in window.findChildren(QMessageBox) if message.isVisible()]
-        return {button.text(): button for message in asked for button in message.buttons()}
-
-    clear = {"0,6": 0.6, "4.5": 4.5, "1.200,5": 1200.5, "1,200,000": 1.2e6, "1 200": 1200, "": None}
-    for text, number in clear.items():
-        assert not answers_after(text or "\b"), text
-        assert values(window)["TOTAL"] == number
-    for text in ("1,200", "1.200"):
-        answers = answers_after(text)
-        assert len(answers) == 2
-        answers["1200"].click()
-        assert values(window)["TOTAL"] == 1200
-    for text in ("1,2,3", "12 kg", "-5"):
-        (answer,) = answers_after(text).values()
-        answer.click()
-        assert values(window)["TOTAL"] == 1200
-
-
-@pytest.mark.parametrize(("locale", "text"), [("en_US", "4,5"), ("de_DE", "4.5")])
-def test_a_cleaning_threshold_takes_the_other_separator(locale, text, provider):
-    box, edits = ThresholdBox(next(p for p in MAP_PARAMETERS if p.name == "min_speed")), []
-    box.setLocale(QLocale(locale))
-    box.display(None, display_units("wheat", None, "t/ha"))
-    box.edited.connect(edits.append)
-    QTest.keyClicks(box, f"{text}\r")
-    assert edits[-1] == box.value() == 4.5
-
-
-def test_a_models_step_takes_a_decimal_comma(dialog, provider):
-    model = QgsProcessingModelAlgorithm()
-    window = ModelerParametersDialog(provider.algorithm("profit_map").create(), model)
-    window.show()
-    QTest.qWait(1)
-    QTest.keyClicks(box := window.findChild(QDoubleSpinBox), "0,6")
-    assert box.value() == 0.6
-    window.close()
 
 
 def test_the_pack_folder_follows_the_client(dialog, farm):

@@ -148,8 +148,8 @@ class CleaningWindow(QDialog):
             self._decline(f"{describe(season)} has no harvester's log, and so no points to clean.")
             return
         self._pages.setCurrentWidget(self._body)
-        units, review = display_units(season.crop), season.review
-        stored = display_units(season.crop, record.get("moisture_basis"))
+        units, review = display_units(season), season.review
+        stored = display_units(season, record.get("moisture_basis"))
         self.stored_totals.setText(f"Stored map: {totals(record, stored)}  ")
         ground = season.folder, season.boundary, season.crop, review.excluded, review.corrections
         if (inputs := (*ground, manifest, units, yield_ramp())) != self._inputs:

@@ -14,6 +14,7 @@ from .listing import Listing, SeasonEntry, list_farm, read_entry
 
 # File watchers miss changes on shared drives, and on Windows they hold the folder.
 POLL_MILLISECONDS = 3000
+FIRST_FARM = "My farm"
 
 
 class OpenFarm(QObject):
@@ -50,8 +51,14 @@ class OpenFarm(QObject):
 
     @property
     def destination(self) -> Path:
-        """Where new data go: into the open farm, or else into a first one."""
-        return self.store.folder if self.store else work_folder() / "My farm"
+        """The open farm's folder, or else that of a first one."""
+        return self.store.folder if self.store else work_folder() / FIRST_FARM
+
+    @property
+    def for_new_data(self) -> Path:
+        """Real harvests and fields do not belong among simulated ones."""
+        is_simulated = any(entry.season.simulated for entry in self.entries.values())
+        return work_folder() / FIRST_FARM if is_simulated else self.destination
 
     def beside(self, name: str) -> Path:
         """A folder for outputs, named after the farm."""

@@ -68,7 +68,7 @@ class ImportWindow(QDialog):
         self.table = self.view.table
         self.folder = QgsFileWidget()
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
-        self.folder.setFilePath(str(farm.destination))
+        self.folder.setFilePath(str(farm.for_new_data))
         self.folder.setToolTip("The folder that keeps your seasons. It is made if it is new.")
         self.boundaries = QgsMapLayerComboBox()
         self.boundaries.setFilters(Qgis.LayerFilter.PolygonLayer)

@@ -35,7 +35,7 @@ from ..farm.open_farm import OpenFarm
 from ..farm.reviews import ReviewEditor, UndoStep
 from ..farm_dock import FarmDock
 from ..tool_runner import ToolRunner
-from ..widgets import SUCCESS, arrange, plain_label, scroll_area, tell
+from ..widgets import arrange, plain_label, scroll_area, tell
 from .corrections import CorrectionDialog
 from .counts import LabelCounts
 from .farm_actions import FarmActions
@@ -47,8 +47,6 @@ from .preview import Preview
 from .season_list import SeasonList
 from .season_menu import SeasonMenu
 from .sketch_tool import AREA, SketchTool
-
-REMOVAL = "removal"  # an undo step that the tool takes back
 
 
 class QualityDock(FarmDock):
@@ -138,7 +136,7 @@ class QualityDock(FarmDock):
     def _fill_toolbar(self) -> None:
         """The tools for the chosen season stand beside its name."""
         self.toolbar, add = self.new_toolbar(), self.add_button
-        self.assess = add("processingAlgorithm", "Assess quality", self._assess)
+        self.assess = add("processingAlgorithm", "Assess quality", self.work.assess)
         self.reclean = add("mActionFilter2", "Re-clean the season…", self._reclean)
         self.toolbar.addSeparator()
         self.correct = add("mActionToggleEditing", "Correct crop, dates or client…", self._correct)
@@ -209,11 +207,6 @@ class QualityDock(FarmDock):
         self.menu.correction_wanted.connect(self._correct)
         self.menu.done.connect(self._note_step)
         self.menu.undone.connect(self._forget_step)
-        self.menu.removed.connect(lambda: self._note_step(UndoStep(REMOVAL, run=self.menu.restore)))
-        self.menu.withdrawn.connect(self._forget_removals)
-        self.menu.restored.connect(lambda: self._forget_removals(1))
-        # An import may remove seasons too, and the tool undoes only the latest removal.
-        self.work.added.connect(self._forget_removals)
         self.work.added.connect(self.setFocus)
 
     def _selected(self) -> list[Season]:
@@ -246,13 +239,6 @@ class QualityDock(FarmDock):
         self.reviews.history[:] = [other for other in self.reviews.history if other is not step]
         self._show_season()
 
-    def _forget_removals(self, count: int | None = None) -> None:
-        history = self.reviews.history
-        removals = [index for index, step in enumerate(history) if step.name == REMOVAL]
-        for index in removals[::-1][:count]:
-            del history[index]
-        self._show_season()
-
     def _start_afresh(self) -> None:
         self.reviews.history.clear()
         self._show_season()
@@ -273,7 +259,7 @@ class QualityDock(FarmDock):
         for button in (self.exclude, self.add_layers):
             button.setEnabled(bool(entry and entry.mapped))
         self.restore.setEnabled(bool(entry and entry.season.review.excluded))
-        self.undo.setEnabled(bool(history) and is_free)
+        self.undo.setEnabled(bool(history) and (is_free or history[-1].run is None))
         self.undo.setText(f"Undo the {history[-1].name}" if history else "Undo")
         self._show_counts()
 
@@ -305,18 +291,19 @@ class QualityDock(FarmDock):
             self.seasons.advance()
 
     def _undo(self) -> None:
-        if run := self.reviews.history[-1].run:
-            run()
+        step = self.reviews.history[-1]
+        if step.run:
+            step.run()
             return
-        entries = (
-            self.farm.entries.get(folder.name) for folder in self.reviews.history[-1].changes
-        )
+        entries = (self.farm.entries.get(folder.name) for folder in step.changes)
         seasons = [entry.season for entry in entries if entry]
         with self._changing(seasons):
             if kept := self.reviews.undo():
                 self.warn(
                     f"Not undone where someone has changed it since: {kept:,} of {len(seasons):,}."
                 )
+        if step.name != "label":
+            self.work.rebuild(seasons)
         if len(seasons) == 1:
             self.farm.choose(seasons[0].id)
             self.map.zoom_to_season()
@@ -326,6 +313,7 @@ class QualityDock(FarmDock):
         everything = [entry.season for entry in self.farm.entries.values()]
         dialog = CorrectionDialog(self, self.reviews, seasons, everything)
         dialog.finished.connect(lambda: self.farm.refresh(season.id for season in seasons))
+        dialog.accepted.connect(lambda: self.work.rebuild(seasons))
         dialog.open()
 
     def _reclean(self) -> None:
@@ -337,9 +325,14 @@ class QualityDock(FarmDock):
         self.cleaning.activateWindow()
 
     def _unlabel(self, season: Season) -> None:
-        """Its label judged the map as it was before."""
+        """Its label judged the former map. Only a person lets a bad one into forecasts."""
+        entry = self.farm.entries.get(season.id)
+        is_bad = entry is not None and entry.season.review.label == "bad"
         with self._changing([season]):
-            self.reviews.label([season], None)
+            self.reviews.label([] if is_bad else [season], None)
+        if is_bad:
+            text = f"{season.field} {season.year} is still labelled bad. G or A changes that."
+            tell(self.iface, text, Qgis.MessageLevel.Info)
 
     def _exclude(self, area: QgsGeometry) -> None:
         season = self.farm.season
@@ -348,27 +341,20 @@ class QualityDock(FarmDock):
             return
         with self._changing([season]):
             self.reviews.exclude(season, json.loads(area.asJson(8)))
+            self.work.rebuild([season])
         self.seasons.setFocus()
 
     def _restore(self) -> None:
         if season := self.farm.season:
             with self._changing([season]):
                 self.reviews.restore_areas(season)
-                text = "Where a tool has cut these areas out, Assess quality brings them back."
-                tell(self.iface, text, Qgis.MessageLevel.Info)
+                self.work.rebuild([season])
 
     def _add_layers(self) -> None:
         if season := self.farm.season:
             with self._changing([]):
                 add_to_project(season)
                 self.map.switch.setChecked(False)  # Or it would hide them.
-
-    def _assess(self) -> None:
-        def done(_: object) -> None:
-            self.farm.reload()
-            tell(self.iface, "The yield maps are assessed.", SUCCESS)
-
-        self.runner.run("assess_quality", "Assessing…", done, farm=self.farm.destination)
 
 
 def _paths_in(dropped: QMimeData) -> list[Path]:

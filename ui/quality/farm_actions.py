@@ -1,19 +1,23 @@
 """What the farm dock's buttons do: bring data in, fetch imagery, forecast, and make packs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import Qgis
 from qgis.gui import QgisInterface
-from qgis.PyQt.QtCore import QObject, QUrl, pyqtSignal
+from qgis.PyQt.QtCore import QObject, Qt, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QPushButton, QWidget
 
+from ...bridge import backend
+from ...core.common.errors import YieldSatError
 from ...core.farm.season import Season
 from ...core.farm.selection import NO_CLIENT
 from ...core.farm.store import FARM_FILE
+from ..farm.files import read_weather
 from ..farm.open_farm import OpenFarm
-from ..tool_runner import Results, ToolRunner
+from ..tool_runner import Results, ToolRunner, chosen
 from ..widgets import SUCCESS, WARNING, counted, tell
 
 
@@ -23,6 +27,9 @@ class FarmActions(QObject):
     def __init__(self, dock: QWidget, iface: QgisInterface, farm: OpenFarm, runner: ToolRunner):
         super().__init__(dock)
         self._dock, self._iface, self._farm, self._runner = dock, iface, farm, runner
+        self._stale: set[Path] = set()
+        # Queued, so that what follows the last run comes first.
+        runner.changed.connect(self.rebuild, Qt.ConnectionType.QueuedConnection)
 
     def add_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self._dock, "A folder of harvester files"):
@@ -48,7 +55,7 @@ class FarmActions(QObject):
             text = f"{counted(results['COUNT'], 'season')} added or updated."
             self._show(Path(results["FARM"]), next(iter(results["SEASONS"]), ""), text)
 
-        self._runner.open_dialog("add_fields", done, farm=self._farm.destination)
+        self._runner.open_dialog("add_fields", done, farm=self._farm.for_new_data)
 
     def add_totals(self) -> None:
         self._runner.open_dialog("add_totals", self._catch_up, farm=self._farm.destination)
@@ -61,10 +68,11 @@ class FarmActions(QObject):
             level = SUCCESS if results["COMPLETE"] and not warnings else WARNING
             tell(self._iface, " ".join([text, *warnings[:2]]), level)
 
-        self._runner.run("download_eo", "Downloading…", done, **_filters(seasons))
+        self._runner.run("download_eo", "Downloading…", done, **chosen(seasons))
 
     def forecast(self, seasons: Sequence[Season]) -> None:
-        self._runner.open_dialog("predict", self._catch_up, **_filters(seasons))
+        day = _simulated_today(seasons)
+        self._runner.open_dialog("predict", self._catch_up, **chosen(seasons), as_of=day)
 
     def pack(self, seasons: Sequence[Season]) -> None:
         """For the client of the season on show. Several selected seasons also choose the years."""
@@ -94,7 +102,25 @@ class FarmActions(QObject):
                 text += f" Set typical yields to forecast for {counted(lacking, 'other client')}."
             self._offer_folder(text, results["OUTPUT"], WARNING if failed or lacking else SUCCESS)
 
-        self._runner.open_dialog("update_farm", done, farm=self._farm.destination)
+        day = _simulated_today(entry.season for entry in self._farm.entries.values())
+        self._runner.open_dialog("update_farm", done, farm=self._farm.destination, as_of=day)
+
+    def assess(self) -> None:
+        def done(_: Results) -> None:
+            self._farm.reload()
+            tell(self._iface, "The yield maps are assessed.", SUCCESS)
+
+        self._runner.run("assess_quality", "Assessing…", done, farm=self._farm.destination)
+
+    def rebuild(self, seasons: Iterable[Season] = ()) -> None:
+        """Let the yields follow a correction or an exclusion, once no other tool runs."""
+        self._stale |= {season.folder for season in seasons}
+        if not self._stale or self._runner.busy or not backend.is_ready():
+            return
+        mapped = (entry.season for entry in self._farm.entries.values() if entry.mapped)
+        stale, self._stale = [season for season in mapped if season.folder in self._stale], set()
+        if stale:
+            self._runner.run("assess_quality", "Rebuilding…", self._catch_up, **chosen(stale))
 
     def _catch_up(self, _: Results) -> None:
         self._farm.catch_up()
@@ -110,13 +136,13 @@ class FarmActions(QObject):
         tell(self._iface, text, level, button)
 
 
-def _filters(seasons: Sequence[Season]) -> dict[str, object]:
-    return {
-        "farm": seasons[0].folder.parent,
-        "fields": sorted({season.field for season in seasons}),
-        "years": sorted({season.year for season in seasons}),
-        "regions": sorted({season.region or NO_CLIENT for season in seasons}),
-    }
+def _simulated_today(seasons: Iterable[Season]) -> str | None:
+    """The day on which a simulation stopped, if it made all of the standing seasons."""
+    standing = [season for season in seasons if season.harvest_date is None]
+    if standing and all(season.simulated for season in standing):
+        with suppress(YieldSatError, OSError, KeyError):  # Its weather is damaged or gone.
+            return str(read_weather(standing[0])["date"][-1])
+    return None
 
 
 def _open(path: str) -> None:

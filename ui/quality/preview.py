@@ -150,7 +150,7 @@ class Preview(QWidget):
 
 
 def _units_of(entry: SeasonEntry) -> DisplayUnits:
-    return display_units(entry.season.crop, entry.moisture_basis)
+    return display_units(entry.season, entry.moisture_basis)
 
 
 def _outlook(entry: SeasonEntry) -> str:
@@ -160,6 +160,7 @@ def _outlook(entry: SeasonEntry) -> str:
     if record.get("mean_lower") is not None:
         low, high = (units.yield_text(record[name]) for name in ("mean_lower", "mean_upper"))
         lines.append(f"{record['level']:.0%} interval: {low} to {high}.")
+    lines += [f"⚠ {flag}" for flag in record.get("flags") or []]
     lines.append("The dock Time series has its course, and any places to visit.")
     return "\n".join([*lines, "", record.get("basis") or ""]).strip()
 

@@ -32,7 +32,7 @@ from ..farm.coordinates import geometry_of
 from ..farm.open_farm import OpenFarm
 from ..farm.outlines import hectares, merged, save_outlines, sides_of, without_overlaps
 from ..farm.reviews import UndoStep
-from ..tool_runner import WAIT, Results, ToolRunner
+from ..tool_runner import WAIT, Results, ToolRunner, chosen
 from ..widgets import SUCCESS, arrange, ask, counted, plain_label, tell
 from .next_crop import NextCropDialog, last_known_day
 from .sketch_tool import AREA, LINE, SketchTool, rubber_band
@@ -40,11 +40,8 @@ from .sketch_tool import AREA, LINE, SketchTool, rubber_band
 
 class SeasonMenu(QMenu):
     correction_wanted = pyqtSignal()
-    removed = pyqtSignal()
-    restored = pyqtSignal()
     done = pyqtSignal(UndoStep)
     undone = pyqtSignal(UndoStep)
-    withdrawn = pyqtSignal()  # a next crop, which makes that the tool's last removal
 
     def __init__(
         self,
@@ -57,6 +54,7 @@ class SeasonMenu(QMenu):
         super().__init__(parent)
         self._iface, self._farm, self._map, self._runner = iface, farm, season_map, runner
         self._seasons: list[Season] = []
+        self._removals: dict[tuple[Path, int], UndoStep] = {}  # by farm and the tool's number
         self.line_tool = SketchTool(iface.mapCanvas(), LINE)
         self.outline_tool = SketchTool(iface.mapCanvas(), AREA)
         self.line_tool.drawn.connect(self._split)
@@ -88,16 +86,18 @@ class SeasonMenu(QMenu):
         self.addSeparator()
         self._add("Export as a farm…", self._export)
         self._add("Remove", partial(self._remove, neighbour))
-        self._add("Bring back the last removed", self.restore)
+        self._add("Bring back the last removed", partial(self._restore, self._farm.destination))
 
-    def restore(self) -> None:
+    def _restore(self, folder: Path, removal: int | None = None) -> None:
         def done(results: Results) -> None:
             text = f"{counted(results['RESTORED_COUNT'], 'season')} back."
             self._show(folder, results["RESTORED"], text)
-            self.restored.emit()
+            if step := self._removals.pop((folder, results["REMOVAL"]), None):
+                self.undone.emit(step)
 
-        folder = self._farm.destination
-        self._runner.run("remove_seasons", "Restoring…", done, farm=folder, undo=True)
+        self._runner.run(
+            "remove_seasons", "Restoring…", done, farm=folder, undo=True, removal=removal
+        )
 
     def note_edit(self, name: str, folder: Path, results: Results) -> None:
         """Offer to undo a run of `edit_seasons`."""
@@ -124,8 +124,6 @@ class SeasonMenu(QMenu):
             self._runner.warnings.clear()  # They only name what the step had made.
             self._show(folder, results["SEASONS"], f"The {step.name} is undone.")
             self.undone.emit(step)
-            if tool == "remove_seasons":
-                self.withdrawn.emit()
 
         self._runner.run(tool, "Undoing…", done, farm=folder, **parameters)
 
@@ -169,12 +167,12 @@ class SeasonMenu(QMenu):
         self, title: str, matter: str, choices: Collection[str], *, with_other_years: bool
     ) -> None:
         seasons = self._seasons
-        chosen = {season.id for season in seasons}
+        selected = {season.id for season in seasons}
         alike = {(season.field_id, season.region) for season in seasons}
         others = [
             entry.season
             for key, entry in self._farm.entries.items()
-            if (entry.season.field_id, entry.season.region) in alike and key not in chosen
+            if (entry.season.field_id, entry.season.region) in alike and key not in selected
         ]
         dialog = NameDialog(self.parentWidget(), title, _named(seasons), choices)
         dialog.name.setCurrentText(getattr(seasons[0], matter))
@@ -246,27 +244,25 @@ class SeasonMenu(QMenu):
             self._show(seasons[0].folder.parent, results["SEASONS"], text)
             self.note_edit(name, seasons[0].folder.parent, results)
 
-        self._runner.run("edit_seasons", "Changing…", done, **_chosen(seasons), **changes)
+        self._runner.run("edit_seasons", "Changing…", done, **chosen(seasons), **changes)
 
     def _remove(self, neighbour: str) -> None:
         text, folder = f"Removed {_named(self._seasons)}.", self._farm.destination
 
-        def done(_: Results) -> None:
+        def done(results: Results) -> None:
             if folder != self._farm.destination:
                 self._show(folder, [], text)
                 return
             self._farm.open(folder, neighbour)
+            restore = partial(self._restore, folder, results["REMOVAL"])
+            step = self._removals[folder, results["REMOVAL"]] = UndoStep("removal", run=restore)
+            self.done.emit(step)
             bar, undo = self._iface.messageBar(), QPushButton("Undo")
             notice = tell(self._iface, text, SUCCESS, undo)
-            undo.clicked.connect(self.restore)
+            undo.clicked.connect(lambda: restore())
             undo.clicked.connect(lambda: bar.popWidget(notice))
-            # The tool undoes the last removal of the open farm, whichever that is by then.
-            for signal in (self.removed, self.restored, self.withdrawn, self._farm.opened):
-                signal.connect(undo.hide)
-            self.removed.emit()
-            undo.show()
 
-        self._runner.run("remove_seasons", "Removing…", done, **_chosen(self._seasons))
+        self._runner.run("remove_seasons", "Removing…", done, **chosen(self._seasons))
 
     def _export(self) -> None:
         def done(results: Results) -> None:
@@ -277,8 +273,8 @@ class SeasonMenu(QMenu):
         name = first.region if _kinds(self._seasons, "region") == 1 else ""
         proposal = str(self._farm.beside(safe_name(name or "export")))
         if folder := QFileDialog.getSaveFileName(self.parentWidget(), "The new farm", proposal)[0]:
-            chosen = _chosen(self._seasons)
-            self._runner.run("export_farm", "Exporting…", done, **chosen, output=folder)
+            seasons = chosen(self._seasons)
+            self._runner.run("export_farm", "Exporting…", done, **seasons, output=folder)
 
     def _show(self, folder: Path, changed: Sequence[str], text: str) -> None:
         if folder == self._farm.destination:
@@ -319,10 +315,6 @@ class NameDialog(QDialog):
     def accept(self) -> None:
         if self.text:
             super().accept()
-
-
-def _chosen(seasons: Sequence[Season]) -> dict[str, object]:
-    return {"farm": seasons[0].folder.parent, "seasons": [season.id for season in seasons]}
 
 
 def _named(seasons: Sequence[Season]) -> str:

@@ -5,6 +5,7 @@ Rows keep their place when they change, so that the list does not move under som
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from html import escape
 from typing import Any
 
@@ -131,10 +132,14 @@ class SeasonTable(QAbstractTableModel):
         return str(value)
 
     def _yield_cell(self, entry: SeasonEntry, value: float, role: int) -> str:
-        units = display_units(entry.season.crop, entry.moisture_basis, self._unit)
+        units = display_units(entry.season, entry.moisture_basis, self._unit)
         text = units.yield_text(value)
         if role == Qt.ItemDataRole.ToolTipRole:
-            return f"{'Forecast' if entry.forecast else 'Measured'}: {text} {units.label}"
+            about = f"{'Forecast' if entry.forecast else 'Measured'}: {text} {units.label}"
+            if units.moisture != units.stored_moisture:
+                stored = replace(units, unit="t/ha", basis=None)
+                about += f", as traded.\nStored as {stored.yield_text(value)} {stored.label}."
+            return about
         unit = "  " if units.unit == self._unit else f" {units.unit}"
         return f"{'≈' if entry.forecast else ''}{text}{unit}"
 

@@ -115,7 +115,7 @@ class SeriesDock(FarmDock):
         if not self.isVisible():
             return
         season, variable = self.farm.season, self.variable.currentData()
-        shown = season and ((render_key(season), display_units(season.crop)), variable)
+        shown = season and ((render_key(season), display_units(season)), variable)
         if season and shown == self._shown:
             return
         self._shown, drawn_as = shown, shown and shown[0]

@@ -10,8 +10,8 @@ from qgis.PyQt.QtWidgets import QBoxLayout, QSizePolicy, QTextBrowser, QWidget
 
 from ...core.common.colours import VISIT_COLOUR
 from ...core.farm.forecasts import Forecast
-from ...core.farm.visits import Scouting, Visit
-from ..theme import small_font
+from ...core.farm.visits import Visit
+from ..theme import LABEL_COLOURS, small_font
 from ..units import display_units
 from ..widgets import arrange
 from .charts import FIELD_COLOUR, Chart, RangeBand, dotted_line, rings
@@ -64,7 +64,7 @@ class ForecastPanel(QWidget):
         self.chart.setVisible(bool(field.forecasts))
         if field.forecasts:
             self._draw(field)
-        self.text.setHtml(_latest(field) + _visit_list(field.scouting, field.season.crop))
+        self.text.setHtml(_latest(field) + _visit_list(field) + flag_list(field))
 
     def _draw(self, field: FieldSeries) -> None:
         forecasts, holds = zip(*field.forecasts, strict=True)
@@ -80,7 +80,7 @@ class ForecastPanel(QWidget):
         self.bars.setData(x[bounded].repeat(2), bounds.ravel(), connect="pairs")
         self._average.setVisible(bool(np.isfinite(average[-1])))
         self._average.setValue(np.nan_to_num(average[-1]))
-        self.plot.setLabel("left", display_units(field.season.crop).unit)
+        self.plot.setLabel("left", display_units(field.season).unit)
         margin = max(MARGIN_DAYS * DAY, np.ptp(x) / 3)  # room for the labels
         self.plot.setXRange(x[0] - margin, x[-1] + margin, padding=0)
         self.plot.setYRange(np.nanmin(values), np.nanmax(values), padding=0.08)
@@ -88,9 +88,16 @@ class ForecastPanel(QWidget):
         self.plot.getAxis("bottom").setTicks([[*ends.items()]])
 
 
+def flag_list(field: FieldSeries) -> str:
+    """What to know before quoting the forecast."""
+    sign = f"<b style='color: {LABEL_COLOURS['average']}'>⚠</b>"
+    flags = field.prediction.get("flags") or []
+    return "".join(_paragraph(f"{sign} {escape(flag)}") for flag in flags)
+
+
 def _value(field: FieldSeries, forecast: Forecast, name: str) -> float:
     """In the user's unit, or NaN."""
-    units = display_units(field.season.crop, forecast.record.get("moisture_basis"))
+    units = display_units(field.season, forecast.record.get("moisture_basis"))
     value = forecast.record.get(name)
     return np.nan if value is None else value * units.per_tonne_per_hectare
 
@@ -98,7 +105,7 @@ def _value(field: FieldSeries, forecast: Forecast, name: str) -> float:
 def _latest(field: FieldSeries) -> str:
     if not field.forecasts:
         return "<div>No forecast yet.</div>"
-    (*earlier, (last, holds)), units = field.forecasts, display_units(field.season.crop)
+    (*earlier, (last, holds)), units = field.forecasts, display_units(field.season)
     if not holds:
         return f"<div>The forecast of {_day(last.as_of)} is withheld.</div>"
     mean, low, high = (_value(field, last, name) for name in ("mean", "mean_lower", "mean_upper"))
@@ -111,12 +118,12 @@ def _latest(field: FieldSeries) -> str:
         change = f"{mean - _value(field, previous, 'mean'):+z{number}}".replace("-", "−")
         change = change if change.strip("+0.") else "No change"
         lines.append(f"{change} since {_day(previous.as_of)}")
-    basis = escape(last.record.get("basis", ""))
-    return f'<div title="{basis}">{"<br>".join(lines)}</div>'
+    about = escape(f"In {units.label}. {last.record.get('basis', '')}")
+    return f'<div title="{about}">{"<br>".join(lines)}</div>'
 
 
-def _visit_list(scouting: Scouting | None, crop: str) -> str:
-    if scouting is None:
+def _visit_list(field: FieldSeries) -> str:
+    if (scouting := field.scouting) is None:
         return ""
     if not scouting.seen:
         return _paragraph("Too few recent clear views to look for damage.")
@@ -124,7 +131,7 @@ def _visit_list(scouting: Scouting | None, crop: str) -> str:
         return _paragraph("Ripening or due to be cut, so damage cannot be told.")
     if not scouting.visits:
         return _paragraph(f"Nothing to visit, as seen on {_day(scouting.seen)}.")
-    units = display_units(crop)
+    units = display_units(field.season)
     return "".join(
         _paragraph(
             f"<a href='#{number}' style='color: {VISIT_COLOUR}'><b>Visit "

@@ -140,7 +140,7 @@ def _yield_frames(field: FieldSeries) -> list[Frame]:
     scale = ColourScale.fitting(yield_ramp(), np.array([]), *field.maps.values())
     frames = []
     for name, values in field.maps.items():
-        units = display_units(field.season.crop, field.moisture_bases[name])
+        units = display_units(field.season, field.moisture_bases[name])
         picture = scale.picture(f"{name} yield, {units.label}", values, units.yield_text)
         frames.append(Frame(name, picture))
     return frames

@@ -1,7 +1,6 @@
 """Yield, terrain and soil for the field and each pixel side by side, and the forecasts."""
 
 from collections.abc import Sequence
-from html import escape
 
 import numpy as np
 from qgis.PyQt.QtGui import QTextOption
@@ -9,12 +8,12 @@ from qgis.PyQt.QtWidgets import QComboBox, QTabWidget, QTextBrowser, QVBoxLayout
 
 from ...core.common.covariates import SOIL_DEPTHS, SOIL_PROPERTIES
 from ...core.common.display_units import DisplayUnits
-from ..theme import LABEL_COLOURS, small_font
+from ..theme import small_font
 from ..units import display_units
 from ..widgets import arrange
 from .charts import FIELD_COLOUR, PROBE_COLOURS, Chart, dotted_line
 from .data import FieldSeries, Probe, SiteValues
-from .forecast_panel import ForecastPanel
+from .forecast_panel import ForecastPanel, flag_list
 
 UNKNOWN = "–"
 COLOURS = {"Field": FIELD_COLOUR, **PROBE_COLOURS}
@@ -117,7 +116,7 @@ class SoilProfile(QWidget):
 
 def _page(field: FieldSeries, columns: dict[str, SiteValues]) -> str:
     # Pixels of other crops too are in this unit, so that the columns compare.
-    units = [display_units(field.season.crop, basis) for basis in field.moisture_bases.values()]
+    units = [display_units(field.season, basis) for basis in field.moisture_bases.values()]
     unit, level = units[0].unit, field.prediction.get("level")
     interval = f"{level:.0%} interval" if level else "Interval"
     titles = [f"Measured, {unit}", f"Predicted, {unit}", f"{interval} from", "    to"]
@@ -131,11 +130,7 @@ def _page(field: FieldSeries, columns: dict[str, SiteValues]) -> str:
         + "</tr>"
         for title, *row in rows
     )
-    flags = "".join(
-        f"<div><b style='color: {LABEL_COLOURS['average']}'>⚠</b> {escape(flag)}</div>"
-        for flag in field.prediction.get("flags") or []
-    )
-    return f"{flags}<table width='99%' cellspacing='0' cellpadding='1'>{table}</table>"
+    return f"{flag_list(field)}<table width='99%' cellspacing='0' cellpadding='1'>{table}</table>"
 
 
 def _cells(site_values: SiteValues, measured: DisplayUnits, predicted: DisplayUnits) -> list[str]:

@@ -240,3 +240,11 @@ def test_fields_make_a_first_farm(dock, tmp_path, run_dialog, wait_until):
 
     assert seasons_of(dock) == [("", "Au", "wheat", 2025)]
     assert dock.next_step.button.text() == "Download imagery"
+
+
+def test_real_harvests_stay_out_of_a_simulated_farm(dock, farm, stick, table_of, wait_until):
+    dock.farm.open(farm)
+    wait_until(lambda: dock.farm.entries)
+    drop(dock, stick)
+
+    assert table_of().window.folder.filePath().endswith("My farm")

@@ -74,10 +74,12 @@ def test_change_keep_and_reset(window, docks, farm):
     assert window.results.map.figure in window.stored_totals.text()
     assert not window.keep.isEnabled()
 
+    docks.quality.reviews.label([docks.farm.season], "bad")
     QTest.mouseClick(window.defaults, LEFT)
     window.settle()
     QTest.mouseClick(window.keep, LEFT)
     window.settle()
+    assert stored(farm, LOGGED)["label"] == "bad"  # Or the map would enter forecasts unseen.
     np.testing.assert_array_equal(read_bands(docks.farm.season, "yield")["mean"], first.yields)
 
 

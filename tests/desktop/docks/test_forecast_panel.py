@@ -57,6 +57,9 @@ def test_a_standing_crop_shows_its_forecasts_and_its_patch(docks, farm, backend,
     assert f"{last:.2f} t/ha at 15% moisture, as of 2024-05-20" in preview.outlook.text()
     assert preview.forecast.isVisible() and preview.forecast.picture.image is not None
 
+    for shown in (preview.outlook.text(), panel.text.toPlainText()):
+        assert records[-1]["flags"][0] in shown
+
     past = farm / FIRST / "review.json"  # The forecast rests on another season's map.
     for label, is_shown in (("bad", False), ("good", True)):
         write_json(past, {"label": label})

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ from support.docks import (
 from yieldsat.bridge import settings
 from yieldsat.core.common.colours import YIELD_RAMPS
 from yieldsat.ui.quality.corrections import CorrectionDialog
+from yieldsat.ui.units import display_units
 
 
 @pytest.fixture
@@ -229,18 +231,25 @@ def test_a_drawn_area_is_excluded_here_and_by_the_tools(
 ):
     row, col = expected["pixel"]
     before = dock.preview.histogram.counts.sum()
+
+    def rebuilt_with(pixels):
+        wait_until(lambda: stored(farm, FIRST, "yield").get("pixels") == pixels, 60)
+        mean = stored(farm, FIRST, "yield")["mean"]
+        wait_until(lambda: dock.farm.current.mean_yield == mean and not dock.runner.busy)
+
     push(dock, dock.exclude)
     draw_area(
         docks, [(row + r, col + c) for r, c in ((-2.5, -2.5), (-2.5, 2.5), (1.5, 2.5), (1.5, -2.5))]
     )
     assert dock.preview.histogram.counts.sum() == before - 20
 
-    push(dock, dock.assess)
-    wait_until(dock.assess.isEnabled, 60)
-    assert stored(farm, FIRST, "yield")["pixels"] == before - 20
+    rebuilt_with(before - 20)
     assert len(stored(farm, FIRST)["excluded"]) == 1
     push(dock, dock.restore)
     assert stored(farm, FIRST)["excluded"] == []
+    rebuilt_with(before)
+    push(dock, dock.undo)
+    rebuilt_with(before - 20)
 
 
 def test_a_crossed_line_is_mended_and_an_area_elsewhere_refused(dock, docks, farm, iface):
@@ -260,6 +269,34 @@ def test_bushels_are_at_us_moisture_as_in_the_pack(dock, farm):
     bushels = record["mean"] * 14.8697 * (100 - record["moisture_basis"]) / (100 - 13.5)
 
     assert float(column(dock, 4)[0]) == pytest.approx(bushels, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("country", "corner", "basis"),
+    [("Brasil", (11, 48), 13), ("", (-61, -33), 14), ("Paraguay", (-61, -33), 15)],
+)
+def test_yields_are_at_the_moisture_of_the_trade(dock, farm, country, corner, basis):
+    boundary = {"type": "Polygon", "coordinates": [[corner]]}
+    units = display_units(replace(dock.farm.season, country=country, boundary=boundary))
+
+    assert units.label == f"t/ha at {basis}% moisture"
+    assert units.yield_text(10) == f"{850 / (100 - basis):.2f}"
+
+
+def test_a_field_has_one_yield_in_the_dock_and_in_the_pack(dock, farm, backend, tmp_path):
+    change(farm, FIRST, "season", country="Argentina")
+    dock.farm.refresh([FIRST])
+    pack = backend(
+        f"import yieldsat, pypdf; pack = yieldsat.field_report(farm={str(farm)!r}, years=2022, "
+        f"client='Region 1', fields='Field 01', output={str(tmp_path / 'pack')!r});"
+        "print(ascii(pypdf.PdfReader(pack['pdf']).pages[0].extract_text()))"
+    )
+
+    shown, mean = column(dock, 4)[0].strip(), stored(farm, FIRST, "yield")["mean"]
+    assert shown == f"{mean * 85 / 86:.2f}"
+    assert shown in pack
+    about = dock.seasons.table.index(0, 4).data(Qt.ItemDataRole.ToolTipRole)
+    assert f"{shown} t/ha at 14% moisture" in about and f"{mean:.2f} t/ha at 15%" in about
 
 
 def test_yields_follow_the_display_unit(dock, farm):

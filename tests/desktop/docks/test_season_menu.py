@@ -147,6 +147,10 @@ def test_a_field_is_split_by_a_line_merged_again_and_redrawn(dock, docks, iface,
 
 
 def test_the_next_crop_stands_once_on_each_selected_field(dock, finish):
+    everything = set(dock.farm.entries)
+    select(dock, "Field-03_wheat_2022")
+    choose(dock, "Remove")
+    finish()
     before = set(dock.farm.entries)
     select(dock, FIRST, SECOND, THIRD)
     choose(dock, "Next crop…")
@@ -164,6 +168,9 @@ def test_the_next_crop_stands_once_on_each_selected_field(dock, finish):
     dock.undo.trigger()
     finish()
     assert set(dock.farm.entries) == before
+    dock.undo.trigger()  # The next crop is now the farm's last removal, and must stay out.
+    finish()
+    assert set(dock.farm.entries) == everything
 
 
 def test_undo_leaves_alone_an_edit_that_was_made_elsewhere(dock, farm, iface, finish):
@@ -175,6 +182,17 @@ def test_undo_leaves_alone_an_edit_that_was_made_elsewhere(dock, farm, iface, fi
 
     assert "edited elsewhere" in messages(iface)
     assert not (dock.runner.busy or dock.undo.isEnabled())
+
+
+def test_undo_leaves_alone_a_removal_that_was_made_elsewhere(dock, farm, finish):
+    choose(dock, "Remove")
+    finish()
+    processing.run("yieldsat:remove_seasons", {"FARM": str(farm), "SEASONS": THIRD})
+    dock.undo.trigger()
+    finish()
+
+    assert dock.farm.entries.keys() & {FIRST, THIRD} == {FIRST}
+    assert not dock.undo.isEnabled()
 
 
 def test_what_does_not_suit_the_selection_says_why(dock):
@@ -269,6 +287,26 @@ def test_the_next_step_leads_from_imagery_to_the_pack(dock, farm, run_dialog, wa
     change(farm, STANDING, "season", simulated=False)
     (farm / STANDING / "sentinel2.nc").unlink()
     reads("No imagery yet.")
+
+
+def test_a_forecast_takes_only_the_selected_seasons(dock, farm, run_dialog):
+    """Their fields and years would also give Field 01 in 2024 and Field 02 in 2023."""
+    wanted = [SECOND, "Field-02_wheat_2024"]
+    dock.work.forecast([dock.farm.entries[name].season for name in wanted])
+    run_dialog()
+
+    assert sorted(path.parent.name for path in farm.glob("*/prediction.tif")) == [FIRST, *wanted]
+    last_day = (farm / wanted[1] / "weather.csv").read_text().splitlines()[-1][:10]
+    assert stored(farm, wanted[1], "prediction")["as_of"] == last_day
+
+
+def test_a_download_takes_only_the_selected_seasons(dock, finish):
+    said = []
+    dock.work.download([dock.farm.entries[name].season for name in (SECOND, THIRD)])
+    dock.runner._job.feedback.said.connect(said.append)
+    finish()
+
+    assert "2 simulated seasons keep their simulated data." in said
 
 
 def test_update_writes_the_packs_beside_the_farm(dock, farm, iface, run_dialog, opened):
