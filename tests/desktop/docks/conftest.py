@@ -36,7 +36,7 @@ def expected(original):
 
 
 @pytest.fixture
-def docks(iface, farm, wait_until):
+def docks(provider, iface, farm, wait_until):
     docks = Docks(iface)
     docks.open_farm(farm)
     wait_until(lambda: docks.farm.current)
