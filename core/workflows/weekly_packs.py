@@ -82,7 +82,8 @@ def write_packs(orders: Sequence[PackOrder], output: Path) -> list[PackResult]:
 
 def _with_language(order: PackOrder, folder: Path) -> PackOrder:
     """A pack is unchanged whether its language was given or kept."""
-    language = order.style["language"] or language_in(folder, order.style["first_language"])
+    first, farm = order.style["first_language"], order.seasons[0].folder.parent
+    language = order.style["language"] or language_in(folder, first, farm, order.client)
     return replace(order, style=order.style | {"language": language, "first_language": language})
 
 

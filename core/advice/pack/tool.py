@@ -120,7 +120,7 @@ def write_pack(
         paper=paper or ("letter" if unit.endswith("/ac") else "A4"),
         ramp=YIELD_RAMPS[colours],
     )
-    language = language or language_in(output, first_language)
+    language = language or language_in(output, first_language, farm, owner)
     with written_in(language, display.country):
         with progress.stage(0.0, 0.15):
             if raster:
