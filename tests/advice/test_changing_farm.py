@@ -110,7 +110,9 @@ def test_a_prescription_holds_only_its_clients_fields(farm):
     zones_of(farm, regions="B")
     with pytest.raises(InputError, match="no field of `zones` is A's"):
         spread(farm, client="A")
-    alone = yieldsat.prescription(zones=farm.parent / "zones.gpkg", total=9, output=farm.parent / "b")
+    alone = yieldsat.prescription(
+        zones=farm.parent / "zones.gpkg", total=9, output=farm.parent / "b"
+    )
     assert '<CTR A="CTR1" B="B"' in (alone["output"] / "TASKDATA/TASKDATA.XML").read_text("utf-8")
 
 

@@ -25,12 +25,8 @@ class Fold:
 def make_folds(dataset: Sequence[LabelledSeason], split: str, count: int, seed: int) -> list[Fold]:
     if split != "field":
         keys = np.array([season.place if split == "region" else season.year for season in dataset])
-    elif (fields := count_fields(dataset)) >= count:
-        keys = stratified_group_kfold(dataset, count, seed) + 1
     else:
-        raise InputError(
-            f"{count} folds need as many different fields, and there are {fields}. Lower `folds`."
-        )
+        keys = stratified_group_kfold(dataset, count, seed) + 1
     if len(set(keys)) < 2:
         unit = "year" if split == "forward" else split
         raise InputError(

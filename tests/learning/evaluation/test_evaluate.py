@@ -183,6 +183,11 @@ def test_folds_keep_ground_together_and_regions_spread(farm):
         assert len({season.region for season in fold.test}) == 2
 
 
+def test_a_farm_with_fewer_fields_than_folds_holds_out_each_field(one_year):
+    folds = make_folds(mapped(one_year), "field", 13, 0)
+    assert [(len(fold.train), len(fold.test)) for fold in folds] == [(11, 1)] * 12
+
+
 def test_a_field_that_was_split_stays_on_one_side(one_year):
     first, second, *others = one_year.seasons()
     whole = shapely.geometry.shape(first.boundary)
@@ -195,7 +200,6 @@ def test_a_field_that_was_split_stays_on_one_side(one_year):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"folds": 13}, "13 folds need as many different fields, and there are 12"),
         ({"split": "year"}, "all seasons are of the same year"),
         ({"as_of": "15 May"}, "month and day such as 05-15"),
         ({"panels": "Nowhere"}, "no evaluated season or field is called 'Nowhere'"),
