@@ -27,7 +27,7 @@ DAYS = Period(date(2023, 6, 1), date(2023, 6, 14))
 Check = Callable[[Settings], Awaitable[str]]
 
 
-def check_services(*, catalogue: str | None) -> dict[str, Any]:
+def check_services(*, catalogue: str | None, strict: bool) -> dict[str, Any]:
     current = Settings.current()
     catalogues = catalogues_of(catalogue or current[CATALOGUE])
     settings = replace(current, values={**current.values, ATTEMPTS: "1"})
@@ -44,7 +44,10 @@ def check_services(*, catalogue: str | None) -> dict[str, Any]:
             progress.info(f"{result['service']} works ({result['seconds']} s): {result['detail']}")
         else:
             progress.warn(f"{result['service']} does not work. {result['detail']}")
-    return {"working": all(result["working"] for result in results), "services": results}
+    failed = [result["service"] for result in results if not result["working"]]
+    if strict and failed:
+        raise ServiceError(f"Not working: {', '.join(failed)}.")
+    return {"working": not failed, "services": results}
 
 
 async def _timed(name: str, check: Check, settings: Settings) -> dict[str, Any]:

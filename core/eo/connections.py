@@ -3,6 +3,8 @@
 import os
 import ssl
 import urllib.request
+from functools import lru_cache
+from pathlib import Path
 
 import aiohttp
 import aiohttp_socks
@@ -63,9 +65,17 @@ def _tls_context() -> ssl.SSLContext:
     Python alone may find no root certificates. truststore asks the system, but ignores these two
     variables on Windows and macOS.
     """
-    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
-        return ssl.create_default_context()
+    named = [os.environ.get(name, "") for name in ("SSL_CERT_FILE", "SSL_CERT_DIR")]
+    if any(named):
+        changed = (Path(path).stat().st_mtime_ns for path in filter(os.path.exists, named))
+        return _named_context(*named, *changed)
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+@lru_cache(maxsize=1)
+def _named_context(*_version: object) -> ssl.SSLContext:
+    """Reading a file of all root certificates takes longer than a small request."""
+    return ssl.create_default_context()
 
 
 def _proxy_for(origin: URL) -> URL | None:

@@ -113,7 +113,9 @@ def test_check_services_finds_the_one_with_wrong_values(services):
     assert faulty["service"] == "Planetary Computer"
     assert "red reflectance" in faulty["detail"]
     assert not result["working"]
-    assert yieldsat.check_services(catalogue="earth-search")["working"]
+    assert yieldsat.check_services(catalogue="earth-search", strict=True)["working"]
+    with pytest.raises(yieldsat.YieldSatError, match=r"^Not working: Planetary Computer\.$"):
+        yieldsat.check_services(strict=True)
 
 
 def test_check_services_names_each_that_cannot_be_reached():

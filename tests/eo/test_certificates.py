@@ -41,6 +41,12 @@ def test_an_unknown_issuer_is_refused_until_the_user_names_it(serve, farm, monke
     assert download(season, "weather")["complete"]
 
 
+def test_a_changed_certificate_file_is_read_again(serve, farm, monkeypatch):
+    for folder in (farm / "first", farm / "second"):
+        monkeypatch.setenv("SSL_CERT_FILE", serve("localhost"))  # a new issuer, in the same file
+        assert download(add_seasons(folder)[0], "weather")["complete"]
+
+
 def test_a_certificate_for_another_host_is_refused(serve, farm, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", serve("other.invalid"))
     with pytest.raises(ServiceError, match="not trusted"):
