@@ -20,8 +20,6 @@ from .store import LEDGER_FILE, Farm
 Ranges = list[list[int]]  # of row numbers, each from a start up to but without a stop
 Entry = TypeVar("Entry")
 
-# Tickets that come later than this may be a settlement of the same loads.
-LONGEST_BREAK = timedelta(days=14)
 _DATES = {"first_day", "last_day", "day", "added_on"}
 _GEOMETRIES = {"outline", "footprint"}  # in longitude and latitude
 
@@ -74,6 +72,9 @@ class LoggedHarvest:
     date_doubt: str | None  # why the reader could not date it
     layer: str | None = None  # the origin of the boundaries that it was last added with
     layer_order: int = 0
+    first_order: int = 0  # of its first export, if it has replaced that
+    added_on: date = field(default_factory=date.today)  # or first given a layer
+    settled: int | None = None  # the order after which no undated polygon is about it
     adopted_from: str | None = None  # the season in whose folder it was found
     cut_by: str | None = None  # a digest of the boundaries that `pieces` follow
     pieces: list[Piece] = field(default_factory=list)
@@ -93,6 +94,7 @@ class FieldBoundary:
     attributes: dict[str, Any]  # field, crop, the dates, year, region and country
     attribute_orders: dict[str, int]  # since when each has had its value
     is_season: bool  # Otherwise it only divides and describes logs.
+    overridden: list[str] = field(default_factory=list)  # attributes that a parameter gave
     withdrawn: int | None = None  # the order at which its layer came without it
     superseded: bool = False  # by a corrected polygon of the same layer
     redrawn: bool = False  # by edit_seasons, which the same layer must not undo
@@ -122,16 +124,15 @@ class WeighedTotal:
     sources: list[str]  # the ids of what its season was made from, and of their successors
     origin: str | None = None  # a digest of the table's whole path
     loads: list[float] = field(default_factory=list)  # t
-    last_day: date | None = None  # of its loads, if all are dated
+    last_day: date | None = None  # of its loads, if all are dated and it is no settlement
     stated_type: SeasonType | None = None
     adopted_from: str | None = None
 
-    def adds_to(self, other: "WeighedTotal") -> bool:
-        """Whether both hold the loads of different days of one harvest."""
+    def gap_to(self, other: "WeighedTotal") -> timedelta:
+        """The time between their loads. Where there is none, the newer replaces the older."""
         if not (self.last_day and other.last_day):
-            return False
-        gap = max(self.day - other.last_day, other.day - self.last_day)
-        return timedelta(0) < gap <= LONGEST_BREAK
+            return timedelta(0)
+        return max(self.day - other.last_day, other.day - self.last_day, timedelta(0))
 
 
 Source = LoggedHarvest | FieldBoundary | WeighedTotal

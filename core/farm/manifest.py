@@ -42,6 +42,8 @@ class SourceManifest:
     settings: dict[str, Any] = field(default_factory=dict)  # of cleaning and rasterising
     weighed: dict[str, Any] | None = None  # from weigh tickets: tonnes, moisture and field
     clipped: bool = False  # Its sources reach beyond its boundary, into another season.
+    # GeoJSON: drawn fields that were merged with a traced one, and still count whole.
+    drawn: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 

@@ -1,7 +1,10 @@
 """Ticket matching: finding the season that each weigh ticket belongs to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+from functools import cache
 
 from ..common.crops import find_crop
 from ..common.text import is_year, name_key, plain_words
@@ -11,6 +14,23 @@ from .season import Season
 
 # A ticket, and the ids of the seasons that it fits: none, or more than one.
 Misfit = tuple[Ticket, list[str]]
+# What tells neighbours apart, as in "North 2", "North B" and "North II".
+_NUMBERING = re.compile(r"\d+|[ivx]+|\w")
+
+
+class SeasonsByName:
+    def __init__(self, seasons: Sequence[Season]) -> None:
+        self._exact: defaultdict[str, list[Season]] = defaultdict(list)
+        self._plain: defaultdict[str, list[Season]] = defaultdict(list)
+        for season in seasons:
+            for key in {name_key(season.field), name_key(season.id)}:
+                self._exact[key].append(season)
+            self._plain[plain_words(season.field)].append(season)
+        self._plain.pop("", None)
+
+    def find(self, name: str) -> list[Season]:
+        """Those of that field or id. Failing that, accents and punctuation may differ."""
+        return self._exact.get(name_key(name)) or self._plain.get(plain_words(name), [])
 
 
 def match_tickets(
@@ -20,10 +40,9 @@ def match_tickets(
 
     If a ticket fits a season whose id is in `preferred`, seasons that are not in it do not count.
     """
-    named = {name: seasons_named(name, seasons) for name in {ticket.field for ticket in tickets}}
-    matches, misfits = defaultdict(list), []
+    named, matches, misfits = SeasonsByName(seasons), defaultdict(list), []
     for ticket in tickets:
-        fitting = [season.id for season in named[ticket.field] if _fits(ticket, season)]
+        fitting = [season.id for season in named.find(ticket.field) if _fits(ticket, season)]
         fitting = [season_id for season_id in fitting if season_id in preferred] or fitting
         if len(fitting) == 1:
             matches[fitting[0]].append(ticket)
@@ -32,11 +51,26 @@ def match_tickets(
     return dict(matches), misfits
 
 
-def seasons_named(name: str, seasons: Sequence[Season]) -> list[Season]:
-    """Those of that field or id. Where no name is the same, accents and punctuation may differ."""
-    exact = [season for season in seasons if _same(name, season.field) or name == season.id]
-    words = plain_words(name)
-    return exact or [season for season in seasons if words and plain_words(season.field) == words]
+def may_be_same_name(name: str, other: str) -> bool:
+    """Whether one may be the other, misspelt or shortened. Another number is another name."""
+    shorter, longer = sorted((_words(name), _words(other)), key=len)
+    return "".join(shorter) == "".join(longer) or all(
+        any(_may_be_same_word(word, candidate) for candidate in longer) for word in shorter
+    )
+
+
+@cache
+def _words(name: str) -> list[str]:
+    return re.findall(r"[1-9]\d*|[^\d ]+", plain_words(name)) or [name]
+
+
+def _may_be_same_word(word: str, other: str) -> bool:
+    if _NUMBERING.fullmatch(word) or _NUMBERING.fullmatch(other):
+        return word == other
+    if word.startswith(other) or other.startswith(word) or sorted(word) == sorted(other):
+        return True
+    # "East" shares as many letters with "West" as "Nord" does with "Nort".
+    return bool(get_close_matches(word, [other], cutoff=0.75 if word[0] == other[0] else 0.8))
 
 
 def _fits(ticket: Ticket, season: Season) -> bool:

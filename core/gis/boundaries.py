@@ -16,7 +16,7 @@ from ..common.grid import PIXEL_SIZE, Grid, utm_crs
 from ..tables.columns import find_column, require_column
 from ..tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, read_table
 from ..tables.timestamps import dates
-from ..tables.values import names, numbers, texts
+from ..tables.values import names, numbers, texts, wkt_shapes
 from .crs import LON_LAT, reproject
 from .layer_reader import read_layer
 
@@ -78,8 +78,7 @@ def _read_wkt_table(path: Path) -> gpd.GeoDataFrame:
     for name, cells in table.items():
         if cells.str.match(r"(?i)(multi)?polygon\b", na=False).any():
             crs = projection.read_text("utf-8", "replace") if projection.exists() else None
-            written = cells.to_numpy(object, na_value=None)
-            shapes = shapely.from_wkt(written, on_invalid="fix")
+            shapes = wkt_shapes(table, str(name))
             return gpd.GeoDataFrame(table.drop(columns=name), geometry=shapes, crs=crs)
     raise InputError(f"{path.name} is a table without polygons: no column holds them as WKT.")
 

@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import python_calamine
 
+from ..common import progress
 from ..common.errors import InputError
 from ..common.formats import FORMULA, SUM_LABEL
-from .code_pages import refuse_garbled
+from ..common.text import some
 from .values import DECIMAL_MARKS, NUMBER, cell_text, decimal_marks
 
 # Takes the names of all columns, and returns those that are to be read.
@@ -63,7 +64,8 @@ def read_delimited(path: Path, choose: ColumnFilter = list) -> pd.DataFrame:
     try:
         with path.open(encoding=encoding) as stream:
             lines = list(islice(iter(lambda: stream.readline(100_000), ""), _HEAD_LINES))
-        refuse_garbled("".join(lines), encoding, path.name)
+        if encoding in _WESTERN:
+            _show_letters("".join(lines), path.name, is_guess=legacy is _WESTERN)
         delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(_split(lines, candidate)))
         head = _split(lines, delimiter)
         header = _find_header(head, path)
@@ -76,6 +78,23 @@ def read_delimited(path: Path, choose: ColumnFilter = list) -> pd.DataFrame:
     marks = decimal_marks(cell for row in head[header.first_row :] for cell in row)
     # Semicolons hint at a locale where a point groups thousands.
     return _tidy(cells, marks or ("" if delimiter == ";" else None), head[: header.first_row][:-1])
+
+
+def _show_letters(text: str, file: str, *, is_guess: bool) -> None:
+    """Any bytes pass for Western text, so only the user can tell whether its letters are right."""
+    words = [
+        word
+        for word in dict.fromkeys(re.findall(r"[A-Za-z\xa1-\u017f]{3,}", text))
+        if not word.isascii()
+    ]
+    message = (
+        f"It is not Unicode, and reads as '{some(words)}' in Windows-1252. If those letters are "
+        "wrong, save it as UTF-8, which Excel calls 'CSV UTF-8'."
+    )
+    if any(re.search("[À-ÿ]{5}", word) for word in words):  # another alphabet
+        raise InputError(message, file=file)
+    if words:
+        (progress.warn if is_guess else progress.info)(f"{file}: {message}")
 
 
 def read_workbook(path: Path) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from ..common.errors import InputError
 from ..common.formats import NO_VALUE
@@ -53,6 +54,11 @@ def without_missing(text: pa.Array) -> pa.Array:
 def texts(table: pd.DataFrame, column: str) -> list[str | None]:
     """The column as text. A field that a spreadsheet calls 12.0 is "12"."""
     return [cell_text(value) for value in table[column]]
+
+
+def wkt_shapes(table: pd.DataFrame, column: str) -> np.ndarray:
+    """The geometries in a column of WKT, with open rings closed; None for any other cell."""
+    return shapely.from_wkt(table[column].to_numpy(object, na_value=None), on_invalid="fix")
 
 
 def is_placeholder(name: str) -> bool:

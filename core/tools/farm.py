@@ -328,13 +328,13 @@ REMOVE_SEASONS = Tool(
     "same files again does not.",
     parameters=(
         FARM,
-        *only(empty("files", "undo"), *_CHOSEN_SEASONS),
+        *only(empty("undo"), *_CHOSEN_SEASONS),
         Parameter(
             "files",
             Kind.TEXT,
             "Source files",
             "Instead of seasons: the names of logs, boundary layers or ticket tables that were "
-            "added. What they had replaced comes back.",
+            "added. What they had replaced comes back. The filters choose among files of one name.",
             names=True,
             optional=True,
             multiple=True,

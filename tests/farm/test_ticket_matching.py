@@ -1,7 +1,9 @@
 from datetime import date
 from types import SimpleNamespace
 
-from yieldsat.core.farm.ticket_matching import match_tickets
+import pytest
+
+from yieldsat.core.farm.ticket_matching import match_tickets, may_be_same_name
 from yieldsat.core.tables.tickets import Ticket
 
 SEASONS = [
@@ -20,6 +22,18 @@ def test_a_ticket_fits_one_season_or_is_a_misfit():
     matches, misfits = match_tickets([dated, by_year, vague, unknown], SEASONS, preferred=())
     assert matches == {"North_2022": [dated], "North_2023": [by_year]}
     assert misfits == [(vague, ["North_2022", "North_2023"]), (unknown, [])]
+
+
+@pytest.mark.parametrize(
+    ("name", "slips", "others"),
+    [
+        ("Nord", ["Nort", "Nrod", "Nor d", "Nordfeld", "Nord 2"], ["Süd", "N"]),
+        ("Mühläcker", ["Muehlaecker", "Mühl."], ["Bachäcker"]),
+        ("East 1", ["East1", "Esat 01", "East"], ["West 1", "East 2", "East 11"]),
+    ],
+)
+def test_a_slip_of_the_pen_is_told_from_another_name(name, slips, others):
+    assert [text for text in slips + others if may_be_same_name(text, name)] == slips
 
 
 def test_a_preferred_season_gets_only_the_tickets_that_fit_it():

@@ -11,7 +11,7 @@ from ...common.crops import find_crop, known_crop
 from ...common.errors import InputError
 from ...common.text import some
 from ...farm.ledger import FieldBoundary
-from ...farm.overlap import SAME_GROUND, SpatialIndex, likeness
+from ...farm.overlap import SpatialIndex, likeness
 from ...farm.season import Season
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
@@ -19,7 +19,7 @@ from .boundary_sources import add_boundaries
 from .map_refresh import refresh_yield_maps
 from .placement import PlacedSeason
 from .resolution.boundary_matching import fits_harvest
-from .updating import FarmUpdate, updating
+from .updating import updating
 
 # A polygon this like a traced outline is a copy of it, and must not change that harvest's tonnes.
 COPIED = 0.999
@@ -63,10 +63,7 @@ def register_fields(
         for entry in (entry for entry in entries if entry.order > last_order):
             alike = (likeness(entry.outline, other) for other in traced.touching(entry.outline))
             entry.traced = max(alike, default=0) > COPIED
-        placed, matters = update.seasons(), {"field", "region"} - given.keys()
-        if _carry_changes_forward(update, last_order, matters):
-            placed = update.seasons()
-        update.commit(placed)
+        placed = update.commit()
     refresh_yield_maps([season.season for season in placed if season.changed])
     seasons = _seasons_of(entries, placed)
     if assumed := sum(season.seeding_assumed for season in seasons):
@@ -118,32 +115,6 @@ def _check_dates(polygon: FieldPolygon) -> None:
         raise InputError(f"{polygon.name} needs a `seeding_date` or a `harvest_date`.")
     if seeding and harvest and seeding >= harvest:
         raise InputError(f"{polygon.name}: seeding on {seeding} is not before its harvest.")
-
-
-def _carry_changes_forward(update: FarmUpdate, last_order: int, matters: set[str]) -> bool:
-    """Last year's layer, used again, undoes no rename and no change of client made since."""
-    kept = []
-    for draft, others in update.resolution.history.items():
-        before = next((other for other in others if other.end < draft.end), None)
-        if not (
-            draft.boundary and draft.boundary.order > last_order and before and before.boundary
-        ):
-            continue
-        now, then = draft.boundary.attributes, before.boundary.attributes
-        changed = {
-            matter: before.present(matter)
-            for matter in sorted(matters & now.keys())
-            if draft.present(matter) == now[matter] == then.get(matter) != before.present(matter)
-        }
-        if changed and likeness(before.outline, draft.outline) >= SAME_GROUND:
-            update.decide([draft], changed)
-            kept += [f"{value} for {now[matter]}" for matter, value in changed.items()]
-    if kept:
-        progress.warn(
-            f"The layer repeats names that have been changed since, so the new seasons have "
-            f"{some(kept)}. To change them back, use edit_seasons."
-        )
-    return bool(kept)
 
 
 def _seasons_of(entries: Sequence[FieldBoundary], placed: Sequence[PlacedSeason]) -> list[Season]:

@@ -3,23 +3,21 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 from ...common import progress
 from ...common.crops import stated_type
 from ...common.errors import OutputError
-from ...common.files import origin_of, to_json
+from ...common.files import to_json
 from ...common.parallel import map_tasks
-from ...farm.ledger import Ledger, LoggedHarvest
 from ...farm.season import Season
 from ...farm.store import Farm
 from ...gis.boundaries import FieldPolygon, read_polygons
 from ...gis.ticket_reader import read_tickets
 from ..cleaning.settings import CleaningSettings
 from ..reading import Overrides
-from .boundary_sources import SOONEST_RENEWAL, add_boundaries
+from .boundary_sources import attach_layer, settle_harvests
 from .decisions import decide_as_planned, decide_cleaning
 from .file_reader import ReadJob, describe_error, read_file
 from .found_boundaries import add_found_boundaries
@@ -145,13 +143,9 @@ def _attach(
     """Let the files' harvests remember the boundaries and the fallbacks that came with them."""
     harvests = [harvest for harvest in update.ledger.harvests if harvest.digest in files]
     update.restore_deleted({harvest.id for harvest in harvests})
+    settle_harvests(update.ledger)
     if layer:
-        add_boundaries(update.ledger, polygons, layer, is_season=False)
-        origin = origin_of(layer)
-        own = [boundary for boundary in update.ledger.boundaries if boundary.origin == origin]
-        version = max(boundary.withdrawn or boundary.order for boundary in own)
-        for harvest in _following_layer(harvests, origin, update.ledger):
-            harvest.layer, harvest.layer_order = origin, version
+        attach_layer(update.ledger, harvests, polygons, layer)
     for harvest in harvests:
         file = files[harvest.digest]
         harvest.origin = file.origin
@@ -164,26 +158,6 @@ def _attach(
             for name in sorted(offered)
             if wanted.get(name, not harvest.has_moisture)
         }
-
-
-def _following_layer(
-    harvests: Sequence[LoggedHarvest], origin: str, ledger: Ledger
-) -> list[LoggedHarvest]:
-    """A layer that changes with a new year's logs corrects nothing of the years before.
-
-    Those keep the polygons that they had, also when the layer changes again.
-    """
-    versions = (harvest.layer_order for harvest in ledger.harvests if harvest.layer == origin)
-    last_version = max(versions, default=0)
-    new_days = (harvest.first_day for harvest in harvests if harvest.layer != origin)
-    newest = max(filter(None, new_days), default=date.min)
-    return [
-        harvest
-        for harvest in harvests
-        if harvest.layer != origin
-        or harvest.first_day is None
-        or (harvest.layer_order == last_version and newest - harvest.first_day <= SOONEST_RENEWAL)
-    ]
 
 
 def _make_maps(seasons: Sequence[Season], scheduler: str | None) -> dict[str, str | None]:

@@ -29,7 +29,7 @@ from ...farm.season import CORRECTABLE, Review, Season, describe_season, end_of,
 from ...gis.layer_reader import read_layer
 from ...gis.layer_writer import write_layer
 from .cutting import AS_ADOPTED
-from .resolution.statements import CLEANING, TYPE, TYPICAL
+from .resolution.statements import CLEANING, DRAWN, TYPE, TYPICAL
 
 _LABEL_PARTS = ("label", "reviewer", "reviewed_at")
 
@@ -126,6 +126,7 @@ def _adopt(
             "crop": {part.crop for part in parts} == {season.crop},
         }
         values |= {name: value for name, value in stated.items() if not implied.get(name)}
+        values |= {DRAWN: manifest.drawn} if manifest.drawn else {}
     else:
         order = ledger.next_order()
         boundary = FieldBoundary(

@@ -1,6 +1,6 @@
 """Entering a layer of boundaries in the ledger, where a corrected polygon replaces the old one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from pathlib import Path
@@ -10,8 +10,8 @@ from ...common import progress
 from ...common.crops import Crop, known_crop
 from ...common.errors import InputError
 from ...common.files import fingerprint, origin_of
-from ...common.text import name_key
-from ...farm.ledger import FieldBoundary, Ledger
+from ...common.text import name_key, some
+from ...farm.ledger import FieldBoundary, Ledger, LoggedHarvest
 from ...farm.new_seasons import expected_end
 from ...farm.overlap import LEEWAY, SpatialIndex, is_same_ground, is_same_season
 from ...gis.boundaries import FieldPolygon
@@ -21,6 +21,8 @@ from .resolution.statements import TYPICAL, about_crop
 _ATTRIBUTES = ("field", "crop", "seeding_date", "harvest_date", "year", "region", "country")
 # A layer whose year changes sooner than this after it was added has been corrected, not renewed.
 SOONEST_RENEWAL = timedelta(days=180)
+# Later than this after a harvest was added, a change to an undated layer is for the next year.
+LATEST_CORRECTION = timedelta(days=14)
 
 
 def attributes_of(polygon: FieldPolygon) -> dict[str, Any]:
@@ -76,7 +78,7 @@ def add_boundaries(
                 is_season=is_season,
             )
             new.append(entry)
-        entry.withdrawn = None
+        entry.withdrawn, entry.overridden = None, sorted({*entry.overridden, *overridden})
         entries.append(entry)
     present = {entry.id for entry in entries}
     gone = [boundary for boundary in earlier if boundary.id not in present]
@@ -90,6 +92,52 @@ def add_boundaries(
     _date_attributes(ledger, new)
     ledger.boundaries += new
     return entries
+
+
+def settle_harvests(ledger: Ledger) -> None:
+    """Let the harvests that are past correcting keep the undated polygons that they have."""
+    for harvest in ledger.harvests:
+        if harvest.settled is None and date.today() - harvest.added_on > LATEST_CORRECTION:
+            harvest.settled = ledger.last_order
+
+
+def attach_layer(
+    ledger: Ledger, harvests: Sequence[LoggedHarvest], polygons: Sequence[FieldPolygon], path: Path
+) -> None:
+    """Enter the layer that came with these harvests. A settled one keeps the layer that it had."""
+    origin, last_order, given = origin_of(path), ledger.last_order, set(map(id, harvests))
+    known = {_content(old.outline.wkb, old.attributes) for old in ledger.boundaries}
+    entries = add_boundaries(ledger, polygons, path, is_season=False)
+    version = max(old.withdrawn or old.order for old in ledger.boundaries if old.origin == origin)
+    new_days = (harvest.first_day for harvest in harvests if not harvest.layer)
+    newest = max(filter(None, new_days), default=date.min)
+    # A layer that changes with a new year's logs corrects nothing of the years before.
+    for harvest in ledger.harvests:
+        is_changed = (harvest.layer, harvest.layer_order) != (origin, version)
+        if (
+            harvest.settled is None
+            and is_changed
+            and (harvest.layer == origin or id(harvest) in given)
+        ):
+            is_past = newest - (harvest.first_day or newest) > SOONEST_RENEWAL
+            harvest.settled = last_order if is_past else None
+    undated = [entry for entry in entries if not is_dated(entry)]
+    changed = [new for new in undated if _content(new.outline.wkb, new.attributes) not in known]
+    index, kept = SpatialIndex(changed, lambda entry: entry.outline), set()
+    for harvest in harvests:
+        if not harvest.layer:
+            harvest.added_on, harvest.settled = date.today(), None
+        # Dated polygons find their harvests by themselves, unless those have no clock.
+        if not harvest.layer or (harvest.settled is None if undated else not harvest.first_day):
+            harvest.layer, harvest.layer_order = origin, version
+        elif index.touching(harvest.footprint):
+            kept.add(harvest.file)
+    if kept:
+        progress.warn(
+            f"{path.name} has changed and has no dates, so the earlier harvests of "
+            f"{some(sorted(kept))} keep their polygons. To correct those, give it a column `year`, "
+            "or use edit_seasons."
+        )
 
 
 def _content(wkb: bytes, attributes: dict[str, Any]) -> tuple[object, ...]:
@@ -107,10 +155,12 @@ def _supersede(
     index, namesakes = SpatialIndex(gone, lambda boundary: boundary.outline), defaultdict(list)
     for boundary in gone:
         namesakes[_name(boundary)].append(boundary)
-    successors = defaultdict(list)
+    successors, uses = defaultdict(list), Counter(map(_name, new))
     for entry in new:
-        named = namesakes[_name(entry)] if "field" in entry.attributes else []
-        for old in {old.id: old for old in [*index.on_ground(entry.outline), *named]}.values():
+        there = index.on_ground(entry.outline)
+        is_telling = "field" in entry.attributes and (uses[_name(entry)] == 1 or not there)
+        named = namesakes[_name(entry)] if is_telling else []
+        for old in {old.id: old for old in [*there, *named]}.values():
             if not (is_dated(old) and is_dated(entry)):
                 continue
             if is_moved := may_correct_year and _is_year_corrected(ledger, old, entry):

@@ -82,7 +82,12 @@ def decide_as_planned(
             for log in logs
             if log.key in changes
         ]
-    if keys_named := {key for key, values in changes.items() if "field" in values}:
+    stored = {key for season in placed if season.earlier for key in _log_keys(season)}
+    if keys_named := {
+        key
+        for key, values in changes.items()
+        if "field" in values or ("region" in values and key in stored)
+    }:
         named = [season for season in update.seasons() if _log_keys(season) & keys_named]
         others = [
             season
@@ -99,22 +104,30 @@ def decide_as_planned(
 def refuse_taken_names(named: Sequence[PlacedSeason], others: Sequence[PlacedSeason]) -> None:
     """No season may take the name of another field of its client. `others` are as they were."""
     holders = defaultdict(list)
-    for other in others:
-        holders[_full_name(other.season)].append(other)
+    for other in [*others, *(placed for placed in named if placed.earlier)]:
+        holders[_full_name(other.season)].append((other, _former_name(other)))
     for placed in named:
-        season = placed.season
-        if placed.earlier and _full_name(with_corrections(placed.earlier)) == _full_name(season):
-            continue
-        for other in holders[_full_name(season)]:
+        season, former = placed.season, _former_name(placed)
+        for other, other_former in (
+            holders[_full_name(season)] if former != _full_name(season) else ()
+        ):
+            if former == other_former:  # They were namesakes already.
+                continue
             holder = other.season
             is_other_year = holder.field_id == season.field_id and holder.year != season.year
             if not (is_other_year or is_same_ground(other.draft.outline, placed.draft.outline)):
                 raise InputError(
-                    f"Nothing was changed. Another field is called {holder.field}: "
-                    f"{holder.area_ha:.1f} ha of {holder.crop} in {holder.year}. Choose another "
-                    "name, rename that field first, or merge the two.",
+                    f"Nothing was changed. Another field{holder.region and ' of '}{holder.region} "
+                    f"is called {holder.field}: {holder.area_ha:.1f} ha of {holder.crop} in "
+                    f"{holder.year}. Set `field` to another name, rename that field first, or "
+                    "merge the two.",
                     needs=("field",),
                 )
+
+
+def _former_name(placed: PlacedSeason) -> tuple[str, str] | int:
+    """A new season had none, and gets a key that is like no other's."""
+    return _full_name(with_corrections(placed.earlier)) if placed.earlier else id(placed)
 
 
 def _full_name(season: Season) -> tuple[str, str]:
@@ -149,7 +162,9 @@ def decide_cleaning(
     if not differing:
         return False
     if remade := [
-        season.stored.id for season in differing if season.earlier and season.earlier.has("yield")
+        season.season.title
+        for season in differing
+        if season.earlier and season.earlier.has("yield")
     ]:
         progress.warn(f"These cleaning settings replace earlier ones for {some(remade)}.")
     sources = sorted(

@@ -1,6 +1,7 @@
 """`edit_seasons` and `remove_seasons`: decisions about the seasons that filters choose."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -10,11 +11,12 @@ import shapely
 from ...common import progress
 from ...common.crops import find_crop
 from ...common.errors import InputError
+from ...common.files import origin_of
 from ...common.text import name_key, some
-from ...farm.ledger import Decision, Edit, Ledger, Source
+from ...farm.ledger import Decision, Edit, FieldBoundary, Ledger, LoggedHarvest, Source
 from ...farm.new_seasons import LONGEST_SEASON
 from ...farm.overlap import SpatialIndex, is_same_ground
-from ...farm.season import Season
+from ...farm.season import Review, Season
 from ...farm.selection import FILTERS, select_seasons, split_names, with_ids
 from ...farm.store import Farm
 from ...gis.boundaries import read_polygons
@@ -24,7 +26,8 @@ from .decisions import refuse_taken_names
 from .map_refresh import refresh_yield_maps, try_maps
 from .placement import PlacedSeason
 from .redrawing import redraw
-from .resolution.statements import CLEANING, REMOVED, about_crop
+from .resolution.boundary_matching import stated_date
+from .resolution.statements import CLEANING, REMOVED, DecisionIndex, about_crop
 from .summary import tell_changes
 from .updating import FarmUpdate, updating
 
@@ -80,6 +83,11 @@ def edit_seasons(
                 season for season in placed if season.stored.id in ids or season.draft.order > start
             ]
             refuse_taken_names(named, others)
+        elif "region" in values:  # As they were named, before a number could settle it.
+            moved = {"region": values["region"], "review": Review()}
+            refuse_taken_names(
+                [replace(old, stored=replace(old.season, **moved)) for old in chosen], others
+            )
         sources = {source for season in chosen for source in season.draft.sources}
         ledger.edits.append(
             Edit(
@@ -107,16 +115,16 @@ def remove_seasons(
     seasons: Sequence[str],
     **filters: Any,
 ) -> dict[str, Any]:
-    if sum(map(bool, (undo, files, seasons or any(filters.values())))) > 1:
-        raise InputError("Set only one of `undo`, `files` and the filters.")
-    if removal and not undo:
-        raise InputError("`removal` says which removal to undo. Set `undo` too.")
+    is_filtered = bool(seasons or any(filters.values()))
+    if undo and (files or is_filtered):
+        raise InputError("`undo` takes back the last removal. Set nothing else with it.")
     with updating(Farm.open(farm)) as update:
         before = update.seasons()
         if undo:
             removal = _undo_removal(update.ledger, removal)
         elif files:
-            _remove_files(update.ledger, files)
+            chosen = _chosen(before, seasons, filters) if is_filtered else []
+            _remove_files(update.ledger, files, chosen)
         else:
             update.decide(
                 [season.draft for season in _chosen(before, seasons, filters)], {REMOVED: True}
@@ -126,7 +134,8 @@ def remove_seasons(
         _finish(update, after)
     old, new = ({season.stored.id for season in placed} for placed in (before, after))
     if restored := sorted(new - old):
-        progress.info(f"In the farm again: {some(restored)}.")
+        titles = [season.season.title for season in after if season.stored.id not in old]
+        progress.info(f"In the farm again: {some(titles)}.")
     return {
         "count": len(old - new),
         "restored_count": len(restored),
@@ -168,9 +177,10 @@ def _check(
         index = SpatialIndex(chosen, lambda placed: placed.draft.outline)
         for placed in chosen:
             if len(same := index.on_ground(placed.draft.outline)) > 1:
+                titles = some([other.season.title for other in same])
                 raise InputError(
-                    f"Nothing was changed. {some([other.stored.id for other in same])} share their "
-                    "ground, and cannot share a date. Choose one, as with `years`."
+                    f"Nothing was changed. {titles} share their ground, and cannot share a date. "
+                    "Choose one, as with `years`."
                 )
 
 
@@ -183,8 +193,8 @@ def _check_dates(season: Season, seeding: date | None, harvest: date | None) -> 
     harvest = harvest or season.harvest_date
     if seeding and harvest and not seeding < harvest <= seeding + LONGEST_SEASON:
         raise InputError(
-            f"Nothing was changed. In {season.id}, seeding on {seeding} does not fit harvest on "
-            f"{harvest}. Set both dates, or choose one year."
+            f"Nothing was changed. In {season.title}, seeding on {seeding} does not fit "
+            f"harvest on {harvest}. Set both dates, or choose one year."
         )
 
 
@@ -195,7 +205,7 @@ def _check_logs_remain(chosen: Sequence[PlacedSeason], placed: Sequence[PlacedSe
         kept = {log.harvest.id for other in there for log in other.draft.logs}
         if kept.isdisjoint(season.draft.sources):
             raise InputError(
-                f"Nothing was changed. `boundary` holds none of the log of {season.stored.id}."
+                f"Nothing was changed. `boundary` holds none of the log of {season.season.title}."
             )
 
 
@@ -228,9 +238,18 @@ def _undo_edit(ledger: Ledger) -> None:
             stored.key = edit.keys.get(name, "")
 
 
-def _remove_files(ledger: Ledger, names: Collection[str]) -> None:
-    sources: list[Source] = [*ledger.harvests, *ledger.boundaries, *ledger.totals]
-    removed = []
+def _remove_files(ledger: Ledger, names: Collection[str], chosen: Sequence[PlacedSeason]) -> None:
+    """Sticks hold the same names year after year. The `chosen` seasons tell such files apart."""
+    decisions, removed = DecisionIndex(ledger.decisions), []
+    edits = {order for edit in ledger.edits for order in edit.orders}  # which `undo` takes back
+    entries: list[Source] = [*ledger.harvests, *ledger.boundaries, *ledger.totals]
+    sources = [
+        source
+        for source in entries
+        if source.order not in edits and not decisions.is_withdrawn(source.id, source.order)
+    ]
+    used = {source for season in chosen for source in season.draft.sources}
+    used |= {season.draft.boundary.id for season in chosen if season.draft.boundary}
     for name in split_names(names, {source.file for source in sources}):
         wanted = PurePosixPath(name_key(name.replace("\\", "/"))).parts
         files = {source.file: PurePosixPath(name_key(source.file)).parts for source in sources}
@@ -246,10 +265,32 @@ def _remove_files(ledger: Ledger, names: Collection[str]) -> None:
                 else f"is none of {some(sorted(files))}"
             )
             raise InputError(f"`files`: '{name}' {fault}.")
-        removed += [source.id for source in sources if source.file in matching]
+        found = [source for source in sources if source.file in matching]
+        found = [source for source in found if source.origin == origin_of(Path(name))] or found
+        editions = {_edition(source) for source in found if not chosen or source.id in used}
+        if not editions:
+            raise InputError(f"`files`: none of the chosen seasons is made from '{name}'.")
+        # The chosen years of one layer or table go together. Two logs never do.
+        if len({file if chosen else (file, year) for file, year in editions}) > 1:
+            raise InputError(
+                f"`files`: '{name}' has been added for several years, or with other contents. "
+                "Choose one with a filter, such as `years` or `fields`.",
+                needs=("years",),
+            )
+        removed += [source.id for source in found if _edition(source) in editions]
     ledger.decisions.append(
         Decision(order=ledger.next_order(), values={REMOVED: True}, sources=removed)
     )
+
+
+def _edition(source: Source) -> tuple[str | None, str]:
+    """What tells its file from others of that name, and the year that it is about."""
+    if isinstance(source, LoggedHarvest):
+        return source.digest, ""
+    if isinstance(source, FieldBoundary):
+        day = stated_date(source, "harvest_date") or stated_date(source, "seeding_date")
+        return source.origin, str(day.year) if day else source.attributes.get("year", "")
+    return source.origin, str(source.day.year)
 
 
 def _undo_removal(ledger: Ledger, order: int | None) -> int:

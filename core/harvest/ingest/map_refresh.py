@@ -99,14 +99,16 @@ def _try_map(edited: tuple[Season, SourceManifest]) -> None:
     try:
         make_map(season, manifest)
     except InputError as error:
-        raise InputError(f"Nothing was changed. {season.id} would have no map: {error}") from error
+        raise InputError(
+            f"Nothing was changed. {season.title} would have no map: {error}"
+        ) from error
 
 
 def _refresh_or_explain(season: Season) -> None:
     try:
         rebuild(season.folder)
     except InputError as error:
-        message = f"The yield map of {season.id} cannot be made: {error}"
+        message = f"The yield map of {season.title} cannot be made: {error}"
         if season.has("yield"):
             raise InputError(message) from error
         progress.warn(message)
@@ -124,7 +126,7 @@ def _recipe(season: Season, manifest: SourceManifest) -> str | None:
             manifest.settings,
             manifest.weighed,
             [crop.name, crop.standard_moisture, crop.max_yield],
-            [season.boundary, season.grid.crs, excluded],
+            [season.boundary, season.grid.crs, excluded, *manifest.drawn],
         ]
     )
 

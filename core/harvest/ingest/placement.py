@@ -119,6 +119,7 @@ def _manifest(draft: Draft) -> SourceManifest:
         settings={"rules": "expert"} | draft.cleaning if draft.logs or draft.cleaning else {},
         weighed=draft.weighed,
         clipped=draft.is_trimmed,
+        drawn=draft.drawn,
         notes=list(dict.fromkeys(draft.notes)),
     )
 

@@ -103,7 +103,9 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> MappedSeason:
     if season.traced:
         # Moved points leave out the end of a pass whose grain arrived after the recording.
         driven = driven.assign(reason=points.table["reason"])
-        ground = logged_area(driven, settings.delay or 0).intersection(field)
+        drawn = [reproject(shape(area), LON_LAT, season.grid.crs) for area in manifest.drawn]
+        swaths = logged_area(driven, settings.delay or 0)
+        ground = (shapely.union_all([swaths, *drawn]) if drawn else swaths).intersection(field)
 
     def hectares(area: shapely.Geometry) -> float:
         return season.area_ha * area.area / field.area

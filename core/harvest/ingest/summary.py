@@ -112,9 +112,9 @@ class IngestSummary:
         notes = season_notes(season, placed.manifest, record)
         if placed.changed:
             if record:
-                progress.info(f"{season.id}: {_balance(record)}")
+                progress.info(f"{season.title}: {_balance(record)}")
             for note in notes:
-                progress.warn(f"{season.id}: {note}")
+                progress.warn(f"{season.title}: {note}")
         names = ("id", "field", "crop", "year", "region", "harvest_date", "area_ha")
         return (
             {name: getattr(season, name) for name in names}

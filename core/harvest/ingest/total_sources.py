@@ -3,21 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
+from math import isclose
 from pathlib import Path
 
 from ...common import progress
-from ...common.crops import find_crop, stated_type
+from ...common.crops import find_crop, known_crop, stated_type
 from ...common.errors import InputError
 from ...common.files import fingerprint, origin_of
 from ...common.text import is_year, name_key, some
 from ...farm.ledger import Ledger, WeighedTotal
-from ...farm.season import Season, crop_year
-from ...farm.ticket_matching import match_tickets, seasons_named
+from ...farm.overlap import LEEWAY, is_same_season
+from ...farm.season import Season, crop_year, end_of
+from ...farm.ticket_matching import SeasonsByName, match_tickets, may_be_same_name
 from ...tables.tickets import Ticket, total_weight
 from .harvest_dates import year_in
 from .placement import PlacedSeason
 from .updating import FarmUpdate
+
+# Tickets that come later than this may be a settlement of the same loads.
+LONGEST_BREAK = timedelta(days=14)
+SHRINKAGE = 0.1  # by which a settlement differs from its loads
 
 
 def add_tickets(
@@ -42,36 +48,101 @@ def add_tickets(
     harvested = [season.id for season in seasons if season.harvest_date]
     matches, misfits = match_tickets(tickets, seasons, harvested)
     loads = [(by_id[season_id], loads, False) for season_id, loads in matches.items()]
-    unmatched, faults = defaultdict(list), []
+    named, unmatched = SeasonsByName(seasons), defaultdict(list)
+    strays: list[tuple[Ticket, str]] = []  # each with why it was not used
     for ticket, fitting in misfits:
         try:
             if fitting:
-                raise InputError(f"it fits {', '.join(fitting)}. Add a year, crop or client column")
-            nearest = _nearest_season(ticket, seasons)
+                titles = some([by_id[season_id].season.title for season_id in fitting])
+                raise InputError(f"it fits {titles}. Add a year, crop or client column")
+            nearest = _nearest_season(ticket, named.find(ticket.field))
             ticket = replace(ticket, crop=_crop_of(ticket, crop))
             unmatched[
                 nearest.id, find_crop(ticket.crop or "").name, _year_of(ticket, nearest)
             ].append(ticket)
         except InputError as error:
-            faults.append(f"A ticket for {ticket.field} was not used: {error}.")
+            strays.append((ticket, str(error)))
     loads += [(by_id[key[0]], tickets, True) for key, tickets in unmatched.items()]
-    totals = []
+    totals, stored = [], {total.id: total for total in update.ledger.totals}
     for season, tickets, is_new in loads:
         try:
-            totals.append(_total(season, tickets, path, is_new=is_new))
+            total = _total(season, tickets, path, is_new=is_new)
+            totals.append(_beside(total, [stored[key] for key in total.sources if key in stored]))
         except InputError as error:
-            faults.append(f"A ticket for {tickets[0].field} was not used: {error}.")
-    _enter(update, totals, placed)
+            strays.append((tickets[0], str(error)))
+    faults = [f"A ticket for {ticket.field} was not used: {cause}." for ticket, cause in strays]
+    short = _lacking_loads(totals, [ticket for ticket, _ in strays], named)
+    faults += [
+        f"So no ticket for {total.field_name} {total.day.year} was used, as '{stray}' may be one "
+        "of its loads. Correct or delete that row, and add the table again."
+        for total in totals
+        if (stray := short.get(id(total)))
+    ]
+    _enter(update, totals := [total for total in totals if id(total) not in short], placed)
     for fault in (faults := list(dict.fromkeys(faults))):
         progress.warn(fault)
     return totals, faults
 
 
-def _nearest_season(ticket: Ticket, seasons: Sequence[Season]) -> Season:
+def _lacking_loads(
+    totals: Sequence[WeighedTotal], strays: Sequence[Ticket], named: SeasonsByName
+) -> dict[int, Ticket]:
+    """By the `id` of each total that may be too low, an unused ticket that may be its load."""
+    by_field = defaultdict(list)
+    for total in totals:
+        by_field[total.field_name].append(total)
+    meant = {
+        name: {season.field for season in named.find(name)}
+        or {field for field in by_field if may_be_same_name(name, field)}
+        for name in {stray.field for stray in strays}
+    }
+
+    def fits(stray: Ticket, total: WeighedTotal) -> bool:
+        if stray.day:
+            is_then = stray.day > date.today() or is_same_season(stray.day, total.day)
+        else:
+            is_then = not stray.year or is_year(stray.year, total.day.year)
+        crop = None if named.find(stray.field) else known_crop(stray.crop)
+        return (
+            is_then
+            and (not crop or crop.name == total.crop)
+            and (
+                not (stray.region and total.region) or may_be_same_name(stray.region, total.region)
+            )
+        )
+
+    return {
+        id(total): stray
+        for stray in strays
+        for field in meant[stray.field]
+        for total in by_field.get(field, ())
+        if fits(stray, total)
+    }
+
+
+def _beside(new: WeighedTotal, earlier: Sequence[WeighedTotal]) -> WeighedTotal:
+    """Dated loads add to the earlier ones, or restate them. What may do either is refused."""
+    earlier = [old for old in earlier if old.last_day and new.last_day]
+    gap = min((new.gap_to(old) for old in earlier), default=LONGEST_BREAK)
+    rivals = [old for old in earlier if gap > LONGEST_BREAK or not new.gap_to(old)]
+    if rivals and isclose(sum(old.tonnes for old in rivals), new.tonnes, rel_tol=SHRINKAGE):
+        return replace(new, last_day=None) if gap else new
+    for old in rivals:
+        loads, old_loads = set(new.loads), set(old.loads)
+        is_other_table = loads.isdisjoint(old_loads) and (gap or new.origin != old.origin)
+        if is_other_table or (new.day > old.day and loads - old_loads):
+            raise InputError(
+                f"its {new.tonnes:,.1f} t may add to the {old.tonnes:,.1f} t from {old.file}, or "
+                "replace them. Put all of the field's loads in one table"
+            )
+    return new
+
+
+def _nearest_season(ticket: Ticket, namesakes: Sequence[Season]) -> Season:
     """The season whose outline the field most likely had in the ticket's year."""
     named = [
         season
-        for season in seasons_named(ticket.field, seasons)
+        for season in namesakes
         if not ticket.region or name_key(season.region) in ("", name_key(ticket.region))
     ]
     if not named:
@@ -86,8 +157,12 @@ def _nearest_season(ticket: Ticket, seasons: Sequence[Season]) -> Season:
         raise InputError("several fields have that name. Add a client column")
     year = _year_of(ticket, named[0])
     nearest = min(named, key=lambda season: (abs(season.year - year), season.year))
-    if nearest.year == year and (not ticket.day or not ticket.crop):
-        raise InputError(f"its crop or date does not fit {nearest.id}")
+    for season in named:
+        is_then = ticket.day and abs(ticket.day - end_of(season)) <= LEEWAY
+        if is_then or (season.year == year and not (ticket.day and ticket.crop)):
+            raise InputError(
+                f"its crop or date does not fit {season.title}. Correct the ticket or the season"
+            )
     return nearest
 
 
@@ -185,7 +260,7 @@ def _warn_of_replaced(ledger: Ledger, order: int) -> None:
         for new in ledger.totals
         if new.order == order
         for old in filter(None, map(by_id.get, new.sources))
-        if not new.adds_to(old)
+        if not new.gap_to(old)
     ]
     if replaced:
         progress.warn(f"The new tickets take the place of {some(replaced)}.")

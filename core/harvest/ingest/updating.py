@@ -72,20 +72,25 @@ class FarmUpdate:
                 draft.outgrown.outline = draft.outline
         retired = store(self.farm, self.ledger, placed, self._existing, self.staging)
         if retired:
-            names = some([season.id for season in retired])
+            names = some([with_corrections(season).title for season in retired])
             progress.warn(f"No longer in the farm, but kept in its folder 'retired': {names}.")
         if moved := [
-            f"{season.stored.id} from {region} to {season.season.region}"
+            f"{season.season.title} from {region} to {season.season.region}"
             for season in placed
             if (region := season.earlier and with_corrections(season.earlier).region)
             and name_key(region) != name_key(season.season.region)
         ]:
             progress.warn(f"Seasons have changed their client: {some(moved)}.")
+        if kept := [text for season in placed if not season.earlier for text in season.draft.kept]:
+            progress.warn(
+                "The layer repeats names that have been changed since, so the new seasons have "
+                f"{some(list(dict.fromkeys(kept)))}. To change them back, use edit_seasons."
+            )
         for season in placed:
             before, now = season.earlier and season.earlier.area_ha, season.stored.area_ha
             if before and season.draft.is_trimmed and round(now, 2) < round(before, 2):
                 progress.warn(
-                    f"{season.stored.id} has given ground to a newer season, and goes from "
+                    f"{season.season.title} has given ground to a newer season, and goes from "
                     f"{before:.2f} to {now:.2f} ha."
                 )
         return placed

@@ -10,6 +10,7 @@ import shapely
 from ...common.errors import InputError
 from ...common.grid import utm_crs
 from ...gis.crs import LON_LAT, transformer
+from ...tables.values import wkt_shapes
 from .raw_log import NotALog, RawLog, positive_median, sample
 
 _METRES_PER_DEGREE = 111_200
@@ -70,8 +71,7 @@ def _coordinates(raw: RawLog) -> tuple[np.ndarray, np.ndarray, str | None]:
     if crs is not None and not (crs.is_geographic or crs.is_projected):
         crs = None
     if shapes is None and (text := raw.column_for("shape")) and not (east and north):
-        written = raw.table[text.name].to_numpy(object, na_value=None)
-        shapes = shapely.from_wkt(written, on_invalid="ignore")
+        shapes = wkt_shapes(raw.table, text.name)
     if shapes is not None and shapely.is_missing(shapes).all():
         shapes = None
     if east and north and (shapes is None or crs is None or east.chosen):

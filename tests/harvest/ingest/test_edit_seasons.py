@@ -104,6 +104,17 @@ def test_a_split_is_not_undone_while_a_part_is_removed(farm, stick, draw):
         yieldsat.edit_seasons(farm, undo=True)
 
 
+def test_one_of_two_files_of_a_path_is_removed_and_named_as_it_is_now(farm, stick, caplog):
+    for year in (2022, 2023):
+        add(save(stick / "A.csv", drive(level=year - 2015, start=f"{year}-07-20 10:00")), farm)
+    yieldsat.edit_seasons(farm, fields="A", field="Top")
+    with pytest.raises(InputError, match="Choose one with a filter"):
+        yieldsat.remove_seasons(farm, files="A.csv")
+    assert yieldsat.remove_seasons(farm, files="A.csv", years=2023)["seasons"] == ["A_wheat_2023"]
+    assert "'retired': Top wheat 2023 (id A_wheat_2023)" in caplog.text
+    assert yieldsat.remove_seasons(farm, files="A.csv")["seasons"] == ["A_wheat_2022"]
+
+
 def test_no_field_takes_the_name_of_another(farm, stick, draw, tmp_path):
     save(stick / "A.csv", drive(width=200))
     save(stick / "A 2.csv", drive(1000))

@@ -1,12 +1,14 @@
 """Land changes hands or crops, and each year stays with those who farmed it."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from support.harvests import add, drive, rectangle, save, save_polygons, seasons_of
 
 import yieldsat
 from yieldsat import InputError
+from yieldsat.core.farm.ledger import load_ledger, save_ledger
+from yieldsat.core.farm.store import Farm
 
 WHOLE, WEST, EAST = rectangle(width=200), rectangle(), rectangle(100)
 
@@ -64,6 +66,55 @@ def test_an_old_layer_does_not_undo_a_change_of_tenant(farm, log, layer, by_log)
     assert clients(farm) == {2023: "Meier", 2024: "Huber", 2025: "Huber"}
 
 
+@pytest.mark.parametrize("name", ["fields", "fields 2024"])
+def test_a_layer_that_changes_before_the_new_logs_come_leaves_last_year_alone(
+    farm, log, layer, tmp_path, caplog, name
+):
+    add(log("2023.csv", 2023), farm, fields=layer([WEST], client=["Meier"]))
+    ledger = load_ledger(Farm.open(farm))
+    ledger.harvests[0].added_on -= timedelta(days=60)
+    save_ledger(Farm.open(farm), ledger)
+    changed = layer([rectangle(width=80)], name, client=["Huber"])
+    add(tmp_path / "logs", farm, fields=changed)
+    assert holdings(farm) == [("Meier", "wheat", 1)]
+    assert "keep their polygons" in caplog.text
+    save(tmp_path / "logs" / "2024.csv", drive(width=80, start="2024-07-20 10:00"))
+    add(tmp_path / "logs", farm, fields=changed)
+    assert holdings(farm) == [("Huber", "wheat", 0.8), ("Meier", "wheat", 1)]
+    add(tmp_path / "logs", farm, fields=layer([WEST], "dated", client=["Lang"], year=[2023]))
+    assert clients(farm) == {2023: "Lang", 2024: "Huber"}
+
+
+def test_an_edit_passes_to_the_seasons_that_come_later_and_to_no_others(farm, log, layer):
+    fields = layer([WEST], field=["North"], client=["Meier"])
+    add([log("2022.csv", 2022), log("2023.csv", 2023)], farm, fields=fields)
+    yieldsat.edit_seasons(farm, years=2023, field="Nord", region="Huber")
+    add(log("2024.csv", 2024), farm, fields=fields)
+    yieldsat.edit_seasons(farm, years=2023, field="Old", region="Lang")
+    add(log("2024.csv", 2024, level=7), farm, fields=fields)
+    assert sorted((s.year, s.field, s.region) for s in seasons_of(farm).values()) == [
+        (2022, "North", "Meier"),
+        (2023, "Old", "Lang"),
+        (2024, "Nord", "Huber"),
+    ]
+
+
+@pytest.mark.parametrize("is_drawn", [True, False])
+def test_no_field_moves_to_a_client_who_has_one_of_its_name(farm, layer, tmp_path, is_drawn):
+    for client, east in (("Huber", 0), ("Meier", 500)):
+        save(tmp_path / "logs" / client / "North.csv", drive(east))
+    fields = layer([WEST, rectangle(500)], field=["North"] * 2) if is_drawn else None
+    add(tmp_path / "logs", farm, fields=fields)
+    for chosen in ({"regions": "Meier"}, {"fields": "North"}):
+        with pytest.raises(InputError, match="of Huber is called North"):
+            yieldsat.edit_seasons(farm, region="Huber", **chosen)
+    yieldsat.edit_seasons(farm, regions="Meier", region="Huber", field="Top")
+    assert {(s.region, s.field) for s in seasons_of(farm).values()} == {
+        ("Huber", "North"),
+        ("Huber", "Top"),
+    }
+
+
 def test_a_split_takes_its_clients_and_a_merge_needs_one(farm, layer):
     sown = {"crop": "wheat", "seeding_date": "2024-10-10"}
     yieldsat.add_fields(layer([WHOLE], client=["Huber"], **sown), farm=farm)
@@ -72,6 +123,8 @@ def test_a_split_takes_its_clients_and_a_merge_needs_one(farm, layer):
     merged = layer([WHOLE], "merged")
     with pytest.raises(InputError, match="clients differ"):
         yieldsat.edit_seasons(farm, years=2025, crop="wheat", boundary=merged)
+    with pytest.raises(InputError, match="crops differ"):
+        yieldsat.edit_seasons(farm, years=2025, region="Huber", boundary=merged)
     assert holdings(farm) == [("Huber", "wheat", 1), ("Meier", "barley", 1)]
 
 

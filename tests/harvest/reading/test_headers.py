@@ -303,15 +303,17 @@ def test_cyrillic_in_a_legacy_encoding_is_a_failure(tmp_path, imported, truth):
     path = logs.save(
         tmp_path / "a.csv", truth[["lon", "lat", "wet"]], header=header, encoding="cp1251"
     )
-    with pytest.raises(InputError, match=r"Windows-1251.*UTF-8"):
+    with pytest.raises(InputError, match=r"not Unicode.*UTF-8"):
         imported(path)
 
 
-@pytest.mark.parametrize("column", [{"Wilgotność (%)": 28}, {"Plodina": "Řepka ozimá"}])
-def test_so_is_windows_1250_where_a_known_word_would_be_lost(tmp_path, imported, truth, column):
-    rows = logs.table(truth, {"Yield t/ha": truth.wet} | column)
-    with pytest.raises(InputError, match=r"Windows-1250.*UTF-8"):
-        imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1250"))
+@pytest.mark.parametrize(("name", "read"), [("Łąka Górna", "Górna"), ("Řepiště", "Øepištì")])
+def test_a_guessed_code_page_garbles_no_name_silently(
+    tmp_path, imported, truth, caplog, name, read
+):
+    rows = logs.table(truth, {"Yield t/ha": truth.wet, "Field": name})
+    imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1250"))
+    assert f"{read}' in Windows-1252" in caplog.text
 
 
 def test_beans_in_an_american_header_name_no_crop(table, imported):

@@ -89,6 +89,8 @@ class BoundaryMatcher:
         came_with_it = _came_with(boundary, harvest)
         if harvest.adopted_from and boundary.adopted_from == harvest.adopted_from:
             return 0
+        if harvest.settled and boundary.order > harvest.settled and not is_dated(boundary):
+            return _FAR + 1
         if day is None:
             year = boundary.attributes.get("harvest_date", "")[:4]
             fits = not (year and harvest.year) or int(year) == harvest.year

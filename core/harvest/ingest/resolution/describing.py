@@ -11,8 +11,9 @@ from ....common.crop_names import SeasonType
 from ....farm.ledger import Decision, FieldBoundary
 from ....farm.overlap import SAME_GROUND, is_same_ground, likeness, share_within
 from ....farm.season import CORRECTABLE, LABELS
+from .boundary_matching import is_dated
 from .drafts import Draft
-from .statements import CLEANING, TYPE, TYPICAL, Statement, Statements, about_crop
+from .statements import CLEANING, DRAWN, TYPE, TYPICAL, Statement, Statements, about_crop
 
 
 def describe(
@@ -34,8 +35,12 @@ def describe(
     else:
         crop = of_crop.value("crop", with_review=False) or draft.crop
         harvest = of_crop.day("harvest_date", with_review=False)
+    draft.said = {"field": _about_name(draft, decisions, boundaries), "region": statements}
+    orders = [log.harvest.first_order or log.harvest.order for log in draft.logs]
+    orders += [boundary.order for boundary in boundaries if is_dated(boundary)]
+    draft.entered = min(orders, default=draft.order)
     draft.description = {
-        "field": _stated_name(draft, decisions, boundaries),
+        "field": draft.said["field"].value("field"),
         "crop": crop,
         "stated_type": _stated_type(draft, crop, statements),
         "typical_yield": statements.value(TYPICAL + crop),
@@ -46,7 +51,7 @@ def describe(
         "simulated": bool(statements.value("simulated")),
     }
     draft.seeding_date = of_crop.day("seeding_date")
-    draft.is_client_decided = bool(statements.decided("region"))
+    draft.drawn = [area for said in statements.by_matter.get(DRAWN, ()) for area in said.value]
     draft.review = _review(draft, statements)
     settings = (matter for matter in sorted(statements.by_matter) if matter.startswith(CLEANING))
     values = {matter.removeprefix(CLEANING): statements.value(matter) for matter in settings}
@@ -73,9 +78,9 @@ def _stated_type(draft: Draft, crop: str, statements: Statements) -> SeasonType 
     return next(filter(None, kinds), None)
 
 
-def _stated_name(
+def _about_name(
     draft: Draft, decisions: Sequence[Decision], boundaries: Sequence[FieldBoundary]
-) -> str | None:
+) -> Statements:
     """A part of a field that was split does not take the name of the whole."""
 
     def is_about_it(outline: shapely.Geometry | None) -> bool:
@@ -85,7 +90,7 @@ def _stated_name(
     return Statements(
         [decision for decision in decisions if is_about_it(decision.outline)],
         [boundary for boundary in boundaries if is_about_it(boundary.outline)] + own,
-    ).value("field")
+    )
 
 
 def _review(draft: Draft, statements: Statements) -> dict[str, Any]:

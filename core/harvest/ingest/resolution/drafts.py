@@ -9,7 +9,7 @@ import shapely
 from ....farm.ledger import FieldBoundary, WeighedTotal
 from ....farm.overlap import Cultivation
 from .claims import LogClaim
-from .statements import about_crop
+from .statements import Statements, about_crop
 
 
 @dataclass(kw_only=True, eq=False)
@@ -26,11 +26,14 @@ class Draft:
     is_standing: bool = False
     is_trimmed: bool = False
     is_removed: bool = False
-    is_client_decided: bool = False
+    entered: int = 0  # the order of its oldest source
+    said: dict[str, Statements] = field(default_factory=dict)  # of its field and its region
+    kept: list[str] = field(default_factory=list)  # changed names that its polygon did not undo
     sources: list[str] = field(default_factory=list)  # ids of all that speaks about it
     description: dict[str, Any] = field(default_factory=dict)  # without the review's corrections
     review: dict[str, Any] = field(default_factory=dict)
     cleaning: dict[str, Any] = field(default_factory=dict)
+    drawn: list[dict[str, Any]] = field(default_factory=list)  # as in its manifest
     weighed: dict[str, Any] | None = None
     outgrown: WeighedTotal | None = None  # its total, if that was entered for a smaller outline
     notes: list[str] = field(default_factory=list)

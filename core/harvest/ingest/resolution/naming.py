@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import PurePosixPath
 
 from ....common.crops import recognise_crop
 from ....common.text import name_key, plain_words
-from ....farm.overlap import SAME_GROUND, SpatialIndex, is_same_ground, likeness
+from ....farm.overlap import SAME_GROUND, SpatialIndex, likeness
 from ..harvest_dates import year_in
 from .boundary_matching import is_dated
 from .drafts import Draft
@@ -36,38 +36,30 @@ def history_of(drafts: Sequence[Draft]) -> History:
 
 
 def inherit_clients(history: History) -> None:
-    """What a log or an undated layer says of its client counts, unless it said so last year too."""
-    repeated = {draft for draft, others in history.items() if _repeats_layer(draft, others)}
-    stated = {draft for draft in history if draft.present("region")} - repeated
-    known = {name_key(draft.present("region")) for draft in stated}
+    """What a log or a polygon says of its client counts, unless it said so last year too."""
+    known = {name_key(draft.present("region")) for draft in history if draft.present("region")}
+    undecided: dict[Draft, str] = {}  # each one's client, had nobody decided it
     for draft, others in history.items():
-        if draft in stated:
-            continue
-        logged, folder = (
-            _client_in_log(draft),
-            None if draft in repeated else _client_in_folder(draft),
-        )
-        hint = logged or folder
+        said = draft.said["region"]
         # A new tenant gets none of the years before.
-        settled = (other for other in others if other.end < draft.end and other.present("region"))
-        if (before := next(settled, None)) is None:
-            drawn = draft.boundary and draft.boundary.attributes.get("region")
-            weighed = draft.total and draft.total.region
-            draft.description["region"] = logged or drawn or weighed or folder or ""
-            continue
-        region = before.present("region")
-        earlier_hints = (region, _client_in_log(before), _client_in_folder(before))
-        is_news = hint and name_key(hint) not in {name_key(text or "") for text in earlier_hints}
-        # A folder's name is weaker, and so is a log beside a layer: it must be a client's, or be
-        # how the last one was known.
-        if logged:
-            is_telling = draft not in repeated or bool(earlier_hints[1])
-        else:
-            is_telling = region == earlier_hints[2]
-        if is_news and hint and (is_telling or name_key(hint) in known):
-            draft.notes.append(f"Its client is {hint}; in {before.end.year} it was {region}.")
-            region = hint
-        draft.description["region"] = region
+        earlier = [other for other in others if other.end < draft.end]
+        region, note = said.attribute("region"), None
+        if not region or _repeated_from(draft, earlier, "region"):
+            clients = (
+                (other, _when_entered(draft, other, "region", undecided)) for other in earlier
+            )
+            if before := next((pair for pair in clients if pair[1]), None):
+                region = _new_client(draft, *before, known) or before[1]
+                if region != before[1]:
+                    note = f"Its client is {region}; in {before[0].end.year} it was {before[1]}."
+            else:
+                drawn = draft.boundary and draft.boundary.attributes.get("region")
+                weighed = draft.total and draft.total.region
+                region = _client_in_log(draft) or drawn or weighed or _client_in_folder(draft) or ""
+        undecided[draft] = region
+        if note and not said.decided("region"):
+            draft.notes.append(note)
+        _unless_decided(draft, "region", region)
     for draft, others in history.items():
         for matter in ("region", "country"):
             values = (season.present(matter) for season in (draft, *others))
@@ -75,38 +67,70 @@ def inherit_clients(history: History) -> None:
                 draft.description[matter] = next(filter(None, values), "")
 
 
-def _repeats_layer(draft: Draft, others: Sequence[Draft]) -> bool:
-    """Whether its client only comes from an undated polygon that gave it to an earlier year."""
+def _new_client(draft: Draft, before: Draft, region: str, known: Collection[str]) -> str | None:
+    """The client that its log or folder names, if that shows the land to have changed hands."""
+    has_polygon = draft.boundary and draft.said["region"].attribute("region")
+    if has_polygon and draft.boundary and is_dated(draft.boundary):
+        return None
+    logged = _client_in_log(draft)
+    hint = logged or (None if has_polygon else _client_in_folder(draft))
+    last_log, last_folder = _client_in_log(before), _client_in_folder(before)
+    if not hint or name_key(hint) in map(name_key, (region, last_log or "", last_folder or "")):
+        return None
+    # A folder's name is weaker, and so is a log beside a layer: it must be a client's, or be how
+    # the last one was known.
+    is_telling = (not has_polygon or last_log) if logged else region == last_folder
+    return hint if is_telling or name_key(hint) in known else None
 
-    def said(season: Draft) -> tuple[str, int] | None:
-        boundary = season.boundary
-        if boundary is None or is_dated(boundary) or "region" not in boundary.attributes:
-            return None
-        return boundary.attributes["region"], boundary.attribute_orders["region"]
 
-    if draft.is_client_decided or not (word := said(draft)) or word[0] != draft.present("region"):
-        return False
-    return any(other.end < draft.end and said(other) == word for other in others)
+def _repeated_from(draft: Draft, others: Sequence[Draft], matter: str) -> Draft | None:
+    """The season since which its polygon's name or client is no news, and so undoes no change."""
+    before = next((other for other in others if other.said[matter].attribute(matter)), None)
+    now, then, word = (
+        draft.boundary,
+        before and before.boundary,
+        draft.said[matter].attribute(matter),
+    )
+    if not (before and now and then and word) or word != now.attributes.get(matter):
+        return None
+    if now.adopted_from or matter in now.overridden:
+        return None
+    is_outdated = not is_dated(now) and now.order < then.order < draft.entered
+    if likeness(now.outline, then.outline) < SAME_GROUND:  # A part's name is not the whole's.
+        return before if is_outdated and matter == "region" else None
+    return before if is_outdated or word == before.said[matter].attribute(matter) else None
+
+
+def _when_entered(draft: Draft, other: Draft, matter: str, undecided: Mapping[Draft, str]) -> str:
+    """What `other` had when `draft` came. A later change is only for the seasons that it chose."""
+    return other.said[matter].decided_before(matter, draft.entered) or undecided[other]
+
+
+def _unless_decided(draft: Draft, matter: str, value: str) -> None:
+    if not draft.said[matter].decided(matter, with_review=False):
+        if (word := draft.description[matter]) and word != value:
+            draft.kept.append(f"{value} for {word}")
+        draft.description[matter] = value
 
 
 def inherit_names(history: History) -> None:
     """Operators call many fields "Field 1", so a name that is taken elsewhere gets a number."""
+    undecided: dict[Draft, str] = {}
+    for draft in sorted(history, key=lambda draft: draft.entered):
+        undecided[draft] = draft.said["field"].attribute("field")
+        older = [other for other in history[draft] if other.entered < draft.entered]
+        if before := _repeated_from(draft, older, "field"):
+            undecided[draft] = _when_entered(draft, before, "field", undecided)
+            _unless_decided(draft, "field", undecided[draft])
     named: defaultdict[tuple[str, str], list[Draft]] = defaultdict(list)
+    numbers: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(lambda: count(2))
 
-    def slot(draft: Draft, name: str) -> list[Draft]:
-        return named[name_key(draft.present("region")), name_key(name)]
-
-    def is_free(draft: Draft, name: str) -> bool:
-        holders = slot(draft, name)
-        same_land = [other for other in holders if is_same_ground(other.outline, draft.outline)]
-        beside = any(
-            other.end.year == draft.end.year and other not in same_land for other in holders
-        )
-        return not holders or bool(same_land and not beside)
+    def key(draft: Draft, name: str) -> tuple[str, str]:
+        return name_key(draft.present("region")), name_key(name)
 
     stated = {draft for draft in history if draft.description["field"]}
     for draft in stated:
-        slot(draft, draft.description["field"]).append(draft)
+        named[key(draft, draft.description["field"])].append(draft)
     for draft, others in history.items():
         if draft in stated:
             continue
@@ -118,9 +142,15 @@ def inherit_names(history: History) -> None:
             ),
         )
         name = donors[0].description["field"] if donors else _own_name(draft)
-        names = (f"{name} {number}" if number > 1 else name for number in count(1))
-        draft.description["field"] = name = next(name for name in names if is_free(draft, name))
-        slot(draft, name).append(draft)
+        holders = named[key(draft, name)]
+        elsewhere = [other for other in holders if other not in others]
+        if elsewhere and (
+            elsewhere == holders or any(other.end.year == draft.end.year for other in elsewhere)
+        ):
+            names = (f"{name} {number}" for number in numbers[key(draft, name)])
+            name = next(name for name in names if not named[key(draft, name)])
+        draft.description["field"] = name
+        named[key(draft, name)].append(draft)
 
 
 def _own_name(draft: Draft) -> str:

@@ -98,7 +98,7 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
     resolution.history = history_of(drafts)
     inherit_clients(resolution.history)
     inherit_names(resolution.history)
-    share_totals(totals, resolution.history, decisions, cut_off)
+    share_totals(totals, resolution.history, decisions, boundaries, cut_off, trace)
     return resolution
 
 

@@ -22,6 +22,7 @@ from ....farm.overlap import (
 
 REMOVED = "removed"
 CUT_OFF = "cut_off"  # The decision's outline is ground that a new boundary has left outside.
+DRAWN = "drawn"  # the outlines of drawn fields that were merged with a traced one
 CLEANING = "cleaning."  # the prefix of each matter that is a cleaning setting
 # The prefix of each crop's season type, which must not outlive a correction of the crop.
 TYPE = "type."
@@ -76,6 +77,16 @@ class Statements:
             reversed(self._counting(matter, with_review)),
         )
         return value if any(statement.decision for statement in agreeing) else None
+
+    def decided_before(self, matter: str, order: int) -> Any:
+        """The value that held at that point of the ledger, if a person had decided it."""
+        earlier = [said for said in self._counting(matter, True) if said.order < order]
+        return earlier[-1].value if earlier and earlier[-1].decision else None
+
+    def attribute(self, matter: str) -> Any:
+        """What the boundaries say, whatever has been decided."""
+        said = reversed(self.by_matter.get(matter, []))
+        return next((statement.value for statement in said if not statement.decision), None)
 
     def _counting(self, matter: str, with_review: bool) -> list[Statement]:
         """Corrections count for nothing once a dock has discarded them."""

@@ -1,0 +1,131 @@
+"""A total is used whole or not at all, and only for the ground and crop that it came from."""
+
+import pytest
+from support.harvests import add, drive, rectangle, save, save_polygons, seasons_of
+from support.invariants import assert_maps_are_current, state
+
+import yieldsat
+from yieldsat import InputError
+
+WHOLE, WEST = rectangle(width=200), rectangle()
+
+
+@pytest.fixture
+def weigh(farm, tmp_path):
+    def weigh(*rows, header="field,date,tonnes", name="tickets"):
+        (table := tmp_path / f"{name}.csv").write_text("\n".join([header, *rows]))
+        return yieldsat.add_totals(table, farm=farm)
+
+    return weigh
+
+
+@pytest.fixture
+def layer(tmp_path):
+    def layer(shapes, name="fields", **columns):
+        path = tmp_path / f"{name}.gpkg"
+        return save_polygons(path, shapes.values(), field=list(shapes), **columns)
+
+    return layer
+
+
+@pytest.fixture
+def harvested(farm, layer):
+    details = {"crop": "wheat", "harvest_date": "2023-07-20", "client": "Huber"}
+    yieldsat.add_fields(layer({"North": WHOLE, "East": rectangle(500)}, **details), farm=farm)
+
+
+def column(farm, name):
+    return {row["what"][0]: row[name] for row in state(farm)}
+
+
+@pytest.mark.parametrize(
+    ("stray", "north"),
+    [
+        ("Nroth,2023-07-21,wheat,Huber", 0),
+        ("North,2023-07-21,barley,Huber", 0),
+        ("North,2023-07-21,wheat,Hubr", 0),
+        ("North,2093-07-21,wheat,Huber", 0),
+        ("West,2023-07-21,wheat,Huber", 9),
+        ("Nroth,2021-07-21,wheat,Huber", 9),
+        ("North,2023-07-21,wheat,Meier", 9),
+    ],
+)
+def test_a_total_that_may_lack_a_load_is_not_used(farm, harvested, weigh, stray, north):
+    rows = ["North,2023-07-20,wheat,Huber,9", "East,2023-07-20,wheat,Huber,7"]
+    result = weigh(*rows, f"{stray},6", header="field,date,crop,client,tonnes")
+    assert column(farm, "weighed") == {"North": north, "East": 7}
+    assert ("may be one of its loads" in result["failed"][-1]) == (not north)
+
+
+def test_the_loads_of_many_weeks_add_up_and_none_is_lost_unasked(farm, harvested, weigh):
+    for day, tonnes in (("07-20", 4), ("07-30", 5), ("08-09", 6)):
+        weigh(f"North,2023-{day},{tonnes}")
+    for row, name in (("North,2023-07-30,2", "other buyer"), ("North,2023-09-10,2", "tickets")):
+        with pytest.raises(InputError, match="in one table"):
+            weigh(row, name=name)
+    weigh("North,2023-07-20,3")
+    assert column(farm, "weighed")["North"] == 14
+
+
+def test_a_table_that_overlaps_the_last_does_not_drop_its_first_days(farm, harvested, weigh):
+    weigh("North,2023-07-20,7", "North,2023-07-21,3")
+    with pytest.raises(InputError, match="in one table"):
+        weigh("North,2023-07-21,3", "North,2023-07-22,4")
+    weigh("North,2023-07-20,7", "North,2023-07-21,3", "North,2023-07-22,4")
+    assert column(farm, "weighed")["North"] == 14
+
+
+def test_tickets_of_another_crop_scale_a_log_only_once_they_agree(farm, stick, layer, weigh):
+    yieldsat.add_fields(layer({"A": WEST}, crop="rye", harvest_date="2021-07-20"), farm=farm)
+    weigh("A,2023-07-20,barley,9", header="field,date,crop,tonnes")
+    (result,) = add(save(stick / "A.csv", drive()), farm)["seasons"]
+    assert result["mapped_tonnes"] == pytest.approx(8, rel=0.01)
+    assert "tickets for barley, which were not used" in result["notes"][0]
+    yieldsat.edit_seasons(farm, years=2023, crop="barley")
+    assert state(farm)[-1]["tonnes"] == pytest.approx(9)
+
+
+@pytest.mark.parametrize(
+    ("logged", "drawn", "expected"), [(200, 180, 15.3), (200, 198, 17), (180, 180, 17)]
+)
+def test_a_trimmed_edge_takes_its_grain_with_it(farm, stick, layer, weigh, logged, drawn, expected):
+    add(save(stick / "a.csv", drive(width=logged)), farm, fields=layer({"A": WHOLE}))
+    weigh("A,2023-07-20,17")
+    yieldsat.edit_seasons(farm, fields="A", boundary=layer({"A": rectangle(width=drawn)}, "new"))
+    assert column(farm, "tonnes") == {"A": pytest.approx(expected, rel=0.005)}
+
+
+def test_a_narrow_part_that_is_removed_keeps_its_share(farm, harvested, layer, weigh):
+    weigh("North,2023-07-20,16")
+    parts = layer({"Main": rectangle(width=180), "Edge": rectangle(180, width=20)}, "parts")
+    yieldsat.edit_seasons(farm, fields="North", boundary=parts)
+    yieldsat.remove_seasons(farm, fields="Edge")
+    assert column(farm, "weighed")["Main"] == pytest.approx(14.4, rel=0.005)
+
+
+@pytest.mark.parametrize("drawn", [["A", "B"], ["A"]])
+def test_one_fields_tickets_do_not_scale_its_merger_with_another(farm, stick, layer, weigh, drawn):
+    shapes = {"A": rectangle(width=140), "B": rectangle(140, width=60)}
+    save(stick / "A.csv", drive(width=140))
+    save(stick / "B.csv", drive(140, width=60, start="2023-07-21 10:00"))
+    add(stick, farm, fields=layer({name: shapes[name] for name in drawn}))
+    weigh("A,2023-07-20,11.2")
+    yieldsat.edit_seasons(farm, years=2023, field="A", boundary=layer({"": WHOLE}, "both"))
+    assert column(farm, "tonnes") == {"A": pytest.approx(16, rel=0.01)}
+
+
+def test_a_traced_and_a_drawn_field_keep_their_tonnes_when_merged(farm, stick, layer, tmp_path):
+    for name, east in (("A", 0), ("B", 200)):  # Each has an unlogged strip.
+        start = f"2023-07-{20 + east // 100}"
+        logs = drive(east, width=90, start=start), drive(east + 100, start=f"{start} 14:00")
+        save(stick / f"{name}.csv", *logs)
+    add(stick, farm, fields=layer({"A": WHOLE}))
+    before = state(farm)
+    assert column(farm, "tonnes") == pytest.approx({"A": 16, "B": 15.2}, rel=0.01)
+    yieldsat.edit_seasons(farm, years=2023, boundary=layer({"M": rectangle(width=400)}, "both"))
+    yieldsat.export_farm(farm, output=(copy := tmp_path / "copy"))
+    for merged in (farm, copy):
+        assert column(merged, "tonnes") == {"M": pytest.approx(31.2, rel=0.005)}
+    assert_maps_are_current(farm)
+    yieldsat.edit_seasons(farm, undo=True)
+    assert (state(farm), len(seasons_of(farm))) == (before, 2)
