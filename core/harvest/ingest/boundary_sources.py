@@ -168,7 +168,24 @@ def _supersede(
             if is_moved or _is_same_period(old, entry):
                 old.superseded = True
                 successors[old.id].append(entry.id)
+                if old.outline.equals(entry.outline):
+                    _keep_redrawing(ledger, old, entry)
     ledger.pass_on_totals(successors)
+
+
+def _keep_redrawing(ledger: Ledger, old: FieldBoundary, new: FieldBoundary) -> None:
+    """A polygon whose attributes are corrected undoes no redrawing. The new outlines take those."""
+    changes = dict(new.attributes.items() - old.attributes.items())
+    for edit in (edit for edit in ledger.edits if old.redrawn or edit.orders[0] > old.order):
+        for drawn in ledger.boundaries:
+            is_of_edit = drawn.order in edit.orders and is_same_ground(drawn.outline, old.outline)
+            if not (is_of_edit and is_dated(drawn) and _is_same_period(drawn, old)):
+                continue
+            if not new.redrawn:
+                new.redrawn = True
+                edit.redrawn.append(new.id)
+            for name in changes.keys() - (() if has_same_name(drawn, old) else {"field"}):
+                drawn.attributes[name], drawn.attribute_orders[name] = changes[name], new.order
 
 
 def _date_attributes(ledger: Ledger, new: Sequence[FieldBoundary]) -> None:

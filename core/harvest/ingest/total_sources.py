@@ -13,7 +13,7 @@ from ...common.errors import InputError
 from ...common.files import fingerprint, origin_of
 from ...common.text import is_year, name_key, some
 from ...farm.ledger import Ledger, WeighedTotal
-from ...farm.overlap import LEEWAY, is_same_season
+from ...farm.overlap import LEEWAY, WHOLE_FIELD, is_same_season, share_within
 from ...farm.season import Season, crop_year, end_of
 from ...farm.ticket_matching import SeasonsByName, match_tickets, may_be_same_name
 from ...tables.tickets import Ticket, total_weight
@@ -122,7 +122,12 @@ def _lacking_loads(
 
 def _beside(new: WeighedTotal, earlier: Sequence[WeighedTotal]) -> WeighedTotal:
     """Dated loads add to the earlier ones, or restate them. What may do either is refused."""
-    earlier = [old for old in earlier if old.last_day and new.last_day]
+    earlier = [
+        old
+        for old in (earlier if new.last_day else ())
+        # A part of a split field may be weighed by itself.
+        if old.last_day and share_within(old.outline, new.outline) >= WHOLE_FIELD
+    ]
     gap = min((new.gap_to(old) for old in earlier), default=LONGEST_BREAK)
     rivals = [old for old in earlier if gap > LONGEST_BREAK or not new.gap_to(old)]
     if rivals and isclose(sum(old.tonnes for old in rivals), new.tonnes, rel_tol=SHRINKAGE):

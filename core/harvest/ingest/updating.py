@@ -75,7 +75,7 @@ class FarmUpdate:
             names = some([with_corrections(season).title for season in retired])
             progress.warn(f"No longer in the farm, but kept in its folder 'retired': {names}.")
         if moved := [
-            f"{season.season.title} from {region} to {season.season.region}"
+            f"{season.season.title} from {region} to {season.season.region or 'none'}"
             for season in placed
             if (region := season.earlier and with_corrections(season.earlier).region)
             and name_key(region) != name_key(season.season.region)

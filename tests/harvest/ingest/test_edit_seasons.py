@@ -71,6 +71,26 @@ def test_a_redraw_leaves_one_season_and_each_edit_can_be_undone(
         yieldsat.edit_seasons(farm, undo=True)
 
 
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_a_correction_in_the_layer_undoes_no_split(farm, stick, draw, tmp_path, is_logged):
+    def enter(crop):
+        sown = {"crop": crop, "seeding_date": "2022-10-05"}
+        layer = save_polygons(tmp_path / "fields.gpkg", [WHOLE], field=["A"], **sown)
+        if is_logged:
+            add(save(stick / "A.csv", drive(width=200, Crop=None)), farm, fields=layer)
+        else:
+            yieldsat.add_fields(layer, farm=farm)
+        assert {season.crop for season in seasons_of(farm).values()} == {crop}
+
+    enter("wheat")
+    draw(*HALVES)
+    for crop in ("barley", "rye"):
+        enter(crop)
+        assert fields(farm) == [("A 1", 1), ("A 2", 1)]
+    yieldsat.edit_seasons(farm, undo=True)
+    assert [row["what"][:2] for row in state(farm)] == [("A", "rye")]
+
+
 def test_ground_that_was_cut_off_stays_out_until_it_is_drawn_again(farm, stick, draw):
     add(save(stick / "A.csv", drive(width=200)), farm)
     draw(MIDDLE)

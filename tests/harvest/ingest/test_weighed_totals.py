@@ -101,6 +101,9 @@ def test_a_narrow_part_that_is_removed_keeps_its_share(farm, harvested, layer, w
     yieldsat.edit_seasons(farm, fields="North", boundary=parts)
     yieldsat.remove_seasons(farm, fields="Edge")
     assert column(farm, "weighed")["Main"] == pytest.approx(14.4, rel=0.005)
+    yieldsat.remove_seasons(farm, undo=True)
+    weigh("Edge,2023-07-20,1", name="edge")
+    assert column(farm, "weighed") == pytest.approx({"Main": 14.4, "Edge": 1, "East": 0}, rel=0.005)
 
 
 @pytest.mark.parametrize("drawn", [["A", "B"], ["A"]])
