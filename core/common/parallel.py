@@ -1,11 +1,14 @@
 """One function over many items, on this machine's cores or on a Dask cluster."""
 
+import atexit
+import gc
 import os
 import runpy
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,12 +58,31 @@ def map_tasks(
         pending = [executor.submit(_recorded, function, item) for item in items][::-1]
         try:
             for _ in progress.track(items, text):
-                result, recording = pending.pop().result()
-                for report, message in recording.messages:
-                    report(message)
-                yield result
+                yield _replayed(pending.pop())
         finally:
             for future in pending:
+                future.cancel()
+
+
+@contextmanager
+def in_background(
+    function: Callable[[T], R], warm_up: Callable[[], object]
+) -> Iterator[Callable[[T], Callable[[], R]]]:
+    """Processes for items that are still to be made. Each process starts at once with `warm_up`.
+
+    Gives a function that starts on an item, and returns a function that waits for its result.
+    """
+    with _processes(workers := min(os.cpu_count() or 1, MOST_WORKERS)) as pool:
+        started: list[Future[Any]] = [pool.submit(warm_up) for _ in range(workers)]
+
+        def start(item: T) -> Callable[[], R]:
+            started.append(pool.submit(_recorded, function, item))
+            return partial(_replayed, started[-1])
+
+        try:
+            yield start
+        finally:
+            for future in started:
                 future.cancel()
 
 
@@ -85,6 +107,7 @@ def _processes(workers: int) -> Iterator[Executor]:
             os._exit(1)
 
         threading.Thread(target=exit_with_parent, daemon=True).start()
+        atexit.register(gc.freeze)  # Its parent would wait half a second for the last collection.
         runpy.run_path(launcher)
 
     launcher = str(Path(__file__).parents[1] / "launcher.py")
@@ -133,3 +156,10 @@ def _recorded(function: Callable[[T], R], item: T) -> tuple[R, _Recording]:
     recording = _Recording()
     with progress.listening(recording):
         return function(item), recording
+
+
+def _replayed(future: Future[tuple[R, _Recording]]) -> R:
+    result, recording = future.result()
+    for report, message in recording.messages:
+        report(message)
+    return result

@@ -38,7 +38,7 @@ from ..farm.visits import Scouting, Visit, scouting_of
 from ..farm.weighed import weighed_tonnes
 from ..gis.output_folder import output_folder, set_aside_changes
 from ..harvest.ingest.map_refresh import refresh_yield_maps
-from .weekly_packs import PackOrder, fault_text, write_packs
+from .weekly_packs import PackOrder, PackWriter, fault_text
 
 if TYPE_CHECKING:  # It loads torch.
     from ..learning.batch_prediction import Outcome, PredictionJob
@@ -122,24 +122,29 @@ def update_farm(
                 "replace. Choose another `output`."
             )
         with progress.stage(0, 0.4):
-            _download(job, [client for client in active if client.standing], day, catalogue)
+            updated = _download(job, [row for row in active if row.standing], day, catalogue)
+        with PackWriter(output) as writer:
+            if active[1:]:
+                writer.expect(
+                    sum(row.id in updated for client in active for row in client.standing)
+                )
+            for client in active:
+                with _failing_alone(client), progress.stage(0.4, 0.4):
+                    refresh_yield_maps(client.seasons)
+            failed = {season.id for client in active if client.error for season in client.seasons}
+            job.read_farm([season for season in known if season.id not in failed], history)
+            for number, client in enumerate(active):
+                share = (0.4 + 0.4 * done / len(active) for done in (number, number + 1))
+                if client.standing and not client.error:
+                    with _failing_alone(client), progress.stage(*share):
+                        _forecast(_with_typical(job, client, typical, day), client, day)
+                if not client.error and (client.outcomes or _harvest_years(client, day)):
+                    writer.add(_order(client, history, day, style))
+            with progress.stage(0.8, 1):
+                packs = writer.finish()
         for client in active:
-            with _failing_alone(client), progress.stage(0.4, 0.4):
-                refresh_yield_maps(client.seasons)
-        failed = {season.id for client in active if client.error for season in client.seasons}
-        job.read_farm([season for season in known if season.id not in failed], history)
-        with progress.stage(0.4, 0.6):
-            served = [client for client in _unfailed(active) if client.standing]
-            for number, client in enumerate(served):
-                share = number / len(served), (number + 1) / len(served)
-                with _failing_alone(client), progress.stage(*share):
-                    _forecast(_with_typical(job, client, typical, day), client, day)
-        with progress.stage(0.6, 1):
-            served = [row for row in _unfailed(active) if row.outcomes or _harvest_years(row, day)]
-            orders = [_order(client, history, day, style) for client in served]
-            for client, pack in zip(served, write_packs(orders, output), strict=True):
-                client.status, client.pack, client.error = pack
-        for client in active:
+            if client.owner in packs:
+                client.status, client.pack, client.error = packs[client.owner]
             _log(client)
         everyone = _clients([row for row in known if history.holding(row).share], known, day)
         packless = {client.owner for client in _unfailed(clients) if not client.pack}
@@ -249,21 +254,23 @@ def _unfailed(clients: Sequence[_Client]) -> list[_Client]:
 
 def _download(
     job: "PredictionJob", clients: Sequence[_Client], day: date, catalogue: str | None
-) -> None:
-    """All clients at once, since neighbours share the archive's blocks."""
+) -> set[str]:
+    """All clients at once, since neighbours share the archive's blocks. Gives the updated ids."""
     from ..eo.download import download_missing
     from ..learning.prediction import required_bands, required_products, required_source
 
     products, source = required_products(job.model), required_source(job.model, "weather")
     fetch = partial(download_missing, until=day, catalogue=catalogue, weather_source=source)
+    updated = set[str]()
 
     def download(some_clients: Sequence[_Client]) -> None:
         standing = [season for client in some_clients for season in client.standing]
         earlier = [season for client in some_clients for season in _earlier(client, day)]
         bands, past_bands = required_bands(job.model), required_bands(None)
-        gaps = fetch(standing, products, bands=bands, past=earlier, past_bands=past_bands).gaps
+        result = fetch(standing, products, bands=bands, past=earlier, past_bands=past_bands)
+        updated.update(result.updated)
         owners = {season.id: client for client in some_clients for season in client.seasons}
-        for gap in gaps:
+        for gap in result.gaps:
             owners[gap.season].missing.append(f"{gap.product}: {gap.reason}")
 
     try:
@@ -274,6 +281,7 @@ def _download(
                 download([client])
             except (YieldSatError, OSError) as error:
                 client.missing.append(str(error))
+    return updated
 
 
 def _earlier(client: _Client, day: date) -> list[Season]:

@@ -1,7 +1,8 @@
 """The packs of a weekly run: only those that would change, several at a time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Any, NamedTuple
 
 from ..advice.pack.earlier import language_in
 from ..advice.weekly_folder import PACK, PackShelf
-from ..common import release
+from ..common import progress, release
 from ..common.crops import known_crop
 from ..common.errors import YieldSatError
 from ..common.files import fingerprint
-from ..common.parallel import map_tasks
+from ..common.parallel import in_background, map_tasks
 from ..common.text import name_key
 from ..farm.season import Season
 from ..farm.selection import NO_CLIENT
@@ -46,6 +47,10 @@ class PackOrder:
         return name_key(self.client), name_key(self.country)
 
     @property
+    def pages(self) -> int:
+        return sum(season.year in self.years for season in self.seasons)
+
+    @property
     def inputs(self) -> str:
         stamps = [_stamp(season) for season in self.seasons if season.year in self.years]
         return fingerprint(release.version(), *self.style.values(), stamps, self.content)
@@ -57,27 +62,57 @@ class PackResult(NamedTuple):
     error: str = ""
 
 
-def write_packs(orders: Sequence[PackOrder], output: Path) -> list[PackResult]:
-    shelf = PackShelf(output)
-    folders = [shelf.folder_of(order.owner, order.title) for order in orders]
-    orders = list(map(_with_language, orders, folders))
-    inputs = [order.inputs for order in orders]
-    results = [PackResult("unchanged", folder) for folder in folders]
-    due = [
-        row for row, order in enumerate(orders) if not shelf.is_current(order.owner, inputs[row])
-    ]
-    pages = sum(season.year in orders[row].years for row in due for season in orders[row].seasons)
-    # Drawing gains nothing from threads, and is not safe in them.
-    workers = None if due[1:] and pages >= _PAGES_FOR_PROCESSES else 1
-    tasks = [(orders[row], folders[row]) for row in due]
-    errors = map_tasks(_write, tasks, "Writing packs", workers=workers, processes=True, fewest=2)
-    for row, error in zip(due, errors, strict=True):
-        if error:
-            results[row] = PackResult("failed", None, error)
+class _Task(NamedTuple):
+    order: PackOrder
+    folder: Path
+    inputs: str
+
+
+class PackWriter(ExitStack):
+    """Many packs are written by other processes, while this one goes on to the next forecasts.
+
+    Drawing gains nothing from threads, and is not safe in them.
+    """
+
+    def __init__(self, output: Path) -> None:
+        super().__init__()
+        self._shelf = PackShelf(output)
+        self._results: dict[tuple[str, str], PackResult] = {}
+        self._due: list[_Task] = []
+        self._start: Callable[[_Task], Callable[[], str]] | None = None
+        self._started: list[Callable[[], str]] = []
+
+    def expect(self, pages: int) -> None:
+        """Start the processes if these pages are worth it. They take a second or two to load."""
+        if pages >= _PAGES_FOR_PROCESSES and not self._start:
+            self._start = self.enter_context(in_background(_write, _load_libraries))
+
+    def add(self, order: PackOrder) -> None:
+        folder = self._shelf.folder_of(order.owner, order.title)
+        order = _with_language(order, folder)
+        if self._shelf.is_current(order.owner, inputs := order.inputs):
+            self._results[order.owner] = PackResult("unchanged", folder)
+            return
+        self._due.append(_Task(order, folder, inputs))
+        if self._due[1:]:
+            self.expect(sum(task.order.pages for task in self._due))
+        if self._start:
+            self._started += map(self._start, self._due[len(self._started) :])
+
+    def finish(self) -> dict[tuple[str, str], PackResult]:
+        """By owner."""
+        errors: Iterator[str]
+        if self._start:
+            errors = (wait() for wait in progress.track(self._started, "Writing packs"))
         else:
-            shelf.note(orders[row].owner, inputs[row])
-            results[row] = PackResult("updated", folders[row])
-    return results
+            errors = map_tasks(_write, self._due, "Writing packs", workers=1)
+        for (order, folder, inputs), error in zip(self._due, errors, strict=True):
+            if error:
+                self._results[order.owner] = PackResult("failed", None, error)
+            else:
+                self._shelf.note(order.owner, inputs)
+                self._results[order.owner] = PackResult("updated", folder)
+        return self._results
 
 
 def _with_language(order: PackOrder, folder: Path) -> PackOrder:
@@ -91,9 +126,13 @@ def fault_text(error: Exception) -> str:
     return str(error) if isinstance(error, YieldSatError | OSError) else repr(error)
 
 
-def _write(task: tuple[PackOrder, Path]) -> str:
+def _load_libraries() -> None:
+    from ..advice.pack import tool  # noqa: F401
+
+
+def _write(task: _Task) -> str:
     """Returns why it failed, or nothing."""
-    order, folder = task
+    order, folder, _ = task
     try:
         set_aside_changes(folder, PACK)
         field_report(

@@ -133,6 +133,20 @@ def test_one_failing_client_stops_no_other_and_like_names_get_their_own_folders(
         update(regions="..")
 
 
+def test_packs_from_other_processes_report_and_fail_as_any(farm, update, monkeypatch, caplog):
+    monkeypatch.setattr(weekly_packs, "_PAGES_FOR_PROCESSES", 1)
+    monkeypatch.setattr(weekly_packs, "field_report", lambda **_: None)  # only in this process
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    (blocked := farm.folder.with_name("out") / "Region-2").mkdir(parents=True)
+    (blocked / "report.pdf").write_text("mine")
+    first, second = update(author="\U0010fffd")["clients"]  # No font has that character.
+    assert (first["status"], second["status"]) == ("updated", "failed")
+    assert "Field 01" in pdf_text(first["pack"] / "report.pdf")
+    assert "would be lost" in second["error"]
+    assert "shows boxes for some characters" in caplog.text
+    assert statuses(update(author="\U0010fffd", regions="Region 1")) == ["unchanged"]
+
+
 def test_boundaries_alone_give_visits_and_with_a_typical_yield_a_pack(farm, update):
     for name in ("Field-02", "Field-04", "Field-03"):
         shutil.rmtree(farm.folder / f"{name}_wheat_2023")
