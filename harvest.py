@@ -335,7 +335,7 @@ def field_boundary(points: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     Parameters
     ----------
     points : geopandas.GeoDataFrame
-        From `read`, since cleaning trims the ends of passes.
+        From `read`, or cleaned by the expert rules. The paper's rules shorten passes.
 
     Returns
     -------

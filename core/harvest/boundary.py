@@ -47,24 +47,33 @@ def harvested_area(points: PointTable) -> shapely.Geometry:
     return shapely.union_all(parts)
 
 
-def logged_area(points: PointTable, delay: float = 0) -> shapely.Geometry:
-    """The ground under the logged swaths. A pass that another machine cut is not part of it.
-
-    `delay` is the flow delay of a machine whose records prove none.
-    """
-    return _swept(points, _DRIFT, delay)[0]
+def logged_area(points: PointTable) -> shapely.Geometry:
+    """The ground under the logged swaths. A pass that another machine cut is not part of it."""
+    return _swept(points, _DRIFT)[0]
 
 
-def _swept(points: PointTable, gap: float, delay: float = 0) -> tuple[shapely.Geometry, float]:
+def shows_all_ground(points: PointTable) -> bool:
+    """False if the points may be those that a cleaning kept, with no trace of the others."""
+    return not points.is_kept.all() or _is_in_place(points)
+
+
+def _is_in_place(points: PointTable) -> bool:
+    """Whether the expert rules have moved the points to where their grain was cut."""
+    return bool(np.isfinite(points.column("unmeasured")).any())
+
+
+def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
     """The union of the footprints, closed over gaps of `gap` header widths, and that width."""
     cluster = position_clusters(points.position)
     if (cluster < 0).all():
         raise InputError("No point has a position.")
     track = points.track(cluster >= 0)
-    cutting = _is_cutting(points, track, delay)
+    cutting = _is_cutting(points, track)
     if not cutting.any():
         cutting[:] = True
     footprints, cluster = footprints_of(points, _unthinned(track)), cluster[track.rows]
+    unmeasured = np.nan_to_num(points.column("unmeasured"))[track.rows]
+    footprints = footprints.lengthened(unmeasured * np.isfinite(track.direction[track.fix]))
     parts = [
         _traced(footprints[cutting & (cluster == label)], track.width, gap)
         for label in np.unique(cluster[cutting])
@@ -79,24 +88,24 @@ def _unthinned(track: Track) -> Track:
     return replace(track, step=track.step * thinning) if track.ordered and thinning > 1.5 else track
 
 
-def _is_cutting(points: PointTable, track: Track, delay: float) -> np.ndarray:
+def _is_cutting(points: PointTable, track: Track) -> np.ndarray:
     """For each of the track's rows, whether the header was down and took in a crop."""
-    kept = points.is_kept
     # A zero that has survived cleaning is a failed crop, and part of the field.
-    cropped = ((points.column("wet_yield") > 0) | (kept & ~kept.all()))[track.rows]
-    if track.ordered:
-        cropped = cropped[_measuring_rows(points, track, delay)]
+    survived = points.is_kept & shows_all_ground(points)
+    cropped = ((points.column("wet_yield") > 0) | survived)[track.rows]
+    if track.ordered and not _is_in_place(points):
+        cropped = cropped[_measuring_rows(points, track)]
     return (points.column("header_on") != 0)[track.rows] & cropped
 
 
-def _measuring_rows(points: PointTable, track: Track, delay: float) -> np.ndarray:
+def _measuring_rows(points: PointTable, track: Track) -> np.ndarray:
     """Which of the track's rows measured each one's grain; itself if the recording ended first."""
     wet = track.column(points.table, "wet_yield")
     delays = estimate_delays(
         track, driving_state(points.table, track, wet, CleaningSettings()), wet
     )
-    by_machine = [found.seconds if found.is_proven else delay for found in delays]
-    later = locate_cuts(track, -np.array(by_machine)[track.machine]).fix[track.fix]
+    delay = np.array([found.seconds for found in delays])[track.machine]
+    later = locate_cuts(track, -delay).fix[track.fix]
     first, last = stretches(track.fix)
     section = np.arange(len(track.fix)) - first[track.fix]
     return np.minimum(first[later] + section, last[later])

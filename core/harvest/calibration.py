@@ -9,7 +9,7 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.moisture import at_moisture
 from ..farm.overlap import WHOLE_FIELD
-from .boundary import harvested_area, logged_area
+from .boundary import harvested_area, logged_area, shows_all_ground
 from .moisture import basis_of
 from .point_table import PointTable
 from .track import positive_median
@@ -24,39 +24,41 @@ def logged_tonnes(points: PointTable) -> float | None:
     return float(mass[mass > 0].sum()) if np.isfinite(mass).any() else None
 
 
-def logged_share(points: PointTable, boundary: shapely.Geometry) -> float:
+def logged_share(logged: shapely.Geometry, boundary: shapely.Geometry) -> float:
     """The share of a field that lies under the logged swaths."""
     boundary = shapely.make_valid(boundary)
-    return min(logged_area(points).intersection(boundary).area / boundary.area, 1.0)
+    return min(logged.intersection(boundary).area / boundary.area, 1.0)
+
+
+def traced_field(points: PointTable) -> shapely.Geometry:
+    """The ground that a weighed total came from, for want of a boundary."""
+    area = harvested_area(points)
+    return weighed_ground(area, logged_area(points)) if shows_all_ground(points) else area
 
 
 def compare_with_total(
     points: PointTable,
     tonnes: float,
     moisture: float | None,
-    boundary: shapely.Geometry | None,
+    field: shapely.Geometry,
     share: float | None,
 ) -> dict[str, Any]:
     """Report the `factor` that makes mean yield × the field's area equal the weighed `tonnes`.
 
-    A total without a `moisture` is at the standard moisture. `share` is the boundary's logged
-    share. Where the log and the total cannot be of the same ground, this warns and gives 1.
+    A total without a `moisture` is at the standard moisture. `share` is the field's logged share,
+    unless it was traced. Where log and total cannot be of the same ground, this warns and gives 1.
     """
     if (basis := basis_of(points)) is None:
         basis = points.crop.standard_moisture
     if points.crop.sold_fresh:
         moisture = None
     total = at_moisture(tonnes, measured=basis if moisture is None else moisture, target=basis)
-    area = harvested_area(points) if boundary is None else shapely.make_valid(boundary)
-    # Without the points that cleaning removed, their ground would pass for uncropped.
-    if boundary is None and not points.is_kept.all():
-        area = weighed_ground(area, logged_area(points))
-    hectares = area.area / 1e4 * covered_share(share)
+    hectares = shapely.make_valid(field).area / 1e4 * covered_share(share)
     mapped = _mean_yield(points) * hectares
     if objection := _objection(total / mapped if mapped else np.inf, mapped, share):
         progress.warn(f"Not scaled to the weighed {total:.1f} t: {objection}")
         return {"factor": 1.0, "applied": False, "mapped_tonnes": mapped, "standard_tonnes": total}
-    if boundary is None:
+    if share is None:
         progress.info(
             f"With no boundary, the {hectares:.1f} ha of the log are taken as the whole field."
         )

@@ -5,6 +5,9 @@ import pandas as pd
 
 
 def numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats; NaN where it is empty, or was not there when the points were stored."""
+    if name not in table:
+        return np.full(len(table), np.nan)
     return table[name].to_numpy(float, na_value=np.nan)
 
 

@@ -32,6 +32,13 @@ class Footprints:
         x, y = self.centre.real, self.centre.imag
         return (x - half_x).min(), (y - half_y).min(), (x + half_x).max(), (y + half_y).max()
 
+    def lengthened(self, metres: np.ndarray) -> "Footprints":
+        """Each one drawn out forwards, or backwards by a negative length."""
+        half = np.abs(self.along)
+        factor = 1 + np.abs(metres) / 2 / half
+        centre = self.centre + self.along * (metres / 2 / half)
+        return Footprints(centre, self.along * factor, self.across, self.area * factor)
+
     def reprojected(self, source: str, target: str) -> "Footprints":
         def moved(position: np.ndarray) -> np.ndarray:
             x, y = transformer(source, target).transform(position.real, position.imag)

@@ -118,6 +118,7 @@ def calibrate(
 ) -> tuple[PointTable, Report]:
     """Level machines and days, and then scale the yields to a weighed total."""
     from . import calibration, levelling  # numba is slow to import
+    from .boundary import logged_area
 
     if weighed_moisture is not None and weighed_tonnes is None:
         raise InputError("`weighed_moisture` needs `weighed_tonnes`.")
@@ -142,10 +143,11 @@ def calibrate(
         points = concatenate(levelled)
         progress.info(levelling.describe(factors) or "Found no step to level.")
     if boundary is not None:
-        report["logged_share"] = calibration.logged_share(points, boundary)
+        report["logged_share"] = calibration.logged_share(logged_area(points), boundary)
     if weighed_tonnes is not None:
+        field = calibration.traced_field(points) if boundary is None else boundary
         report |= calibration.compare_with_total(
-            points, weighed_tonnes, weighed_moisture, boundary, report["logged_share"]
+            points, weighed_tonnes, weighed_moisture, field, report["logged_share"]
         )
         points = points.scaled(report["factor"])
     return points, report

@@ -38,9 +38,10 @@ COLUMNS = {
     "product": "string",
     "elevation": "float64",  # m
     "reason": "string",  # why cleaning removed the point
+    "unmeasured": "float64",  # m cut ahead of the point, or behind if negative, with no kept point
 }
 # What marks a layer as imported points. Those of release 0.1.0 lack the other columns.
-REQUIRED_COLUMNS = COLUMNS.keys() - {"variety", "product", "elevation"}
+REQUIRED_COLUMNS = COLUMNS.keys() - {"variety", "product", "elevation", "unmeasured"}
 
 # Combines had no satellite positioning before this.
 _EARLIEST_HARVEST = np.datetime64("1990-01-01")

@@ -6,6 +6,7 @@ from support.combine import CRS, START, box, cleaned, harvest, patchy, together,
 import yieldsat
 from yieldsat.core.harvest.points import read_points
 from yieldsat.harvest import calibrate as level
+from yieldsat.harvest import clean, field_boundary
 
 NEXT_DAY = START + pd.Timedelta(days=1)
 HECTARES = 300 * 180 / 1e4
@@ -162,6 +163,47 @@ def test_removed_points_count_as_logged(calibrate, saved):
     assert results["logged_share"] > 0.98
     assert results["logged_tonnes"] == pytest.approx(8 * HECTARES)
     assert results["factor"] == pytest.approx(45 / 8 / HECTARES)
+
+
+DRIVING = [
+    {"delay": 11},
+    {"delay": 11, "turns": False},
+    {"delay": 11, "turns": False, "one_way": True},
+    {"delay": -6, "turns": False},
+]
+
+
+@pytest.mark.parametrize("driving", DRIVING, ids=str)
+@pytest.mark.parametrize("keep_removed", [False, True])
+@pytest.mark.parametrize("trim", [None, 20])
+def test_the_ends_of_passes_stay_in_the_weighed_area(driving, keep_removed, trim):
+    settings = {"delay": driving["delay"], "start_trim": trim, "end_trim": trim}
+    log = harvest(uniform, lanes=range(10), **driving)
+    points = clean(log, keep_removed=keep_removed, **settings)
+    for again in (points, clean(points, keep_removed=keep_removed, delay=0)):
+        factor = level(again, weighed_tonnes=8 * HECTARES / 3).attrs["factor"]
+        assert factor == pytest.approx(1, abs=0.012)
+
+
+def test_a_short_field_without_turns_is_wholly_logged():
+    kept = clean(harvest(uniform, length=90, delay=11, turns=False), delay=11)
+    field = gpd.GeoSeries([box(0, 0, 90, 180)], crs=CRS)
+    results = level(kept, weighed_tonnes=8 * 1.62 * 1.1, boundary=field).attrs
+    assert results["logged_share"] > 0.97
+    assert results["factor"] == pytest.approx(1.1, abs=0.01)
+
+
+def test_kept_points_alone_tell_a_grass_strip_from_removed_ground():
+    log = harvest(uniform, lanes=[lane for lane in range(30) if lane % 10 != 5], turns=False)
+    log.loc[log["along"].between(100, 125), "moisture"] = 99
+    factor = level(clean(log), weighed_tonnes=8 * 0.9 * HECTARES).attrs["factor"]
+    assert factor == pytest.approx(1, abs=0.012)
+
+
+def test_a_lowered_header_on_bare_ground_lengthens_no_pass():
+    log = harvest(lambda place: 8.0 * (place.real < 240), turns=False, one_way=True, delay=11)
+    points = clean(log, delay=11, end_trim=60)
+    assert field_boundary(points)["area_ha"].item() < 0.82 * HECTARES
 
 
 def test_one_total_for_two_fields_is_refused(calibrate):

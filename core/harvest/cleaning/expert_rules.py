@@ -21,6 +21,7 @@ from .motion_filters import MotionFilter, motion_filters
 from .overlap import overlap_share
 from .removal_flags import Reason, RemovalFlags
 from .settings import CleaningSettings
+from .unmeasured import unmeasured_metres
 
 _SIGMA = 1.4826  # a normal distribution's standard deviation, in median deviations
 # Standard deviations of the field's noise; then the least and the most, as shares of the yield.
@@ -76,11 +77,13 @@ def apply_expert_rules(
     if boundary is not None:
         inside = shapely.intersects_xy(boundary.buffer(_GPS_ERROR), as_xy(moved.position))
         flags.remove(Reason.OUTSIDE_BOUNDARY, ~inside)
+    bare = wet < _BARE * positive_median(wet, 1.0)
     if track.ordered:
-        bare = wet < _BARE * positive_median(wet, 1.0)
         filters, limits = motion_filters(track, driving, cuts, bare, overlap, settings)
         thresholds |= limits | {"doubt_tolerance": 100 * _apply_motion_filters(log, filters)}
     thresholds["outlier_tolerance"] = _remove_local_outliers(log, settings.outlier_tolerance)
+    if track.ordered:
+        moved = moved.assign(unmeasured=_unmeasured(log, driving, bare, points))
     findings = {"delay": float(np.quantile(delay, 0.5, method="lower")), "thresholds": thresholds}
     return moved, findings | _evidence(points.table, track, delays)
 
@@ -193,6 +196,19 @@ def _remove_local_outliers(log: _FixView, tolerance: float | None) -> float:
     ceiling = log.per_point(high + tolerance)
     log.flags.remove(Reason.LOCAL_OUTLIER, (log.readings < floor) | (log.readings > ceiling))
     return tolerance
+
+
+def _unmeasured(
+    log: _FixView, driving: DrivingState, bare: np.ndarray, points: PointTable
+) -> np.ndarray:
+    """The column `unmeasured`. Ground counts as cut unless its own reading says otherwise."""
+    track, cuts = log.track, log.cuts
+    outside = track.mean((log.flags.codes == Reason.OUTSIDE_BOUNDARY)[track.rows] * 1.0) > 0
+    cut, measured = driving.lowered.copy(), np.zeros(len(track), bool)
+    cut[cuts.fix[(bare | outside) & ~cuts.too_early & ~cuts.too_late]] = False
+    measured[cuts.fix[track.fix[log.flags.kept[track.rows]]]] = True
+    metres = unmeasured_metres(track, cut, measured, track.column(points.table, "unmeasured"))
+    return np.where(log.flags.kept, log.per_point(metres[cuts.fix]), np.nan)
 
 
 def _tolerance(residuals: np.ndarray, deviations: float, least: float, most: float) -> float:

@@ -21,7 +21,7 @@ from ...gis.layer_reader import read_layer
 from ...gis.rasters import Raster
 from .. import pipeline
 from ..boundary import logged_area
-from ..calibration import covered_share, logged_share, weighed_ground
+from ..calibration import compare_with_total, covered_share, logged_share, weighed_ground
 from ..cleaning.removal_flags import Reason
 from ..cleaning.settings import CleaningSettings
 from ..columns import as_xy
@@ -71,10 +71,10 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> MappedSeason:
 
     logs = [(part.file, part_points(season, part)) for part in manifest.parts]
     merged, repeats = merge_logs(logs)
-    points = PointTable.from_layer(merged)
-    share = None if boundary is None else logged_share(points, boundary)
-    driven = points
-    points, cleaning = pipeline.clean([points], settings, boundary)
+    driven = PointTable.from_layer(merged)
+    points, cleaning = pipeline.clean([driven], settings, boundary)
+    swept = logged_area(points)
+    share = None if boundary is None else logged_share(swept, boundary)
     on_grid = shapely.intersects_xy(shapely.box(*season.grid.bounds), as_xy(points.position))
     points = _remove(points, ~on_grid, str(Reason.OUTSIDE_BOUNDARY))
     pipeline.require_kept_points(points)
@@ -101,11 +101,8 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> MappedSeason:
     # A traced outline also spans grass strips and wet spots, which gave no grain.
     field = ground = outline(season)
     if season.traced:
-        # Moved points leave out the end of a pass whose grain arrived after the recording.
-        driven = driven.assign(reason=points.table["reason"])
         drawn = [reproject(shape(area), LON_LAT, season.grid.crs) for area in manifest.drawn]
-        swaths = logged_area(driven, settings.delay or 0)
-        ground = (shapely.union_all([swaths, *drawn]) if drawn else swaths).intersection(field)
+        ground = (shapely.union_all([swept, *drawn]) if drawn else swept).intersection(field)
 
     def hectares(area: shapely.Geometry) -> float:
         return season.area_ha * area.area / field.area
@@ -114,10 +111,15 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> MappedSeason:
         raster = rasterize(points, season.grid, method)
         if ticket["field"]:
             boundary = reproject(shape(ticket["field"]), LON_LAT, season.grid.crs)
-        total = {"weighed_tonnes": ticket["tonnes"], "weighed_moisture": ticket["moisture"]}
-        _, weighing = pipeline.calibrate([points], level=False, boundary=boundary, **total)
-        record["weighed_tonnes"] = weighing["standard_tonnes"]
         weighed = weighed_ground(field, ground)
+        weighing = compare_with_total(
+            points,
+            ticket["tonnes"],
+            ticket["moisture"],
+            weighed if boundary is None else boundary,
+            None if boundary is None else logged_share(swept, boundary),
+        )
+        record["weighed_tonnes"] = weighing["standard_tonnes"]
         mapped = map_totals(season, raster.first, hectares(weighed))["mapped_tonnes"]
         if weighing["applied"] and mapped:
             # The map, and not the points behind it, is what must add up to the tickets.
