@@ -104,7 +104,7 @@ def read(
     if isinstance(columns, Mapping):
         arguments["columns"] = [f"{role}={name}" for role, name in columns.items()]
     file = Parameter("path", Kind.LOG, label="", help="").parse(path)
-    return read_harvest(file, **_parse("import_harvest", arguments))[0]
+    return read_harvest(file, **_parse("import_harvest", arguments))[0].to_layer()
 
 
 def split(points: gpd.GeoDataFrame, *, crop: str | None = None) -> list[gpd.GeoDataFrame]:

@@ -17,6 +17,14 @@ def epoch_seconds(table: pd.DataFrame) -> np.ndarray:
     return since / np.timedelta64(1, "s")
 
 
+def as_complex(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Positions as x + iy; NaN where either is missing."""
+    position = x.astype(complex)
+    position.imag = y
+    position[~np.isfinite(position)] = np.nan
+    return position
+
+
 def as_xy(position: np.ndarray) -> np.ndarray:
     """Complex positions as rows of x and y."""
     return np.column_stack([position.real, position.imag])

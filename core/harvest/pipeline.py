@@ -30,12 +30,12 @@ if TYPE_CHECKING:
 Report = dict[str, Any]
 
 
-def split(layer: gpd.GeoDataFrame, crop: str | None = None) -> list[PointTable]:
+def split(layer: gpd.GeoDataFrame | PointTable, crop: str | None = None) -> list[PointTable]:
     """One table for each field, crop and harvest. `crop` replaces the crop that the points name."""
+    points = layer if isinstance(layer, PointTable) else PointTable.from_layer(layer)
     if crop:
-        layer = layer.assign(crop=pd.Series(find_crop(crop).name, layer.index, "string"))
-    points, groups = PointTable.from_layer(layer), split_by_name(layer)
-    if len(groups) == 1:
+        points = points.assign(crop=pd.Series(find_crop(crop).name, points.table.index, "string"))
+    if len(groups := split_by_name(points)) == 1:
         return [points]
     return [replace(points[rows], name=name) for name, rows in groups]
 

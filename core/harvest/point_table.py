@@ -13,7 +13,7 @@ import pyproj
 from ..common.crops import Crop, find_crop
 from ..common.errors import InputError
 from ..gis.layer_writer import write_layer, write_point_geopackage
-from .columns import numbers
+from .columns import as_complex, numbers
 from .points import geometry_at, positions
 from .track import Track, build_track
 
@@ -30,11 +30,8 @@ class PointTable:
 
     @classmethod
     def from_layer(cls, layer: gpd.GeoDataFrame) -> Self:
-        east, north = positions(layer)
-        with np.errstate(invalid="ignore"):
-            position = np.where(np.isfinite(east + north), east + 1j * north, np.nan)
         table = pd.DataFrame(layer, copy=False).drop(columns=layer.geometry.name)
-        return cls(table, position, layer.crs)
+        return cls(table, as_complex(*positions(layer)), layer.crs)
 
     def to_layer(self) -> gpd.GeoDataFrame:
         geometry = geometry_at(self.position.real, self.position.imag, self.crs)
@@ -58,6 +55,10 @@ class PointTable:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "PointTable":
         return PointTable(self.table.iloc[rows], self.position[rows], self.crs)
+
+    def take(self, rows: np.ndarray) -> "PointTable":
+        """Some rows as points of their own, numbered from 0."""
+        return PointTable(self.table.iloc[rows].reset_index(drop=True), self.position[rows], self.crs)
 
     def column(self, name: str) -> np.ndarray:
         return numbers(self.table, name)

@@ -18,6 +18,7 @@ from ..gis.crs import LON_LAT
 from ..gis.layer_reader import read_output
 from ..tables.reading import read_table
 from ..tables.values import numbers
+from .columns import as_complex
 from .copies import copied_rows, copies_left_out
 
 COLUMNS = {
@@ -48,13 +49,11 @@ _EARLIEST_HARVEST = np.datetime64("1990-01-01")
 CLOCK_ERROR = np.timedelta64(120, "D")  # a time this far from the middle of a harvest is wrong
 
 
-def make_points(
-    columns: Mapping[str, Any], *, x: np.ndarray, y: np.ndarray, crs: Any
-) -> gpd.GeoDataFrame:
-    """Points with every column in its type. Columns that are not given are null."""
-    index = pd.RangeIndex(len(x))
+def typed_table(columns: Mapping[str, Any], count: int) -> pd.DataFrame:
+    """Every column of points, in its type. Columns that are not given are null."""
+    index = pd.RangeIndex(count)
     typed = {name: _typed(columns.get(name), dtype, index) for name, dtype in COLUMNS.items()}
-    return gpd.GeoDataFrame(typed, geometry=geometry_at(x, y, crs), copy=False)
+    return pd.DataFrame(typed, copy=False)
 
 
 def geometry_at(x: np.ndarray, y: np.ndarray, crs: Any) -> gpd.array.GeometryArray:
@@ -116,12 +115,15 @@ def as_points(points: pd.DataFrame, source: str) -> gpd.GeoDataFrame:
 
 
 def without_copies(points: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """The points, less those that repeat an earlier one in all that was logged."""
-    east, north = positions(points)
-    logged = points[[name for name in COLUMNS if name in points]]
-    with np.errstate(invalid="ignore"):
-        copied = copied_rows(logged, east + 1j * north, points["distance"].to_numpy())
+    copied = is_copy(points, as_complex(*positions(points)))
     return points[~copied] if copied.any() else points
+
+
+def is_copy(table: pd.DataFrame, position: np.ndarray) -> np.ndarray:
+    """Which points repeat an earlier one in all that was logged."""
+    logged = table[[name for name in COLUMNS if name in table]]
+    with np.errstate(invalid="ignore"):
+        return copied_rows(logged, position, table["distance"].to_numpy())
 
 
 def positions(points: gpd.GeoDataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -6,15 +6,15 @@ fields that the points name, while a farm, which needs outlines, finds them with
 
 from collections.abc import Iterator, Sequence
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from .columns import as_xy
 from .point_table import PointTable
-from .points import harvest_days, is_possible_day, positions
+from .points import harvest_days, is_possible_day
 from .repeats import is_harvested_again
 from .track import positive_median
 
@@ -33,25 +33,24 @@ _TRICKLE = 0.25  # share of the usual yield, below which a lone track is a machi
 _UNASSIGNED = -1
 
 
-def is_harvesting(points: gpd.GeoDataFrame) -> np.ndarray:
+def is_harvesting(points: PointTable) -> np.ndarray:
     """Which points have a position and took in grain."""
-    lowered = points["header_on"].to_numpy(bool, na_value=True)
-    return lowered & (points["wet_yield"].to_numpy() > 0) & ~points.geometry.isna().to_numpy()
+    lowered = points.table["header_on"].to_numpy(bool, na_value=True)
+    return lowered & (points.table["wet_yield"].to_numpy() > 0) & np.isfinite(points.position)
 
 
-def holds_several_harvests(points: gpd.GeoDataFrame | PointTable) -> bool:
+def holds_several_harvests(points: PointTable) -> bool:
     """Whether most of the ground was harvested more than once."""
-    table = points if isinstance(points, PointTable) else PointTable.from_layer(points)
-    harvesting = (table.column("header_on") != 0) & (table.column("wet_yield") > 0)
-    return bool(np.isfinite(table.position).any()) and is_harvested_again(table.track(), harvesting)
+    harvesting = is_harvesting(points)
+    return bool(harvesting.any()) and is_harvested_again(points.track(), harvesting)
 
 
-def split_harvests(points: gpd.GeoDataFrame) -> list[np.ndarray]:
+def split_harvests(points: PointTable) -> list[np.ndarray]:
     """The rows of each crop and harvest."""
-    days = points["time"].to_numpy().astype("datetime64[D]")
-    crops, _ = pd.factorize(points["crop"])
+    days = points.table["time"].to_numpy().astype("datetime64[D]")
+    crops, _ = pd.factorize(points.table["crop"])
     possible = is_possible_day(days)
-    harvesting, labels = is_harvesting(points), np.full(len(points), _UNASSIGNED)
+    harvesting, labels = is_harvesting(points), np.full(len(days), _UNASSIGNED)
     for of_crop in _groups(crops):
         distinct, index = np.unique(days[of_crop], return_inverse=True)
         pauses = ~(np.diff(distinct) <= PAUSE)
@@ -66,25 +65,25 @@ def split_harvests(points: gpd.GeoDataFrame) -> list[np.ndarray]:
     return _groups(_forward_filled(labels if (labels >= 0).any() else crops))
 
 
-def _cuts(points: gpd.GeoDataFrame, rows: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
+def _cuts(points: PointTable, rows: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
     """Split one period's rows at each pause after which the same ground was harvested again."""
     distinct, index = np.unique(days, return_inverse=True)
     first, *later = _groups(np.r_[0, (np.diff(distinct) >= REGROWTH).cumsum()][index])
     cuts = [rows[first]]
     for spell in later:
         joined = np.sort(np.r_[cuts[-1], rows[spell]])
-        if holds_several_harvests(points.iloc[joined]):
+        if holds_several_harvests(points[joined]):
             cuts.append(rows[spell])
         else:
             cuts[-1] = joined
     return cuts
 
 
-def split_by_name(points: gpd.GeoDataFrame) -> list[tuple[str, np.ndarray]]:
+def split_by_name(points: PointTable) -> list[tuple[str, np.ndarray]]:
     """The rows of each named field in each harvest, titled by what tells it from the others."""
     groups, keys = [], []
     for rows in split_harvests(points):
-        harvest = points[["field", "crop", "time"]].iloc[rows]
+        harvest = points.table[["field", "crop", "time"]].iloc[rows]
         crop, days = next(iter(harvest["crop"].mode()), None), harvest_days(harvest)
         for named in _groups(pd.factorize(harvest["field"])[0]):
             groups.append(rows[named])
@@ -95,23 +94,23 @@ def split_by_name(points: gpd.GeoDataFrame) -> list[tuple[str, np.ndarray]]:
 
 
 def split_fields(
-    points: gpd.GeoDataFrame, polygons: Sequence[shapely.Geometry]
+    points: PointTable, polygons: Sequence[shapely.Geometry]
 ) -> list[tuple[np.ndarray, int | None]]:
     """The rows of each field of one harvest, and the index of its polygon if it has one.
 
     Polygons are in the points' CRS; where they overlap, the earlier wins.
     """
-    xy, harvesting = np.column_stack(positions(points)), is_harvesting(points)
-    labels = np.full(len(points), _UNASSIGNED)
+    xy, harvesting = as_xy(points.position), is_harvesting(points)
+    labels = np.full(len(harvesting), _UNASSIGNED)
     for index, polygon in enumerate(polygons):
         inside = (labels == _UNASSIGNED) & shapely.intersects_xy(polygon, *xy.T)
         if _was_harvested(polygon, xy[inside & harvesting], harvesting.sum()):
             labels[inside] = index
     drawn = shapely.union_all([polygons[index] for index in np.unique(labels) if index >= 0])
-    harvesting &= ~(points["speed"].to_numpy() > _ROAD_SPEED)
+    harvesting &= ~(points.table["speed"].to_numpy() > _ROAD_SPEED)
     rest = np.flatnonzero(harvesting & (labels == _UNASSIGNED))
     # Names only propose fields: those that touch are joined again when they enter the farm.
-    for named in _groups(pd.factorize(points["field"].array[rest])[0]):
+    for named in _groups(pd.factorize(points.table["field"].array[rest])[0]):
         for area in _areas(xy[rest[named]], drawn):
             rows = rest[named[area]]
             labels[rows] = len(polygons) + rows[0]
@@ -149,7 +148,7 @@ def _areas(xy: np.ndarray, drawn: shapely.Geometry) -> Iterator[np.ndarray]:
 
 
 def _strips(
-    points: gpd.GeoDataFrame, xy: np.ndarray, harvesting: np.ndarray, assigned: np.ndarray
+    points: PointTable, xy: np.ndarray, harvesting: np.ndarray, assigned: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The rows of each field that is as narrow as a road, and lies apart from all the others.
 
@@ -158,9 +157,8 @@ def _strips(
     rest = np.flatnonzero(harvesting & ~assigned)
     if len(rest) < FEWEST_POINTS:
         return
-    table = PointTable.from_layer(points)
-    track = table.track(harvesting)
-    speed, wet = track.per_row(track.speed, len(xy), np.nan), table.column("wet_yield")
+    track = points.track(harvesting)
+    speed, wet = track.per_row(track.speed, len(xy), np.nan), points.column("wet_yield")
     usual = harvesting & assigned if (harvesting & assigned).any() else harvesting
     fastest, least = 2 * positive_median(speed[usual], np.inf), _TRICKLE * np.median(wet[usual])
     fields = KDTree(xy[harvesting & assigned], balanced_tree=False)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from .columns import as_xy, epoch_seconds, numbers
 
@@ -73,6 +72,8 @@ class Track:
             return min(positive_median(self.swath, 0), WIDEST_HEADER)
         if len(self) < 3:
             return 1.0
+        from scipy.spatial import KDTree  # slow to import, and reading a log needs none
+
         xy = as_xy(self.position)
         count = min(100, len(self) - 1)
         reach, _ = KDTree(xy).query(xy[:: 1 + len(self) // 500], [count + 1])
@@ -178,7 +179,12 @@ def stretches(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def positive_median(values: np.ndarray, default: float) -> float:
     """The median of the values above zero."""
     positive = values[values > 0]
-    return float(np.median(positive)) if len(positive) else default
+    if not len(positive):
+        return default
+    # np.median partitions at several places, which takes NumPy's slow path.
+    half = len(positive) // 2
+    positive.partition(half)
+    return float((positive[: len(positive) - half].max() + positive[half]) / 2)
 
 
 def _is_one_path(position: np.ndarray, machine: np.ndarray) -> bool:

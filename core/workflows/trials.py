@@ -177,8 +177,8 @@ def _read_log(
     if any(values[1:] for values in choices.values()):
         raise InputError("A comparison is of one harvest. Give one of `fields` and of `years`.")
     overrides |= {name: values[0] for name, values in choices.items() if values}
-    layer, logs = read_harvest(path, kind=TrialOverrides, extra_columns=columns, **overrides)
-    harvests = pipeline.split(layer)
+    points, logs = read_harvest(path, kind=TrialOverrides, extra_columns=columns, **overrides)
+    layer, harvests = points.to_layer(), pipeline.split(points)
     if harvests[1:]:
         raise InputError(
             f"{path.name} holds several harvests: {some([part.name for part in harvests], 10)}. "

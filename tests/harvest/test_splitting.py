@@ -3,12 +3,13 @@ import pytest
 from support.harvests import drive, save
 
 import yieldsat
+from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.splitting import split_fields
 
 
 def sizes(tmp_path, *logs):
     points = yieldsat.harvest.read(save(tmp_path / "a.csv", *logs))
-    return sorted(len(rows) for rows, _ in split_fields(points, []))
+    return sorted(len(rows) for rows, _ in split_fields(PointTable.from_layer(points), []))
 
 
 @pytest.mark.parametrize("width", [5, 10, 15])

@@ -11,7 +11,7 @@ from scipy import ndimage
 from yieldsat.core.harvest.cleaning.rules import apply_rules
 from yieldsat.core.harvest.cleaning.settings import CleaningSettings
 from yieldsat.core.harvest.point_table import PointTable
-from yieldsat.core.harvest.points import make_points
+from yieldsat.core.harvest.points import typed_table
 
 CORNER = 500_000 + 5_300_000j  # the field's south-west corner, east + i north
 CRS = "EPSG:32632"
@@ -76,7 +76,7 @@ def harvest(
         "machine": machine,
         "crop": "wheat",
     }
-    points = make_points(columns, x=position.real, y=position.imag, crs=CRS)
+    points = PointTable(typed_table(columns, len(log)), position, CRS).to_layer()
     points = points.assign(truth=log["truth"], lane=log["lane"], along=place.real)
     return points if turns else points[points["header_on"]].reset_index(drop=True)
 

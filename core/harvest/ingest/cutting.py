@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -18,6 +17,7 @@ from ...farm.manifest import points_path
 from ...farm.overlap import share_within
 from ...gis.crs import LON_LAT, reproject
 from ...gis.layer_reader import read_layer
+from ..point_table import PointTable
 
 AS_ADOPTED = "as adopted"
 BORNE_OUT = 0.7  # of a boundary lies under the log
@@ -72,7 +72,8 @@ class Cutter:
     def trace(self, harvest: LoggedHarvest, piece: Piece) -> shapely.Geometry:
         """The area under a piece's swaths, which is seldom needed for one in a drawn boundary."""
         if piece.outline is None:
-            piece.outline = _traced(read_layer(self.path_of(harvest)).iloc[to_rows(piece.rows)])
+            points = PointTable.from_layer(read_layer(self.path_of(harvest)))
+            piece.outline = _traced(points[to_rows(piece.rows)])
         return piece.outline
 
 
@@ -87,20 +88,20 @@ class _CutJob:
 
 @collector_paused()
 def _cut(job: _CutJob) -> list[Piece]:
-    points = read_layer(job.points)
+    points = PointTable.from_layer(read_layer(job.points))
     fields = (
-        [(np.arange(len(points)), 0 if job.outlines else None)]
+        [(np.arange(len(points.table)), 0 if job.outlines else None)]
         if job.whole
         else _fields(points, job)
     )
     file_rows = to_rows(job.file_rows)
     return [
-        _piece(points.iloc[rows], rows, index, int(file_rows[rows[len(rows) // 2]]))
+        _piece(points[rows], rows, index, int(file_rows[rows[len(rows) // 2]]))
         for rows, index in fields
     ]
 
 
-def _fields(points: gpd.GeoDataFrame, job: _CutJob) -> list[tuple[np.ndarray, int | None]]:
+def _fields(points: PointTable, job: _CutJob) -> list[tuple[np.ndarray, int | None]]:
     """A boundary from a later year counts only if the log bears it out, as fields change."""
     from ..splitting import split_fields  # scipy is slow to import, and `add_fields` needs none
 
@@ -114,12 +115,12 @@ def _fields(points: gpd.GeoDataFrame, job: _CutJob) -> list[tuple[np.ndarray, in
             (rows, index) for rows, index in fields if index is not None and job.from_later[index]
         ]
         outside = [
-            _traced(points.iloc[rows]) for rows, index in fields if index is None and doubted
+            _traced(points[rows]) for rows, index in fields if index is None and doubted
         ]
         misfits = {
             index
             for rows, index in doubted
-            if share_within(job.outlines[index], _traced(points.iloc[rows])) < BORNE_OUT
+            if share_within(job.outlines[index], _traced(points[rows])) < BORNE_OUT
             or shapely.dwithin(job.outlines[index], outside, TOUCHING_DEGREES).any()
         }
         if not misfits:
@@ -127,12 +128,12 @@ def _fields(points: gpd.GeoDataFrame, job: _CutJob) -> list[tuple[np.ndarray, in
         usable = [index for index in usable if index not in misfits]
 
 
-def _piece(points: gpd.GeoDataFrame, rows: np.ndarray, index: int | None, point: int) -> Piece:
+def _piece(points: PointTable, rows: np.ndarray, index: int | None, point: int) -> Piece:
     from ..points import harvest_days
     from ..splitting import is_harvesting
 
-    yields = points["wet_yield"].to_numpy()[is_harvesting(points)]
-    first_day, last_day = harvest_days(points) or (None, None)
+    yields = points.table["wet_yield"].to_numpy()[is_harvesting(points)]
+    first_day, last_day = harvest_days(points.table) or (None, None)
     return Piece(
         rows=to_ranges(rows),
         boundary_index=index,
@@ -141,19 +142,18 @@ def _piece(points: gpd.GeoDataFrame, rows: np.ndarray, index: int | None, point:
         harvesting_count=len(yields),
         first_day=first_day,
         last_day=last_day,
-        field_label=commonest(points["field"]),
-        has_moisture=bool((points["moisture"] > 0).any()),
+        field_label=commonest(points.table["field"]),
+        has_moisture=bool((points.table["moisture"] > 0).any()),
         mean_yield=float(np.median(yields)) if len(yields) else 0.0,
     )
 
 
-def _traced(points: gpd.GeoDataFrame) -> shapely.Geometry:
+def _traced(points: PointTable) -> shapely.Geometry:
     """Empty where the points cover no area."""
     from ..boundary import harvested_area
-    from ..point_table import PointTable
 
     try:
-        area = harvested_area(PointTable.from_layer(points))
+        area = harvested_area(points)
     except InputError:
         return shapely.Polygon()
     return reproject(area, points.crs.to_string(), LON_LAT).buffer(0)

@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -19,8 +18,9 @@ from ...common.memory import collector_paused
 from ...farm.ledger import LoggedHarvest, to_ranges
 from ...farm.manifest import points_path
 from ...gis.crs import LON_LAT, reproject
-from ...gis.layer_writer import write_layer
-from ..points import harvest_days, positions
+from ..columns import as_xy
+from ..point_table import PointTable
+from ..points import harvest_days
 from ..reading import Glance, IncompleteLog, Log, NotALog, Overrides, read_logs
 from ..splitting import is_harvesting, split_harvests
 from .cutting import commonest
@@ -52,14 +52,14 @@ def read_file(job: ReadJob) -> ReadResult:
             points = log.points(log.crop_in_name.name if log.crop_in_name else next(iter(crops())))
             named = log.frame["crop"].where(log.frame["crop"].isin(list(crops())))
             for rows in split_harvests(points.assign(crop=named)):
-                harvest = points if len(rows) == len(points) else points.iloc[rows]
+                harvest = points if len(rows) == len(named) else points.take(rows)
                 description: dict[str, Any] = {
                     "file_rows": to_ranges(offset + rows),
                     "crop": commonest(named.iloc[rows]),
                 }
                 description |= {"settings": settings, "is_complete": not faults}
                 result.harvests.append(_stage(job, log, harvest, description))
-            offset += len(points)
+            offset += len(named)
         return result
     except OutputError:
         raise
@@ -126,10 +126,11 @@ def _read_logs(file: InputFile) -> tuple[list[Log], list[InputError], dict[str, 
 
 
 def _stage(
-    job: ReadJob, log: Log, points: gpd.GeoDataFrame, description: dict[str, Any]
+    job: ReadJob, log: Log, harvest: PointTable, description: dict[str, Any]
 ) -> LoggedHarvest:
     path = job.staging / f"{uuid.uuid4().hex}.parquet"
-    write_layer(path, points.reset_index(drop=True))
+    harvest.write(path)
+    points = harvest.table
     name = fingerprint(path)
     path.replace(points_path(job.staging, name))
     days = harvest_days(points)
@@ -146,7 +147,7 @@ def _stage(
         stated_types=_stated_types(log, description["crop"], points),
         has_moisture=bool((points["moisture"] > 0).any()),
         points=name,
-        footprint=_footprint(points),
+        footprint=_footprint(harvest),
         first_day=days and days[0],
         year=log.year,
         bushel_crop=commonest(points["crop"]) if log.yield_unit == "bu/ac" else None,
@@ -158,16 +159,16 @@ def _stage(
     )
 
 
-def _stated_types(log: Log, crop: str | None, points: gpd.GeoDataFrame) -> dict[str, SeasonType]:
+def _stated_types(log: Log, crop: str | None, points: pd.DataFrame) -> dict[str, SeasonType]:
     if not (crop := crop or (log.crop_in_name.name if log.crop_in_name else None)):
         return {}
     labels = ("", *points["field"].dropna().unique())
     return {label: kind for label in labels if (kind := log.season_type(crop, label))}
 
 
-def _footprint(points: gpd.GeoDataFrame) -> shapely.Geometry:
+def _footprint(points: PointTable) -> shapely.Geometry:
     """Not one box, which a single stray fix would stretch over a continent."""
-    x, y = (values[is_harvesting(points)] for values in positions(points))
+    x, y = as_xy(points.position[is_harvesting(points)]).T
     centres = pd.unique(np.round(x / _SQUARE) + 1j * np.round(y / _SQUARE)) * _SQUARE
     squares = shapely.buffer(
         shapely.points(centres.real, centres.imag), 0.55 * _SQUARE, cap_style="square"

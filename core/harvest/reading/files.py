@@ -6,11 +6,11 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-import geopandas as gpd
 import pandas as pd
 
 from ...common.errors import InputError
 from ...common.text import some
+from ..point_table import PointTable
 from .archives import Allowance, unpack
 from .discovery import closed_format, find_logs, main_file
 from .formats import open_tables
@@ -35,7 +35,7 @@ def read_logs(path: Path, overrides: Overrides) -> tuple[list[Log], list[InputEr
     return logs, faults
 
 
-def join_logs(logs: Sequence[Log]) -> gpd.GeoDataFrame:
+def join_logs(logs: Sequence[Log]) -> PointTable:
     """The points of several logs, in the first one's zone, with a `field` that keeps them apart."""
     if len(logs) == 1:
         return logs[0].points()
@@ -43,11 +43,11 @@ def join_logs(logs: Sequence[Log]) -> gpd.GeoDataFrame:
     years = {log.year for log in logs}
     parts = []
     for log in logs:
-        points = log.points().to_crs(logs[0].frame.crs)
+        points = log.points().to_layer().to_crs(logs[0].rows.crs)
         if len(years) > 1 and log.year:
             points["field"] += f" {log.year}"
         parts.append(points.assign(field=points["field"].fillna(log.name)))
-    return pd.concat(parts, ignore_index=True)
+    return PointTable.from_layer(pd.concat(parts, ignore_index=True))
 
 
 def _read(

@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import geopandas as gpd
 import pandas as pd
 
 from ...common import progress
@@ -14,8 +13,8 @@ from ...common.crops import crops
 from ...common.errors import InputError
 from ...common.formats import LAYER_SUFFIXES
 from ...common.memory import collector_paused
-from ...gis.layer_writer import write_layer
-from ..points import NotImported, harvest_days, read_points, without_copies
+from ..point_table import PointTable
+from ..points import NotImported, harvest_days, is_copy, read_points
 from .discovery import main_file, sibling
 from .files import join_logs, read_logs
 from .log import Log
@@ -40,12 +39,12 @@ def import_harvest(
     progress.advance(0, "Reading")
     points, logs = read_harvest(input, field=field, year=year, **overrides)
     progress.advance(0.6, "Writing")
-    write_layer(output, points)
+    points.write(output)
     if save_mapping and logs[0].mapping:
         logs[0].mapping.save(save_mapping)
-    days, wet = harvest_days(points), points["wet_yield"]
+    days, wet = harvest_days(points.table), points.table["wet_yield"]
     return {
-        "points": len(points),
+        "points": len(wet),
         "median_yield": float(wet[wet > 0].median()),
         "crop": ", ".join(_names(points, "crop")) or None,
         "harvest_date": days and str(days[0]),
@@ -63,7 +62,7 @@ def read_harvest(
     year: int | None = None,
     kind: type[Overrides] = Overrides,
     **overrides: Any,
-) -> tuple[gpd.GeoDataFrame, list[Log]]:
+) -> tuple[PointTable, list[Log]]:
     """The points of a monitor's file in metric units, and its logs. Reports how it was read."""
     logs, faults = read_logs(path, kind.from_parameters(**overrides))
     for fault in faults:
@@ -82,18 +81,19 @@ def read_harvest(
     return points, logs
 
 
-def read_points_or_log(path: Path, crop: str | None) -> gpd.GeoDataFrame:
+def read_points_or_log(path: Path, crop: str | None) -> PointTable:
     """Imported points as they are, or a log as `import_harvest` would give it."""
     if _may_be_imported(path):
         with suppress(NotImported):
-            return read_points(path)
+            return PointTable.from_layer(read_points(path))
     try:
         points, _ = read_harvest(path, crop=crop)
     except InputError as error:
         if not set(error.needs) - {"crop"}:
             raise
         raise InputError(f"{error} Run import_harvest on it first, to set that.") from error
-    return without_copies(points).reset_index(drop=True)
+    copied = is_copy(points.table, points.position)
+    return points.take(~copied) if copied.any() else points
 
 
 def _may_be_imported(path: Path) -> bool:
@@ -107,8 +107,8 @@ def _may_be_imported(path: Path) -> bool:
         return b"wet_yield" in stream.read(_HEADER_BYTES).replace(b"\0", b"")  # also in UTF-16
 
 
-def _names(points: gpd.GeoDataFrame, column: str) -> list[str]:
-    return list(points[column].dropna().unique())
+def _names(points: PointTable, column: str) -> list[str]:
+    return list(points.table[column].dropna().unique())
 
 
 def _years(log: Log) -> pd.Series:
@@ -117,12 +117,12 @@ def _years(log: Log) -> pd.Series:
 
 
 def _select(logs: list[Log], labels: list[pd.Series], wanted: object, parameter: str) -> list[Log]:
-    frames = [log.frame[label.isin([wanted])] for log, label in zip(logs, labels, strict=True)]
-    if not any(map(len, frames)):
+    chosen = [label.isin([wanted]).to_numpy() for label in labels]
+    if not any(rows.any() for rows in chosen):
         present = ", ".join(map(str, pd.concat(labels).dropna().unique()[:50])) or "none"
         raise InputError(f"No point has the `{parameter}` {wanted}. The file has: {present}.")
-    pairs = zip(logs, frames, strict=True)
-    return [replace(log, frame=frame.reset_index(drop=True)) for log, frame in pairs if len(frame)]
+    pairs = zip(logs, chosen, strict=True)
+    return [replace(log, rows=log.rows.take(rows)) for log, rows in pairs if rows.any()]
 
 
 def _evidence(logs: Sequence[Log]) -> list[ColumnEvidence]:

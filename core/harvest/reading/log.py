@@ -15,8 +15,10 @@ from ...common.errors import InputError, InputWarning
 from ...common.text import some
 from ...common.units import tonnes_per_hectare
 from ...tables.values import numbers
+from ..columns import as_complex
 from ..copies import copied_rows, copies_left_out
-from ..points import COLUMNS, harvest_days, make_points
+from ..point_table import PointTable
+from ..points import COLUMNS, harvest_days, typed_table
 from .clock import driving_order, move_to, read_times
 from .georeferencing import Positions, read_positions
 from .labels import (
@@ -44,7 +46,7 @@ _LENGTHS = ("distance", "swath")
 class Log:
     name: str  # unique within its file
     format: str
-    frame: gpd.GeoDataFrame  # complete only once `points` has settled the crop
+    rows: PointTable  # complete only once `points` has settled the crop
     evidence: Sequence[ColumnEvidence]
     warnings: Sequence[InputWarning] = ()
     yield_unit: str | None = None  # in the file; None if the yield comes from the flow
@@ -56,6 +58,10 @@ class Log:
     crop_in_name: Crop | None = None
     season_types: Mapping[tuple[str, str | None], SeasonType] = field(default_factory=dict)
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.rows.table
+
     def season_type(self, crop: str, field: str | None) -> SeasonType | None:
         """The type that the log states for this crop, or else that the file's name does."""
         stated = self.season_types.get((crop, field)) or self.season_types.get((crop, None))
@@ -63,7 +69,7 @@ class Log:
             return stated
         return stated_type(PurePosixPath(self.name).stem)
 
-    def points(self, crop: str | Sequence[str | None] | None = None) -> gpd.GeoDataFrame:
+    def points(self, crop: str | Sequence[str | None] | None = None) -> PointTable:
         """The points. Where the log names no known crop, `crop` does, or else the file's name."""
         points = self.frame.copy(deep=False)
         named = self.crop_in_name
@@ -76,7 +82,7 @@ class Log:
                 points["crop"] = points["crop"].mask(unknown & ~filling.isna(), filling)
         if self.in_bushels:
             points["wet_yield"] = points["wet_yield"] * self._bushel_sizes(points["crop"])
-        return points
+        return replace(self.rows, table=points)
 
     def _bushel_sizes(self, names: pd.Series) -> np.ndarray:
         grains = {name: crop for name, crop in crops().items() if crop.pounds_per_bushel}
@@ -122,8 +128,8 @@ def interpret(raw: RawLog) -> Iterator[Log]:
         yield from [log] if days and days[1] - days[0] >= _REGROWTH else _by_cut(log, cuts)
         return
     for year in seasons:
-        frame = log.frame[(years == year) | (np.isnan(years) & (year == seasons[0]))]
-        yield replace(log, name=f"{log.name} {year}", frame=frame.reset_index(drop=True), year=year)
+        rows = log.rows.take((years == year) | (np.isnan(years) & (year == seasons[0])))
+        yield replace(log, name=f"{log.name} {year}", rows=rows, year=year)
 
 
 def _by_cut(log: Log, cuts: pd.Series | None) -> list[Log]:
@@ -132,16 +138,18 @@ def _by_cut(log: Log, cuts: pd.Series | None) -> list[Log]:
         return [log]
     from ..splitting import holds_several_harvests  # SciPy is slow to import
 
-    if not holds_several_harvests(log.frame):
+    if not holds_several_harvests(log.rows):
         return [log]
     note = (
         f"The file covers its ground several times, as {some(list(cuts.dropna().unique()))}. "
         "A map holds one of them."
     )
     log, logs = replace(log, warnings=[*log.warnings, InputWarning(note, ("field",))]), []
-    for cut, frame in log.frame.groupby(cuts.ffill().bfill().to_numpy()):
-        named = frame.assign(field=(frame["field"] + f" {cut}").fillna(cut))
-        logs.append(replace(log, name=f"{log.name} {cut}", frame=named.reset_index(drop=True)))
+    cut_of = cuts.ffill().bfill().to_numpy()
+    for cut in np.unique(cut_of):
+        rows = log.rows.take(cut_of == cut)
+        named = rows.assign(field=(rows.table["field"] + f" {cut}").fillna(cut))
+        logs.append(replace(log, name=f"{log.name} {cut}", rows=named))
     return logs
 
 
@@ -155,7 +163,8 @@ def imported_log(name: str, points: gpd.GeoDataFrame, overrides: Overrides) -> L
         points = points.assign(time=move_to(points["time"].to_numpy(), overrides.date))
     evidence = [ColumnEvidence("wet_yield", "wet_yield", "t/ha", "imported before")]
     named = recognise_crop(PurePosixPath(name).name)
-    return Log(name, "YieldSAT points", points, evidence, yield_unit="t/ha", crop_in_name=named)
+    rows = PointTable.from_layer(points)
+    return Log(name, "YieldSAT points", rows, evidence, yield_unit="t/ha", crop_in_name=named)
 
 
 def _build_log(raw: RawLog) -> tuple[Log, np.ndarray, pd.Series | None]:
@@ -198,12 +207,11 @@ def _build_log(raw: RawLog) -> tuple[Log, np.ndarray, pd.Series | None]:
         if extra not in COLUMNS
     }
     raw.free_rows()
-    points = make_points(columns, x=positions.x, y=positions.y, crs=positions.crs)
-    for extra, values in extras.items():
-        points[extra] = values
+    table = typed_table(columns, len(positions.x)).assign(**extras)
+    points = PointTable(table, as_complex(positions.x, positions.y), positions.crs)
     # A row with neither a place nor a yield is a note, or a line of units.
     if (blank := np.isnan(positions.x) & np.isnan(wet_yield.values)).any():
-        points, years = points[~blank].reset_index(drop=True), years[~blank]
+        points, years = points.take(~blank), years[~blank]
         cuts = None if cuts is None else cuts[~blank]
     log = Log(
         raw.name,
@@ -253,7 +261,7 @@ def _without_copies(raw: RawLog, positions: Positions) -> Positions:
     # A program that appends one export to another may number the rows anew.
     numbering = {column.name for column in raw.columns_for("record")}
     table = raw.table[[name for name in raw.used_names if name not in numbering]]
-    copied = copied_rows(table, positions.x + 1j * positions.y, distance, metres)
+    copied = copied_rows(table, as_complex(positions.x, positions.y), distance, metres)
     if not copied.any():
         return positions
     raw.warn(copies_left_out(copied.sum()))

@@ -30,7 +30,7 @@ SPLINTERS = [b"", b",", b";", b'"', b"\n", b"\0", b"-", b"9" * 25, b"1e308", b"\
 
 
 def read_harvest(path, **overrides):
-    return read_logs(path, Overrides(**overrides))[0][0].points()
+    return read_logs(path, Overrides(**overrides))[0][0].points().to_layer()
 
 
 def one_of(units):
