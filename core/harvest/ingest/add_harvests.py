@@ -85,7 +85,8 @@ def add_harvests(
         if decide_cleaning(update, placed, files, cleaning):
             placed = update.seasons()
             if not preview:
-                try_maps([(edit.season, edit.manifest) for edit in placed if edit.changed])
+                edits = [(edit.season, edit.manifest) for edit in placed if edit.changed]
+                try_maps(edits, update.staging)
         if tickets:
             add_tickets(update, placed, loads, tickets)
             placed = update.seasons()

@@ -101,7 +101,8 @@ def edit_seasons(
                 },
             )
         )
-        try_maps([(edit.season, edit.manifest) for edit in placed if edit.stored.id in ids])
+        edits = [(edit.season, edit.manifest) for edit in placed if edit.stored.id in ids]
+        try_maps(edits, update.staging)
         changed = _finish(update, placed)
     return {"count": len(changed), "seasons": changed, "orders": ledger.edits[-1].orders}
 
@@ -147,7 +148,7 @@ def remove_seasons(
 
 def _finish(update: FarmUpdate, placed: list[PlacedSeason]) -> list[str]:
     changed = [season.season for season in update.commit(placed) if season.changed]
-    refresh_yield_maps(changed)
+    refresh_yield_maps(changed, update.staging)
     tell_changes(changed)
     return [season.id for season in changed]
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from ...common import progress
 from ...common.crops import find_crop
 from ...common.errors import InputError
 from ...common.files import atomic, fingerprint
+from ...common.geopackage import output_layer
 from ...common.moisture import at_moisture
 from ...common.parallel import map_tasks
+from ...common.publishing import move
 from ...farm.geometry import excluded_mask, field_mask, map_totals
 from ...farm.locking import locked
 from ...farm.manifest import SourceManifest, load_manifest, part_path
@@ -25,14 +28,18 @@ ORIGINAL_FILE = "yield_original.tif"
 _EDITED_TAG = "YIELDSAT_EDITED"
 
 
-def refresh_yield_maps(seasons: Sequence[Season]) -> None:
+def refresh_yield_maps(seasons: Sequence[Season], tried: Path | None = None) -> None:
     """Rebuild the maps that are stale. With none, nothing is locked or written."""
     if stale := list(filter(is_stale, seasons)):
-        list(map_tasks(_refresh_or_explain, stale, "Updating yield maps", processes=True))
+        refresh = partial(_refresh_or_explain, tried)
+        list(map_tasks(refresh, stale, "Updating yield maps", processes=True))
 
 
-def try_maps(edited: Sequence[tuple[Season, SourceManifest]]) -> None:
-    """Refuse edits, before they are stored, after which a season's map could not be made again."""
+def try_maps(edited: Sequence[tuple[Season, SourceManifest]], tried: Path) -> None:
+    """Refuse edits, before they are stored, after which a season's map could not be made again.
+
+    The maps stay in the folder `tried`, from which `refresh_yield_maps` can take them.
+    """
     if doubtful := [
         (season, manifest)
         for season, manifest in edited
@@ -42,7 +49,7 @@ def try_maps(edited: Sequence[tuple[Season, SourceManifest]]) -> None:
         # The points of a folder that was copied into the farm are stored only with the edit.
         and all(part_path(season, part).exists() for part in manifest.parts)
     ]:
-        list(map_tasks(_try_map, doubtful, "Trying the change", processes=True))
+        list(map_tasks(partial(_try_map, tried), doubtful, "Trying the change", processes=True))
 
 
 def is_stale(season: Season) -> bool:
@@ -52,7 +59,7 @@ def is_stale(season: Season) -> bool:
     return season.has("yield") and season.record("yield").get("recipe") != _recipe(season, manifest)
 
 
-def rebuild(folder: Path) -> None:
+def rebuild(folder: Path, tried: Path | None = None) -> None:
     """Make a season's map and its quality record, unless they are up to date."""
     with locked(folder):
         season = load_season(folder)
@@ -62,13 +69,18 @@ def rebuild(folder: Path) -> None:
         if record:
             # If the process is killed from here on, the map must count as stale whatever changes.
             season.write_record("yield", record | {"recipe": "unfinished"})
-        if manifest.parts:
-            from .season_maps import map_logs  # slow to import, and seldom needed
-
-            raster, record = map_logs(season, manifest)
+        trial = tried and _trial(tried, season, manifest)
+        # Moving the points into place would lose what a user has saved in their file.
+        if trial and trial.has("yield") and not output_layer(season.path("points")).shares_file:
+            for product in ("points", "yield"):
+                with atomic(season.path(product)) as temporary:
+                    move(trial.path(product), temporary)
+            record = trial.record("yield")
+        elif manifest.parts:
+            record = _write_map(season, manifest, season)
         else:
             raster, record = _edited(season, record, clipped=manifest.clipped)
-        write_raster(season.path("yield"), raster)
+            write_raster(season.path("yield"), raster)
         update_quality(season)
         season.write_record("yield", record | {"recipe": _recipe(season, manifest)})
 
@@ -92,21 +104,34 @@ def without_excluded(season: Season, raster: Raster) -> Raster:
     return replace(raster, bands=bands)
 
 
-def _try_map(edited: tuple[Season, SourceManifest]) -> None:
-    from .season_maps import make_map
+def _write_map(season: Season, manifest: SourceManifest, target: Season) -> dict[str, Any]:
+    """Write a season's points and map in the folder of `target`, and return the map's record."""
+    from .season_maps import make_map  # slow to import, and seldom needed
 
+    made = make_map(season, manifest)
+    made.points.write(target.path("points"))
+    write_raster(target.path("yield"), made.raster)
+    return made.record
+
+
+def _trial(tried: Path, season: Season, manifest: SourceManifest) -> Season:
+    return replace(season, folder=tried / fingerprint(season.id, _recipe(season, manifest)))
+
+
+def _try_map(tried: Path, edited: tuple[Season, SourceManifest]) -> None:
     season, manifest = edited
+    trial = _trial(tried, season, manifest)
     try:
-        make_map(season, manifest)
+        trial.write_record("yield", _write_map(season, manifest, trial))
     except InputError as error:
         raise InputError(
             f"Nothing was changed. {season.title} would have no map: {error}"
         ) from error
 
 
-def _refresh_or_explain(season: Season) -> None:
+def _refresh_or_explain(tried: Path | None, season: Season) -> None:
     try:
-        rebuild(season.folder)
+        rebuild(season.folder, tried)
     except InputError as error:
         message = f"The yield map of {season.title} cannot be made: {error}"
         if season.has("yield"):

@@ -45,14 +45,6 @@ class MappedSeason:
 
 
 @collector_paused()
-def map_logs(season: Season, manifest: SourceManifest) -> tuple[Raster, Report]:
-    """Write the season's points, and return its map with the record that belongs to it."""
-    made = make_map(season, manifest)
-    made.points.write(season.path("points"))
-    return made.raster, made.record
-
-
-@collector_paused()
 def make_map(season: Season, manifest: SourceManifest) -> MappedSeason:
     """Run the pipeline on a season's logs. Nothing is written."""
     with progress.listening(notes := _Notes()):
