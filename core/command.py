@@ -4,12 +4,12 @@ import argparse
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
-
-from tqdm import tqdm
 
 from .common import progress
 from .common.errors import YieldSatError
@@ -27,17 +27,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Job schedulers stop a job with SIGTERM. Treat it as Ctrl+C, which removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The garbage collector would scan the libraries' objects as they load, and again at the exit.
-    gc.set_threshold(200_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
+    # OpenBLAS's threads would spin for 2²⁸ cycles as it loads and after each call, on needed cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     words = sys.argv[1:] if arguments is None else arguments
     given = vars(_parser(words[:1]).parse_args(words))
     tool, as_json = given.pop("tool"), given.pop("json")
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
     try:
-        with (
-            tqdm(total=1.0, bar_format=layout, leave=False, disable=None) as bar,
-            progress.listening(_TerminalListener(tool, bar)),
-        ):
+        with _progress_bar() as bar, progress.listening(_TerminalListener(tool, bar)):
             results = tool.run(given)
     except YieldSatError as error:
         print(f"Error: {tool.respell(str(error), _option)}", file=sys.stderr)
@@ -53,16 +51,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+@contextmanager
+def _progress_bar() -> Iterator[Any]:
+    """None in a script or a pipe, which is spared tqdm's import."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+    with tqdm(total=1.0, bar_format=layout, leave=False) as bar:
+        yield bar
+
+
 class _TerminalListener(progress.Listener):
-    def __init__(self, tool: Tool, bar: tqdm) -> None:
+    def __init__(self, tool: Tool, bar: Any) -> None:
         self.tool, self.bar = tool, bar
 
     def advance(self, fraction: float, text: str) -> None:
-        self.bar.set_description_str(text, refresh=False)
-        self.bar.update(fraction - self.bar.n)
+        if self.bar is not None:
+            self.bar.set_description_str(text, refresh=False)
+            self.bar.update(fraction - self.bar.n)
 
     def info(self, text: str) -> None:
-        self.bar.write(self.tool.respell(text, _option), file=sys.stderr)
+        write = print if self.bar is None else self.bar.write
+        write(self.tool.respell(text, _option), file=sys.stderr)
 
     def warn(self, text: str) -> None:
         self.info(f"Warning: {text}")

@@ -1,5 +1,6 @@
 """Reading vector layers, and tables that may arrive as layers."""
 
+import json
 import re
 import tempfile
 import warnings
@@ -13,9 +14,10 @@ from typing import TypeVar
 
 import geopandas as gpd
 import pandas as pd
-import pyarrow
+import pyarrow.parquet
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import CRSError
 from shapely.errors import ShapelyError
 
 from ..common.errors import InputError, OutputError
@@ -46,7 +48,7 @@ warnings.filterwarnings("ignore", "Non closed ring detected", RuntimeWarning, "p
 def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     try:
         if path.suffix.lower() == ".parquet":
-            return gpd.read_parquet(path)
+            return _read_parquet(path)
         if path.name.lower() == TASK_FILE:
             return TaskData(path).boundaries()
         if path.suffix.lower() == ".kmz":
@@ -61,9 +63,29 @@ def read_layer(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
         if path.suffix.lower() == ".gpkg":
             layer = layer or _only_layer(address)
         return decoded(path, partial(read_features, address, layer))
-    except (*LAYER_ERRORS, OSError) as error:
+    except (*LAYER_ERRORS, CRSError, OSError) as error:
         cause = str(error).partition("; It might help")[0]  # advice for programmers
         raise InputError(f"Cannot read the layer {path}: {cause}") from error
+
+
+def _read_parquet(path: Path) -> gpd.GeoDataFrame:
+    """GeoPandas takes 20 ms to parse a CRS's definition, more than for a small field's points."""
+    with pyarrow.parquet.ParquetFile(path) as file:
+        match json.loads((file.schema_arrow.metadata or {}).get(b"geo", "null")):
+            case {
+                "columns": {
+                    "geometry": {
+                        "encoding": "WKB",
+                        "crs": {"id": {"authority": "EPSG", "code": code}},
+                        **details,
+                    },
+                    **others,
+                }
+            } if not others and "covering" not in details:
+                table = file.read().to_pandas()
+                table["geometry"] = gpd.array.from_wkb(table["geometry"], f"EPSG:{code}")
+                return gpd.GeoDataFrame(table, copy=False)
+    return gpd.read_parquet(path)
 
 
 def _read_kmz(path: Path, layer: str | None) -> gpd.GeoDataFrame:

@@ -19,7 +19,7 @@ from .cleaning.settings import CleaningSettings
 from .footprints import Footprints, footprints_of
 from .point_table import PointTable
 from .strays import position_clusters
-from .track import Track, positive_median, stretches
+from .track import Track, positive_median, seconds_to_ends, stretches
 
 # All in header widths.
 _MISSED_PASSES = 2.5  # a gap up to this wide is inside the field
@@ -72,13 +72,21 @@ def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
     if not cutting.any():
         cutting[:] = True
     footprints, cluster = footprints_of(points, _unthinned(track)), cluster[track.rows]
-    unmeasured = np.nan_to_num(points.column("unmeasured"))[track.rows]
-    footprints = footprints.lengthened(unmeasured * np.isfinite(track.direction[track.fix]))
+    footprints = footprints.lengthened(_unmeasured(points, track))
     parts = [
         _traced(footprints[cutting & (cluster == label)], track.width, gap)
         for label in np.unique(cluster[cutting])
     ]
     return shapely.union_all(parts), track.width
+
+
+def _unmeasured(points: PointTable, track: Track) -> np.ndarray:
+    """For each of the track's rows, the metres ahead or behind that no other row stands for."""
+    metres = np.nan_to_num(points.column("unmeasured"))[track.rows]
+    if not points.is_kept.all():  # Removed points follow a bend better than a straight line does.
+        since, until = seconds_to_ends(track.odometer, track.run)
+        metres[np.abs(metres) < np.where(metres > 0, until[track.fix], since[track.fix]) + 1] = 0
+    return metres * np.isfinite(track.direction[track.fix])
 
 
 def _unthinned(track: Track) -> Track:

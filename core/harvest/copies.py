@@ -19,9 +19,11 @@ def copied_rows(
     `distance` is the logged one, in a unit that has one of the sizes `metres`.
     """
     copied = np.zeros(len(table), bool)
-    shared = pd.Series(position.real + np.pi * position.imag).duplicated(keep=False)
+    places = position.real + np.pi * position.imag
+    ranked = np.sort(places)
+    shared = pd.Series(places).isin(ranked[1:][ranked[1:] == ranked[:-1]])
     rows = np.flatnonzero(shared.to_numpy() & np.isfinite(position))
-    if not len(rows):
+    if len(rows) <= _CHANCE * len(table):
         return copied
     cells = table.iloc[rows].assign(_east=position[rows].real, _north=position[rows].imag)
     content = pd.factorize(pd.util.hash_pandas_object(cells, index=False))[0]

@@ -58,7 +58,9 @@ class PointTable:
 
     def take(self, rows: np.ndarray) -> "PointTable":
         """Some rows as points of their own, numbered from 0."""
-        return PointTable(self.table.iloc[rows].reset_index(drop=True), self.position[rows], self.crs)
+        return PointTable(
+            self.table.iloc[rows].reset_index(drop=True), self.position[rows], self.crs
+        )
 
     def column(self, name: str) -> np.ndarray:
         return numbers(self.table, name)

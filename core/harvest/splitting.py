@@ -52,7 +52,7 @@ def split_harvests(points: PointTable) -> list[np.ndarray]:
     possible = is_possible_day(days)
     harvesting, labels = is_harvesting(points), np.full(len(days), _UNASSIGNED)
     for of_crop in _groups(crops):
-        distinct, index = np.unique(days[of_crop], return_inverse=True)
+        distinct, index = _distinct(days[of_crop])
         pauses = ~(np.diff(distinct) <= PAUSE)
         for period in _groups(np.r_[0, pauses.cumsum()][index]):
             rows = of_crop[period]
@@ -67,7 +67,7 @@ def split_harvests(points: PointTable) -> list[np.ndarray]:
 
 def _cuts(points: PointTable, rows: np.ndarray, days: np.ndarray) -> list[np.ndarray]:
     """Split one period's rows at each pause after which the same ground was harvested again."""
-    distinct, index = np.unique(days, return_inverse=True)
+    distinct, index = _distinct(days)
     first, *later = _groups(np.r_[0, (np.diff(distinct) >= REGROWTH).cumsum()][index])
     cuts = [rows[first]]
     for spell in later:
@@ -77,6 +77,13 @@ def _cuts(points: PointTable, rows: np.ndarray, days: np.ndarray) -> list[np.nda
         else:
             cuts[-1] = joined
     return cuts
+
+
+def _distinct(days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Like `np.unique` with its inverse, which is slow to sort many equal days."""
+    index, distinct = pd.factorize(days.view(np.int64))
+    distinct, rank = np.unique(distinct.view(days.dtype), return_inverse=True)
+    return distinct, rank[index]
 
 
 def split_by_name(points: PointTable) -> list[tuple[str, np.ndarray]]:
@@ -198,7 +205,7 @@ def _with_nearest(labels: np.ndarray, xy: np.ndarray) -> np.ndarray:
 def _forward_filled(labels: np.ndarray) -> np.ndarray:
     """Give each row without a label that of the row before it."""
     known = np.flatnonzero(labels != _UNASSIGNED)
-    if not len(known):
+    if len(known) in (0, len(labels)):
         return labels
     before = np.searchsorted(known, np.arange(len(labels)), side="right") - 1
     return labels[known[np.maximum(before, 0)]]
@@ -206,5 +213,7 @@ def _forward_filled(labels: np.ndarray) -> np.ndarray:
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:
     """The rows of each label, in their order."""
+    if (labels == labels[:1]).all():
+        return [np.arange(len(labels))] if len(labels) else []
     order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

@@ -17,11 +17,11 @@ def clean_harvest(
     settings = CleaningSettings.pick(options)
     with ThreadPoolExecutor(1) as beside:  # SciPy and numba load while the file is read.
         beside.submit(_import_rules, settings.rules)
-        layer = read_points_or_log(input, options["crop"])
+        logged = read_points_or_log(input, options["crop"])
     from ..harvest import pipeline
 
-    harvests = pipeline.split(layer, options["crop"])
-    del layer
+    harvests = pipeline.split(logged, options["crop"])
+    del logged
     area = boundary and pipeline.select_boundary(read_layer(boundary), harvests, boundary.name)
     points, report = pipeline.clean(harvests, settings, area)
     del harvests  # with their tracks, before writing needs the memory

@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+from geopandas.testing import assert_geodataframe_equal
 from support.disk import files_limited_to
 
 from yieldsat.core.common.errors import InputError, OutputError
@@ -79,3 +80,14 @@ def test_an_attribute_may_be_named_like_the_geometry(tmp_path, name):
     frame = gpd.GeoDataFrame({name: ["flat"]}, geometry=gpd.points_from_xy([9], [50]), crs=4326)
     write_layer(tmp_path / "a.gpkg", frame)
     assert list(gpd.read_file(tmp_path / "a.gpkg")[f"{name}_"]) == ["flat"]
+
+
+@pytest.mark.parametrize("crs", [32632, "OGC:CRS84", "+proj=tmerc +lon_0=10.5", None])
+@pytest.mark.parametrize(
+    "options", [{}, {"write_covering_bbox": True}, {"geometry_encoding": "geoarrow"}]
+)
+def test_geoparquet_is_read_as_geopandas_reads_it(tmp_path, crs, options):
+    layer = points(3).set_crs(crs, allow_override=True).set_axis([4, 9, 5])
+    layer.loc[9, "geometry"] = None
+    layer.to_parquet(path := tmp_path / "layer.parquet", **options)
+    assert_geodataframe_equal(read_layer(path), gpd.read_parquet(path))

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import shapely
 
 from ...common import progress
 from ...common.errors import InputError
+from ...common.parallel import in_threads
 from ..columns import as_xy
 from ..point_table import PointTable
 from ..track import Track, machine_name, positive_median, stretches
@@ -89,7 +91,7 @@ def apply_expert_rules(
 
 
 def _track_without_jumps(points: PointTable, flags: RemovalFlags) -> Track:
-    placed = ~np.isin(flags.codes, (Reason.POSITION, Reason.TIME))
+    placed = ~(flags.has(Reason.POSITION) | flags.has(Reason.TIME))
     track = points.track(placed)
     jumped = track.per_row(is_jump(track), len(placed), False)
     flags.remove(Reason.POSITION, jumped)
@@ -165,10 +167,15 @@ def _apply_motion_filters(log: _FixView, filters: list[MotionFilter]) -> float:
     wet, position = log.kept_yield(), log.cuts.position
     suspect = np.any([motion_filter.suspect for motion_filter in filters], axis=0)
     trusted, quartiles = np.where(suspect, np.nan, wet), np.full((2, len(wet)), np.nan)
-    beside = adjacent_pass_quartiles(log.track, log.cuts, trusted)[1]
-    tolerance = _tolerance((trusted - beside) / positive_median(trusted, 1.0), *_SUSPECT_TOLERANCE)
     asked = suspect & np.isfinite(wet)
-    quartiles[:, asked] = nearest_quartiles(log.track, position, trusted, asked)
+    adjacent, quartiles[:, asked] = in_threads(
+        [
+            partial(adjacent_pass_quartiles, log.track, log.cuts, trusted),
+            partial(nearest_quartiles, log.track, position, trusted, asked),
+        ]
+    )
+    residuals = (trusted - adjacent[1]) / positive_median(trusted, 1.0)
+    tolerance = _tolerance(residuals, *_SUSPECT_TOLERANCE)
     low, high = wet < quartiles[0] * (1 - tolerance), wet * (1 - tolerance) > quartiles[1]
     for motion_filter in filters:
         deviant = low | (high & motion_filter.may_raise)
@@ -203,7 +210,7 @@ def _unmeasured(
 ) -> np.ndarray:
     """The column `unmeasured`. Ground counts as cut unless its own reading says otherwise."""
     track, cuts = log.track, log.cuts
-    outside = track.mean((log.flags.codes == Reason.OUTSIDE_BOUNDARY)[track.rows] * 1.0) > 0
+    outside = track.mean(log.flags.has(Reason.OUTSIDE_BOUNDARY)[track.rows] * 1.0) > 0
     cut, measured = driving.lowered.copy(), np.zeros(len(track), bool)
     cut[cuts.fix[(bare | outside) & ~cuts.too_early & ~cuts.too_late]] = False
     measured[cuts.fix[track.fix[log.flags.kept[track.rows]]]] = True

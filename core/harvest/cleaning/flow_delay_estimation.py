@@ -149,7 +149,7 @@ def _significant_peak(
 ) -> FlowDelay:
     """The lag with the largest cross-correlation, if a bootstrap of the samples supports it."""
     _, sample = np.unique(sample, return_inverse=True)
-    sums = np.column_stack([np.bincount(sample, at_lag) for at_lag in products.T])
+    sums = np.column_stack([np.bincount(sample, at_lag) for at_lag in products.T.copy()])
     sums = sums[np.abs(sums).max(axis=1) > 1e-9]
     if len(sums) < _FEWEST_SAMPLES:
         return _UNPROVEN

@@ -42,7 +42,10 @@ class RemovalFlags:
 
     @property
     def kept(self) -> np.ndarray:
-        return self.codes == Reason.KEPT
+        return self.has(Reason.KEPT)
+
+    def has(self, reason: Reason) -> np.ndarray:
+        return self.codes == reason.value  # NumPy would widen the codes for an enum.
 
     def remove(self, reason: Reason, broken: np.ndarray) -> None:
         if str(reason) not in self.checked:

@@ -114,9 +114,7 @@ def _fields(points: PointTable, job: _CutJob) -> list[tuple[np.ndarray, int | No
         doubted = [
             (rows, index) for rows, index in fields if index is not None and job.from_later[index]
         ]
-        outside = [
-            _traced(points[rows]) for rows, index in fields if index is None and doubted
-        ]
+        outside = [_traced(points[rows]) for rows, index in fields if index is None and doubted]
         misfits = {
             index
             for rows, index in doubted

@@ -1,14 +1,17 @@
 """Redrawing, renaming and undoing."""
 
+import geopandas as gpd
+import numpy as np
 import pytest
 from shapely.geometry import shape
-from support.harvests import UTM, add, drive, rectangle, save, save_polygons, seasons_of
+from support.harvests import UTM, add, drive, map_of, rectangle, save, save_polygons, seasons_of
 from support.invariants import assert_maps_are_current, assert_no_ground_is_used_twice, state
 
 import yieldsat
 from yieldsat import InputError
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.gis.crs import LON_LAT, reproject
+from yieldsat.core.harvest.ingest import season_maps
 from yieldsat.core.tables.reading import read_table
 
 WHOLE, HALVES = rectangle(width=200), (rectangle(), rectangle(100))
@@ -151,3 +154,18 @@ def test_no_field_takes_the_name_of_another(farm, stick, draw, tmp_path):
     rows.assign(field=rows["field"].to_numpy()[::-1]).to_csv(plan, index=False)
     add(stick, farm, plan=plan)
     assert fields(farm) == [("A", 1), ("A 2", 2)]
+
+
+@pytest.mark.parametrize("has_own_layer", [False, True])
+def test_new_settings_clean_once_and_lose_no_layer(farm, stick, monkeypatch, has_own_layer):
+    add(save(stick / "a.csv", drive(), drive(100, level=12, start="2023-07-20 11:00")), farm)
+    (season,) = seasons_of(farm).values()
+    points, made, make = season.path("points"), [], season_maps.make_map
+    if has_own_layer:
+        gpd.GeoSeries([WHOLE], crs=UTM).to_file(points, layer="mine")
+    monkeypatch.setattr(season_maps, "make_map", lambda *args: made.append(1) or make(*args))
+    yieldsat.edit_seasons(farm, seasons=season.id, max_yield=10)
+    assert season.record("yield")["mean"] == pytest.approx(8, rel=0.05)
+    assert np.nanmax(map_of(season)) <= 10
+    assert gpd.read_file(points, layer="points").query("wet_yield > 10")["reason"].notna().all()
+    assert len(made) == len(gpd.list_layers(points)) == 1 + has_own_layer
