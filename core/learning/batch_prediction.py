@@ -2,19 +2,22 @@
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
+
+import torch
 
 from ..common import progress
 from ..common.crops import find_crop
 from ..common.errors import InputError, OutputError
+from ..common.lockstep import Steps, batches, in_lockstep
 from ..common.text import some
 from ..farm.forecast_history import HISTORY, harvest_stamp
 from ..farm.forecasts import REUSE, forecast_summary, store_forecast
@@ -42,10 +45,13 @@ from .prediction import (
 from .reuse import has_long_gap, inputs_digest, known_by, unchanged_forecast
 from .trained_model import Model
 
+R = TypeVar("R")
+
 NOT_STORED = "no copy in the farm, which is read-only, full or in use"
 FIGURES = ("mean", "mean_lower", "mean_upper", "tonnes", "tonnes_lower", "tonnes_upper")
 ESTIMATE_SHARE = 0.7  # of a forecast's time
 MOST_HECTARES_AHEAD = 200_000  # whose estimates take about 1 GB
+BATCH_PIXELS = 10_000  # of the grids of the small fields that are predicted together
 _LEVEL_SOURCES = {
     "field": "the field's own harvests",
     "other_fields": "other fields' harvests",
@@ -100,20 +106,25 @@ class PredictionJob:
     def _farm(self) -> tuple[Past, dict[str, str]]:
         return _FARM.get(self.run) or self.read_farm(Farm(self.farm).seasons(), None)
 
-    def __call__(self, task: tuple[Season, bool]) -> Outcome | InputError:
+    def forecast(self, season: Season, wants_raster: bool) -> Steps[Outcome | InputError]:
         """A season's forecast, with its raster if wanted, or why it is refused."""
-        season, wants_raster = task
         ahead = self.ahead.pop(season.id, None)
         (past, stamps), typical = self._farm(), self.typical_yields.get(season.crop)
         try:
             find_crop(season.crop)
             labelled = past.seasons[season.id]
             _, _, day = plan_forecast(self.model, season, labelled.due, self.as_of, typical)
-            known = known_by(season, past, labelled.history_day(day))
-            # A model counts the days to the harvest, and may read each day's weather.
-            when = day if self.model or not day else has_long_gap(season, past, day)
+            known: object
+            if self.model or not day:
+                # A model counts the days to the harvest, and may read each day's weather.
+                known = past.digest(labelled, labelled.history_day(day)), day
+            else:
+                known = (
+                    known_by(season, past, labelled.history_day(day)),
+                    has_long_gap(season, past, day),
+                )
             settings = self.version, self.device, self.level, typical
-            inputs = inputs_digest(season, known, when, *settings)
+            inputs = inputs_digest(season, known, *settings)
             stored = unchanged_forecast(season, inputs, stamps, day, or_earlier=self.keeps_earlier)
             if stored:
                 with suppress(InputError):  # A damaged raster is made again.
@@ -123,10 +134,14 @@ class PredictionJob:
                         stored.record[REUSE]["alerts"],
                     )
                     return Outcome(summary, alerts, raster, is_reused=True)
+            yield
             made = predict_season(self.model, season, self.as_of, self.level, past, typical, ahead)
         except InputError as refusal:
             return InputError(str(refusal), needs=refusal.needs)  # without the frames' arrays
-        _store(season, made, stamps, inputs)
+        yield
+        geotiff = encode_cog(made.raster)
+        yield
+        _store(season, made, geotiff, stamps, inputs)
         return Outcome(made.summary, made.alerts, made.raster if wants_raster else None)
 
 
@@ -149,15 +164,27 @@ def predict_seasons(
     if early and isinstance(model, Model):
         estimate = partial(estimate_ahead, model, as_of=job.as_of, level=job.level, past=past)
         with progress.stage(0, share):
-            estimates = map_on_cores(estimate, early, "Predicting", device)
+            estimates = _in_batches(estimate, [(season,) for season in early], device)
             job.ahead.update(zip([season.id for season in early], estimates, strict=True))
     with progress.stage(share, share):
         past.read_ahead(
             [past.seasons[row.id] for row in seasons if row.id in past.seasons], scheduler
         )
     tasks = [(season, season.id in shown) for season in seasons]
-    results = map_on_cores(job, tasks, "Predicting", device, scheduler=scheduler)
-    return progress.staged(results, share, 1)
+    return progress.staged(_in_batches(job.forecast, tasks, device, scheduler), share, 1)
+
+
+def _in_batches(
+    work: Callable[..., Steps[R]],
+    tasks: Sequence[tuple[Season, *tuple[Any, ...]]],
+    device: torch.device,
+    scheduler: str | None = None,
+) -> Iterator[R]:
+    """`work(*task)` for each task, with small fields in lockstep."""
+    pixels = [season.grid.width * season.grid.height for season, *_ in tasks]
+    run, groups = partial(in_lockstep, work), [*batches(tasks, pixels, BATCH_PIXELS)]
+    for results in map_on_cores(run, groups, "Predicting", device, scheduler=scheduler):
+        yield from results
 
 
 def _unread(seasons: Sequence[Season], past: Past) -> list[Season]:
@@ -228,12 +255,14 @@ def _log_problems(rows: Sequence[dict[str, Any]], alerts: dict[str, list[str]]) 
         progress.info("The raster shows each client's latest year. Choose others with `years`.")
 
 
-def _store(season: Season, prediction: Prediction, stamps: dict[str, str], inputs: str) -> None:
+def _store(
+    season: Season, prediction: Prediction, geotiff: bytes, stamps: dict[str, str], inputs: str
+) -> None:
     try:
         with locked(season.folder):
             reuse = {"inputs": inputs, "alerts": prediction.alerts}
             ties = {HISTORY: prediction.history.record(season, stamps), REUSE: reuse}
-            store_forecast(season, prediction.summary | ties, encode_cog(prediction.raster))
+            store_forecast(season, prediction.summary | ties, geotiff)
     except OutputError:
         prediction.summary["flags"].append(NOT_STORED)
         prediction.alerts.append(NOT_STORED)

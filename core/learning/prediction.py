@@ -11,6 +11,7 @@ import numpy as np
 from ..common.crops import find_crop, known_crop
 from ..common.development import observed_seeding
 from ..common.errors import InputError
+from ..common.lockstep import Steps
 from ..common.messages import Remark, data_of
 from ..farm.forecast_history import UsedHistory
 from ..farm.history import History
@@ -65,15 +66,20 @@ class EstimateAhead:
 
 def estimate_ahead(
     model: Model, season: Season, as_of: date | None, level: float, past: Past
-) -> EstimateAhead | None:
+) -> Steps[EstimateAhead | None]:
     """Also reads the season for `past`, so that its scenes are decoded once for both."""
     labelled = past.seasons[season.id]
     with suppress(InputError):  # `predict_season` will give the reason.
         learner, _, day = plan_forecast(model, season, labelled.due, as_of, None)
         if learner:
             field = load_field(season, learner.estimator.modalities)
+            yield
+            field.overview  # noqa: B018 (It reads the scenes.)
+            yield
             reading_of(labelled, field)
+            yield
             (estimate,) = learner.estimate(field, [day], level)
+            yield
             ceiling = yield_ceiling(field, labelled.history_day(day))
             return EstimateAhead(day, replace(field), estimate, ceiling)  # The copy has no scenes.
     return None
