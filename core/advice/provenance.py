@@ -53,10 +53,14 @@ class Recipient:
     """The client of a pack, and all the seasons of its farm, if it has one."""
 
     def __init__(
-        self, clients: Collection[str], known: Sequence[Season], refresh_maps: RefreshMaps
+        self,
+        clients: Collection[str],
+        known: Sequence[Season],
+        history: History,
+        refresh_maps: RefreshMaps,
     ) -> None:
         self._clients = {name_key(name) for name in clients if name and name != SEVERAL_CLIENTS}
-        self._known, self._history = {season.id: season for season in known}, History(known)
+        self._known, self._history = {season.id: season for season in known}, history
         self._refresh_maps = refresh_maps
 
     def check(self, provenance: Provenance, source: str, tool: str) -> None:

@@ -6,10 +6,10 @@ The rest uses h5py's low-level API: on a small field, its objects cost more than
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,9 @@ from .season import Season
 LARGEST_CHUNK = (64, 48, 48)
 # A cube is written in tiles of this many chunks a side, which bounds the memory of a merge.
 TILE_CHUNKS = 6
+MOST_KEPT_PIXELS = 100_000  # whose scenes of a season take about 100 MB
+
+_kept: dict[tuple[Path, Grid, date], Callable[[], Scenes]] = {}
 
 
 def write_scenes(path: Path, scenes: Scenes, grid: Grid) -> None:
@@ -93,9 +96,24 @@ def growing_scenes(season: Season, as_of: date | None = None, grid: Grid | None 
     """The scenes from seeding up to `as_of`, and strictly before the first day of harvest."""
     ends = [season.harvest_date, as_of and as_of + timedelta(days=1)]
     before = min(filter(None, ends), default=None)
-    return read_scenes(
-        season.path("sentinel2"), grid or season.grid, start=season.seeding_date, before=before
-    )
+    path, grid = season.path("sentinel2"), grid or season.grid
+    if whole := _kept.get((path, grid, season.seeding_date)):
+        return whole().select(whole().dates < np.datetime64(before or date.max))
+    return read_scenes(path, grid, start=season.seeding_date, before=before)
+
+
+@contextmanager
+def keeping_scenes(seasons: Iterable[Season]) -> Iterator[None]:
+    """Inside, `growing_scenes` reads each of these cubes once, for as many as fit in memory."""
+    room = MOST_KEPT_PIXELS
+    for season in seasons:
+        path, grid, start = key = season.path("sentinel2"), season.grid, season.seeding_date
+        if (pixels := grid.width * grid.height) <= room:
+            _kept[key], room = cache(partial(read_scenes, path, grid, start=start)), room - pixels
+    try:
+        yield
+    finally:
+        _kept.clear()
 
 
 @contextmanager

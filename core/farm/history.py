@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 import numpy as np
 import shapely
@@ -63,9 +64,15 @@ class History:
 
     def __init__(self, seasons: Sequence[Season]) -> None:
         drawn = [Holding(season, shape(season.boundary)) for season in seasons]
-        self._holdings = _share_out(drawn, _are_concurrent)
+        by_id = {season.id: season for season in seasons}
+        grown = cache(lambda name: _cultivation(by_id[name]))
+
+        def compete(first: Season, second: Season) -> bool:
+            return are_concurrent(grown(first.id), grown(second.id))
+
+        self._holdings = _share_out(drawn, compete)
         if any(holding.lost_to for holding in self._holdings.values()):  # Only old farms do.
-            self._holdings = _share_out(_newest_first(drawn), _are_concurrent)
+            self._holdings = _share_out(_newest_first(drawn), compete)
         counted = [self._holdings[season.id] for season in seasons]
         self._counted = [holding for holding in counted if holding.share]
         self._index = SpatialIndex(self._counted, lambda holding: holding.outline)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from gettext import GNUTranslations, NullTranslations
 from pathlib import Path
 
@@ -24,6 +24,8 @@ from babel.numbers import format_decimal, format_percent, get_currency_symbol
 CATALOGUES = Path(__file__).with_name("locale")
 _ENGLISH = Locale("en", "GB")
 _locale = ContextVar("locale", default=_ENGLISH)
+# Page after page has the same ticks and days, and Babel parses its pattern for each.
+_decimal, _date = lru_cache(1024)(format_decimal), lru_cache(1024)(format_date)
 
 
 @contextmanager
@@ -67,13 +69,13 @@ def number(value: float, decimals: int = 0, *, signed: bool = False) -> str:
     # Python rounds first, so that every language shows the same digits, and none a minus zero.
     rounded = f"{value:z.{decimals}f}"
     pattern = f"#,##0.{'0' * decimals}".rstrip(".")
-    text = format_decimal(rounded, pattern, locale()).replace("-", "−")
+    text = _decimal(rounded, pattern, locale()).replace("-", "−")
     return f"+{text}" if signed and float(rounded) >= 0 else text
 
 
 def short_number(value: float, digits: int = 6) -> str:
     """To at most `digits` significant digits, without trailing zeros."""
-    text = format_decimal(f"{value:z.{digits}g}", locale=locale(), decimal_quantization=False)
+    text = _decimal(f"{value:z.{digits}g}", locale=locale(), decimal_quantization=False)
     return text.replace("-", "−")
 
 
@@ -102,7 +104,7 @@ def money(amount: str, currency: str) -> str:
 
 def day_text(day: date | str, style: str = "long") -> str:
     """`style` is one of Babel's, or a pattern. A day may be given as records store it."""
-    return format_date(date.fromisoformat(day) if isinstance(day, str) else day, style, locale())
+    return _date(date.fromisoformat(day) if isinstance(day, str) else day, style, locale())
 
 
 def listed(items: Sequence[str], most: int | None = None) -> str:

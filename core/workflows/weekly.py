@@ -28,6 +28,7 @@ from ..common.parallel import map_tasks
 from ..common.sorting import natural_key
 from ..common.text import name_key, some
 from ..eo.periods import LATE_HARVEST
+from ..farm.cube import keeping_scenes
 from ..farm.forecasts import forecast_content, usable_forecast
 from ..farm.history import History
 from ..farm.manifest import FIRST_SENTINEL_YEAR
@@ -47,6 +48,7 @@ TOOL = "update_farm"
 # The years of earlier imagery that are fetched, to tell a poor year from a usual one.
 PAST_YEARS = 5
 HARVEST_PACK_AGE = timedelta(365)  # An older harvest gets no pack.
+THREADED_HECTARES = 50  # On smaller fields, threads only wait for each other.
 NO_PAST = (
     "No earlier yield of its crop is known. Set `typical_yield`, add past harvests or weighed "
     "totals, or set a `model` that has learnt that crop nearby."
@@ -300,11 +302,13 @@ def _forecast(job: "PredictionJob", client: _Client, day: date) -> None:
     from ..learning.batch_prediction import predict_seasons
     from ..learning.scouting.visits import update_scouting
 
-    with progress.stage(0, 0.8):
-        results = list(predict_seasons(job, client.standing))
     scout = partial(update_scouting, past=job.past, day=day)
-    with progress.stage(0.8, 1):
-        looks = list(map_tasks(scout, client.standing, "Looking for damage"))
+    workers = None if max(season.area_ha for season in client.standing) > THREADED_HECTARES else 1
+    with keeping_scenes(client.standing):
+        with progress.stage(0, 0.8):
+            results = list(predict_seasons(job, client.standing))
+        with progress.stage(0.8, 1):
+            looks = list(map_tasks(scout, client.standing, "Looking for damage", workers=workers))
     for season, result, look in zip(client.standing, results, looks, strict=True):
         if isinstance(result, InputError):
             client.refused[season.id] = NO_PAST if "typical_yield" in result.needs else str(result)

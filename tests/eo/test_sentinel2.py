@@ -11,6 +11,7 @@ from support.services_imagery import C1, OLDER, PLANETARY, Scene, Tile
 
 import yieldsat
 from yieldsat.core.common.errors import InputError
+from yieldsat.core.eo.sentinel2 import scene_buffer
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.season import Review, load_season, save_review
 from yieldsat.core.farm.store import Farm
@@ -226,3 +227,17 @@ def test_field_details_without_polygons_are_refused(farm):
     [season] = add_seasons(farm)
     with pytest.raises(InputError, match="`crop` describes the polygons"):
         download(season, crop="barley")
+
+
+def test_cubes_that_other_processes_store_are_the_same(services, tmp_path, monkeypatch):
+    services.scenes = season_of_scenes(date(2023, 5, 10), 3)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    stored = []
+    for name, fewest in (("threads", 3), ("processes", 2)):
+        monkeypatch.setattr(scene_buffer, "CUBES_FOR_PROCESSES", fewest)
+        seasons = add_seasons(tmp_path / name, plot(), plot(400))
+        assert yieldsat.download_eo(tmp_path / name, products="sentinel2")["seasons"] == 2
+        stored.append(
+            [(row.path("sentinel2").read_bytes(), row.record("sentinel2")) for row in seasons]
+        )
+    assert stored[0] == stored[1]

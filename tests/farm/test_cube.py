@@ -7,11 +7,18 @@ import pytest
 import rasterio
 import xarray
 from support.disk import files_limited_to
+from support.services_farm import add_seasons
 
 from yieldsat.core.common.errors import InputError, OutputError
 from yieldsat.core.common.grid import Grid
 from yieldsat.core.common.scenes import Scenes
-from yieldsat.core.farm.cube import merge_scenes, read_scenes, write_scenes
+from yieldsat.core.farm.cube import (
+    growing_scenes,
+    keeping_scenes,
+    merge_scenes,
+    read_scenes,
+    write_scenes,
+)
 from yieldsat.core.gis.rasters import transform_of
 
 GRID = Grid("EPSG:32720", 400_000.0, 6_200_000.0, 53, 7)
@@ -126,3 +133,16 @@ def test_a_full_disk_leaves_the_old_cube(tmp_path, room):
         merge_scenes(path, random_scenes(30), GRID)
     assert list(tmp_path.iterdir()) == [path]
     assert_same(read_scenes(path, GRID), old)
+
+
+def test_kept_scenes_are_read_once_and_end_on_the_day_asked_for(tmp_path):
+    (season,) = add_seasons(tmp_path)
+    write_scenes(season.path("sentinel2"), random_scenes(60, season.grid), season.grid)
+    days = None, season.seeding_date, date(2023, 5, 1), date(2023, 4, 30)
+    expected = [growing_scenes(season, day) for day in days]
+    with keeping_scenes([season]):
+        growing_scenes(season).reflectance[:] = 0
+        season.path("sentinel2").unlink()
+        for day, scenes in zip(days, expected, strict=True):
+            assert_same(growing_scenes(season, day), scenes)
+    assert not len(growing_scenes(season).dates)

@@ -82,13 +82,13 @@ def write_pack(
     raster = None
     if input:
         raster = YieldRaster.open(input, unit=input_unit, crop=crop, moisture=input_moisture)
-    owner, owned, countries, known, holdings, fields, other_years = "", [], [], [], [], [], []
+    owner, owned, countries, holdings, fields, other_years = "", [], [], [], [], []
+    known = (list(opened) or Farm.open(farm).seasons()) if farm else []
+    history = History(known)
     if farm:
-        known = list(opened) or Farm.open(farm).seasons()
         seasons, owner = _of_one_client(known, client, filters)
         owned = [(season.field, shape(season.boundary)) for season in seasons]
         countries = [season.country for season in seasons]
-        history = History(known)
         filters |= {"regions": (), "countries": ()}
         if (profit or zones or prescriptions) and not raster:
             of_any_year = history.latest(select_seasons(seasons, **filters | {"years": ()}))
@@ -130,7 +130,7 @@ def write_pack(
                 summaries = _summarise_seasons(holdings, display, as_of)
         summaries.sort(key=lambda summary: (natural_key(summary.field.name), summary.year or 0))
         fields = [summary.field for summary in summaries]
-        recipient = Recipient({field.client for field in fields}, known, refresh_maps)
+        recipient = Recipient({field.client for field in fields}, known, history, refresh_maps)
         annexes = []
         if zones or prescriptions:
             present = other_years or fields

@@ -1,17 +1,18 @@
 """Buffering scenes, which arrive date by date but are stored season by season."""
 
-import os
 import time
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import compress
+from multiprocessing import current_process
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...common import progress
+from ...common.parallel import map_tasks
 from ...common.scenes import BANDS, Scenes
 from ...farm.cube import merge_scenes, read_dates
 from ...farm.locking import locked
@@ -22,6 +23,8 @@ SOURCE = "sentinel-2-l2a"
 MOST_BYTES = 400_000_000
 # How long a finished date may wait to be stored.
 CHECKPOINT_SECONDS = 5.0
+# HDF5 works in one thread at a time. So many cubes are worth the start of processes.
+CUBES_FOR_PROCESSES = 200
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,11 @@ class SceneBuffer:
     def store(self) -> None:
         pending, self._pending, self._bytes = self._pending, {}, 0
         start = time.monotonic()
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(_store, pending.values()))
+        cubes = sum(bool(season.scenes) for season in pending.values())
+        # A cluster's worker may not start processes.
+        many = cubes >= CUBES_FOR_PROCESSES and not current_process().daemon
+        with progress.listening(progress.Listener()):  # The caller has its own measure of progress.
+            list(map_tasks(_store, [*pending.values()], "", processes=many, fewest=0))
         # Each store rewrites the cubes, which must stay a small share of the run.
         end = time.monotonic()
         self._checkpoint = end + max(CHECKPOINT_SECONDS, 10 * (end - start))
