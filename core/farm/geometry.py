@@ -10,6 +10,7 @@ from shapely.geometry import shape
 from ..common.grid import Grid
 from ..gis.crs import LON_LAT, reproject
 from ..gis.rasters import pixels_inside
+from .overlap import WHOLE_FIELD
 from .season import Season
 
 # A season's scenes and its yield map are loaded one after the other, each with the mask.
@@ -40,6 +41,20 @@ def excluded_area(season: Season) -> shapely.Geometry:
 
 def excluded_mask(season: Season) -> np.ndarray:
     return shapely.contains_xy(excluded_area(season), season.grid.x, season.grid.y[:, None])
+
+
+def cropped_share(season: Season) -> float:
+    """Of a traced outline, what its map shows to bear the crop. The rest is grass or wet spots.
+
+    A larger gap may be the work of a combine without a log, so then all of the outline counts.
+    """
+    if not (season.traced and (mapped_ha := season.record("yield").get("mapped_ha"))):
+        return 1.0
+    share = mapped_ha / season.area_ha
+    if season.review.excluded:  # Its log is unsound, but it was harvested.
+        field = outline(season)
+        share += excluded_area(season).intersection(field).area / field.area
+    return share if WHOLE_FIELD <= share < 1 else 1.0
 
 
 def map_totals(season: Season, yields: np.ndarray, hectares: float | None = None) -> dict[str, Any]:

@@ -273,7 +273,8 @@ def _row(season: Season, result: Outcome | InputError, shown: bool) -> dict[str,
     summary = {name: value for name, value in given.items() if value is not None}
     return {
         "season": season.id,
-        **{name: getattr(season, name) for name in ("field", "crop", "year", "region", "area_ha")},
+        **{name: getattr(season, name) for name in ("field", "crop", "year", "region")},
+        "area_ha": summary.get("area_ha", season.area_ha),
         **{name: summary.get(name, float("nan")) for name in (*FIGURES, "moisture_basis")},
         "past_average": summary.get("past_average") or float("nan"),
         "as_of": str(summary.get("as_of") or ""),

@@ -134,6 +134,7 @@ def predict_season(
 
     mean = float(forecast.bands["yield"].mean(dtype=float))
     means = {"": mean, "_lower": max(mean - forecast.margin, 0), "_upper": mean + forecast.margin}
+    hectares = season.area_ha * past.cropped_share(labelled, forecaster.day)
     curve = past.record(labelled).curve.until(forecaster.day)
     scenes = estimate.scenes if estimate else curve.dates
     development = (
@@ -150,9 +151,9 @@ def predict_season(
         "model": learner.config.model if learner else model and "totals",
         "as_of": day,
         "level": level,
-        "area_ha": season.area_ha,
+        "area_ha": hectares,
         **{f"mean{suffix}": value for suffix, value in means.items()},
-        **{f"tonnes{suffix}": value * season.area_ha for suffix, value in means.items()},
+        **{f"tonnes{suffix}": value * hectares for suffix, value in means.items()},
         "past_average": past.own_average(labelled, forecaster.day),
         "moisture_basis": moisture,
         "scenes": len(scenes),

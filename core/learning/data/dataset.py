@@ -18,6 +18,7 @@ from ...common.files import fingerprint
 from ...common.moisture import at_moisture
 from ...common.text import some
 from ...dataset.steps_reader import StepsSeason
+from ...farm.geometry import cropped_share
 from ...farm.season import Product, Season
 from ...farm.weighed import weighed_tonnes
 from ...gis.rasters import read_raster
@@ -84,8 +85,9 @@ def _has(season: StoredSeason, product: Product) -> bool:
 
 
 def _weighed(season: StoredSeason) -> float | None:
-    tonnes = isinstance(season, Season) and weighed_tonnes(season)
-    return tonnes / season.area_ha if tonnes else None
+    if not (isinstance(season, Season) and (tonnes := weighed_tonnes(season))):
+        return None
+    return tonnes / (season.area_ha * cropped_share(season))
 
 
 def as_history(season: Season) -> LabelledSeason:
@@ -102,15 +104,15 @@ def _labelled(season: StoredSeason, field_id: str, sources: dict[str, str]) -> L
     if isinstance(season, Season):
         products: tuple[Product, ...] = ("yield", "sentinel2", "weather", "soil", "terrain")
         files = [season.path(name) for name in products if season.has(name)]
-        grid, boundary = season.grid, season.boundary
+        grid, boundary, cropped = season.grid, season.boundary, cropped_share(season)
         calendar, season_type, typical = season.calendar, season.season_type, season.typical_yield
     else:
-        files, grid, boundary = [season.file], None, None
+        files, grid, boundary, cropped = [season.file], None, None, 1.0
         calendar, season_type, typical = find_crop(season.crop), None, None
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
     facts = [season.crop, season.seeding_date, season.harvest_date, boundary, sources]
     due = calendar.harvest_after(season.seeding_date, lat=-1 if season.southern else 1)
-    facts += [weighed := _weighed(season), typical, calendar.standard_moisture, due]
+    facts += [weighed := _weighed(season), typical, calendar.standard_moisture, due, cropped]
     return LabelledSeason(
         id=season.id,
         field=season.field,
@@ -131,6 +133,7 @@ def _labelled(season: StoredSeason, field_id: str, sources: dict[str, str]) -> L
         due=due,
         has_map=_has(season, "yield"),
         has_imagery=_has(season, "sentinel2"),
+        cropped_share=cropped,
         weighed=weighed,
         typical_yield=typical,
         version=fingerprint(stamps, facts),

@@ -33,6 +33,7 @@ class LabelledSeason:
     has_map: bool = True
     has_imagery: bool = True
     is_bad: bool = False  # its map was labelled so
+    cropped_share: float = 1.0  # of its outline: the ground that its yield in t/ha refers to
     weighed: float | None = None  # t/ha
     typical_yield: float | None = None
     version: str  # changes whenever its data do

@@ -157,6 +157,15 @@ class Past:
         ]
         return float(np.divide(*np.sum(past, axis=0))) if past else None
 
+    def cropped_share(self, season: LabelledSeason, day: date) -> float:
+        """The part of its outline that the field's past yields refer to."""
+        past = [
+            (other.cropped_share * share, share)
+            for other, share in self.on_ground(season, day).items()
+            if other.has_map or other.weighed
+        ]
+        return float(np.divide(*np.sum(past, axis=0))) if past else season.cropped_share
+
     def knows_yield(self, season: LabelledSeason, day: date) -> bool:
         """Whether its client's harvests, or a model's nearby, tell what its crop yields."""
         _, _, known = self._seen(self._client(season), season.year, day, False)

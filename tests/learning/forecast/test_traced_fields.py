@@ -1,0 +1,42 @@
+"""A traced outline spans grass strips, which give no tonnes in a forecast either."""
+
+import pytest
+from shapely.geometry import mapping
+from support.harvests import UTM, add, drive, rectangle, save, seasons_of
+
+import yieldsat
+from yieldsat.core.farm.season import Review, save_review
+from yieldsat.core.gis.crs import LON_LAT, reproject
+
+
+@pytest.fixture
+def stick(tmp_path):
+    """Two hectares of 8 t/ha with a strip of 8 m between them."""
+    halves = drive(width=100), drive(108, width=100, start="2023-07-20 12:00")
+    return save(tmp_path / "north.csv", *halves)
+
+
+def next_year(farm, folder):
+    yieldsat.list_seasons(farm, output=(outlines := folder / "outlines.gpkg"))
+    dates = {"seeding_date": "2023-10-05", "harvest_date": "2024-07-20"}
+    yieldsat.add_fields(outlines, farm=farm, crop="wheat", columns=["harvest_date="], **dates)
+    (row,) = yieldsat.predict(farm=farm, years=2024, output=folder / "forecast.tif")["fields"]
+    return row
+
+
+@pytest.mark.parametrize("weighed", [None, 18])
+def test_a_forecast_counts_the_ground_that_past_harvests_did(stick, tmp_path, weighed):
+    (tickets := tmp_path / "tickets.csv").write_text(f"field,year,tonnes\nnorth,2023,{weighed}\n")
+    add(stick, farm := tmp_path / "farm", tickets=weighed and tickets)
+    row = next_year(farm, tmp_path)
+    assert row["area_ha"] == pytest.approx(2, abs=0.02)
+    assert row["past_average"] * row["area_ha"] == pytest.approx(weighed or 16, rel=0.01)
+    assert row["tonnes"] == pytest.approx(row["mean"] * row["area_ha"])
+
+
+def test_an_area_whose_log_was_excluded_still_bears_a_crop(stick, tmp_path):
+    add(stick, farm := tmp_path / "farm")
+    (season,) = seasons_of(farm).values()
+    unsound = mapping(reproject(rectangle(width=15), UTM, LON_LAT))
+    save_review(season.folder, Review(excluded=[unsound]))
+    assert next_year(farm, tmp_path)["area_ha"] == pytest.approx(2, abs=0.02)
