@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QHBoxLayout, QLineEdit, QProgressBar, QPushButton, QWidget
 
 from ..bridge import backend, settings
 from ..core.farm.season import Season
@@ -71,7 +71,10 @@ class ToolRunner(QWidget):
             from processing import createAlgorithmDialog
 
             values = {name: _as_typed(value) for name, value in parameters.items()}
-            dialog = createAlgorithmDialog(f"yieldsat:{tool}", _for_processing(values))
+            dialog = createAlgorithmDialog(f"yieldsat:{tool}")
+            for box in dialog.findChildren(QLineEdit):  # Qt would cut a long list of seasons short.
+                box.setMaxLength(2**31 - 1)
+            dialog.setParameters(_for_processing(values))
             dialog.algorithmFinished.connect(finished, Qt.ConnectionType.QueuedConnection)
             sip.transferto(dialog, dialog)  # Its Python half must live until it is closed.
             dialog.show()

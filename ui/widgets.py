@@ -29,6 +29,9 @@ def tell(
     button: QPushButton | None = None,
 ) -> QgsMessageBarItem:
     """A warning stays until it is closed, and other messages long enough to be read and used."""
+    for older in iface.messageBar().items():  # It would come back afterwards, and no longer hold.
+        if older.title() == "YieldSAT" and older.level() != WARNING:
+            iface.messageBar().popWidget(older)
     seconds = 0 if level == WARNING else 20 if button else 5 + len(text) // 15
     # The bar shows markup, and the text may hold a field's name or a path.
     item = QgsMessageBarItem("YieldSAT", escape(text, quote=False), level, seconds)

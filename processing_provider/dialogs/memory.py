@@ -12,16 +12,17 @@ from .visibility import Wrapper
 
 OF_USER = ("AUTHOR", "LOGO")
 # Not the language: each client's pack keeps its own.
-OF_FARM = {
-    "update_farm": ("MODEL", "TYPICAL_YIELD", "UNIT", "TRADE_MOISTURE", "PAPER", "COLOURS", "LEVEL")
-}
+OF_PACKS = ("UNIT", "TRADE_MOISTURE", "PAPER", "COLOURS")
+OF_FARM = {"update_farm": ("MODEL", "TYPICAL_YIELD", "LEVEL", *OF_PACKS)}
+# One client's pack starts like the weekly ones, but sets nothing for the other clients.
+BORROWED = {"field_report": OF_PACKS}
 
 
 class Memory:
     def __init__(self, tool: Tool, wrappers: Mapping[str, Wrapper]) -> None:
         self.wrappers, self.context = wrappers, QgsProcessingContext()
         self.names = [name for name in (*OF_USER, *OF_FARM.get(tool.id, ())) if name in wrappers]
-        for name in self.names:
+        for name in (*self.names, *BORROWED.get(tool.id, ())):
             if self._value(name) == self._default(name) and (last := self._option(name).value):
                 wrappers[name].setParameterValue(last, self.context)
         if self.names:

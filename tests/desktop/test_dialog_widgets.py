@@ -358,7 +358,11 @@ def test_the_next_dialog_remembers_a_good_run_but_not_its_language(dialog, farm)
     given = values(dialog("update_farm"))
     assert [given[name] or None for name in names] == ["Ana", "wheat=7", "bu/ac", 80, None]
     assert not values(dialog("update_farm", FARM=f"{farm}-2"))["TYPICAL_YIELD"]
-    assert values(dialog("field_report"))["AUTHOR"] == "Ana"
+    window = dialog("field_report")
+    assert [values(window)[name] for name in ("AUTHOR", "UNIT")] == ["Ana", "bu/ac"]
+    change(window, UNIT="dt/ha")
+    window.algorithmFinished.emit(True, {})
+    assert values(dialog("update_farm"))["UNIT"] == "bu/ac"
 
 
 def test_a_prescription_starts_with_the_projects_zones(dialog, fields):

@@ -22,7 +22,7 @@ class OpenFarm(QObject):
     listed = pyqtSignal()  # seasons came or went
     updated = pyqtSignal()  # seasons changed in place
     chosen = pyqtSignal()  # `current` is another season, or none
-    found = pyqtSignal()  # `current` is the season that the farm was opened for
+    found = pyqtSignal(list)  # the ids that the farm was opened for; `current` is the first
     failed = pyqtSignal(str)
     reloading = pyqtSignal()  # Faults that remain will be reported again.
 
@@ -32,7 +32,7 @@ class OpenFarm(QObject):
         self.entries: dict[str, SeasonEntry] = {}
         self.is_listed = False
         self._current: str | None = None
-        self._wanted = ""
+        self._wanted: tuple[str, ...] = ()
         self._reported: set[str] = set()
         self._reader = BackgroundReader(self, self._report)
         self._poll = QTimer(self, interval=POLL_MILLISECONDS, timeout=self.catch_up)
@@ -64,7 +64,7 @@ class OpenFarm(QObject):
         """A folder for outputs, named after the farm."""
         return self.destination.with_name(f"{self.destination.name} {name}")
 
-    def open(self, folder: Path, season_id: str = "") -> None:
+    def open(self, folder: Path, *season_ids: str) -> None:
         try:
             # As in the demo's folder, a farm may be the only one in the folder that was chosen.
             inner = [] if (folder / FARM_FILE).exists() else list(folder.glob(f"*/{FARM_FILE}"))
@@ -72,7 +72,7 @@ class OpenFarm(QObject):
         except (YieldSatError, OSError) as error:
             self.failed.emit(str(error))
             return
-        self._wanted = season_id
+        self._wanted = season_ids
         if store != self.store:
             self.choose(None)
             self.store, self.entries, self.is_listed = store, {}, False
@@ -139,10 +139,10 @@ class OpenFarm(QObject):
             self.listed.emit()
         if any(self.entries.get(key, entry) is not entry for key, entry in old.items()):
             self.updated.emit()
-        wanted, self._wanted = self._wanted, ""
-        if wanted in self.entries:
-            self.choose(wanted)
-            self.found.emit()
+        wanted, self._wanted = [key for key in self._wanted if key in self.entries], ()
+        if wanted:
+            self.choose(wanted[0])
+            self.found.emit(wanted)
 
     def _report(self, fault: str) -> None:
         if fault not in self._reported:

@@ -22,9 +22,9 @@ from qgis.PyQt.QtWidgets import (
 from ...core.common.errors import InputError
 from ...core.common.sorting import natural_key
 from ...core.tools.importing import OVERRIDES
+from ..date_line import DateLine, harvest_day
 from ..farm.listing import crop_choices
 from ..widgets import list_like, tooltip
-from .date_line import DateLine, harvest_day
 from .plan import PlanTable
 
 Names = Callable[[str], Collection[str]]  # the values that a column has in the farm
@@ -171,8 +171,9 @@ class _Editors(QStyledItemDelegate):
         if not editor.property("touched"):
             return
         is_date = isinstance(editor, DateLine)
+        value = (editor.text() if is_date else editor.currentText()).strip()
         try:
-            value = harvest_day(editor.text().strip()) if is_date else editor.currentText().strip()
+            value = str(harvest_day(value)) if is_date and value else value
         except InputError as error:
             QToolTip.showText(editor.mapToGlobal(editor.rect().center()), tooltip(str(error)))
             self._view.refused.emit(str(error))

@@ -41,7 +41,7 @@ TALLIES = {
 
 
 class ImportWindow(QDialog):
-    added = pyqtSignal(Path, str, str)  # the farm, one of the seasons, and what to tell
+    added = pyqtSignal(Path, list, str)  # the farm, the seasons' ids, and what to tell
 
     def __init__(
         self,
@@ -183,7 +183,7 @@ class ImportWindow(QDialog):
             text = f"{counted(len(seasons), 'season')} added or updated."
             if failed:
                 text += f" {counted(len({file for file, _ in failed}), 'file')} failed."
-            self.added.emit(Path(results["FARM"]), next(iter(seasons), ""), text)
+            self.added.emit(Path(results["FARM"]), seasons, text)
             # It stays open for a row that was changed and has failed all the same.
             if failed <= expected:
                 self.accept()
@@ -194,7 +194,7 @@ class ImportWindow(QDialog):
         def finish(results: Results) -> None:
             if not results.get("PREVIEW"):
                 text = f"{counted(results['COUNT'], 'season')} mapped from these files."
-                self.added.emit(Path(results["FARM"]), "", text)
+                self.added.emit(Path(results["FARM"]), [], text)
                 self._has_unsaved_edits = False
 
         parameters = self._parameters()

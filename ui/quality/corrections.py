@@ -1,13 +1,11 @@
 """The dialog that corrects the crop, dates, country and client of one season or of many."""
 
 from collections.abc import Sequence
-from datetime import date
 
-from qgis.PyQt.QtCore import QDate, Qt
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QDateEdit,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
@@ -16,6 +14,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import CORRECTABLE, Season
+from ..date_line import DateLine, harvest_day, typed_day
 from ..farm.listing import crop_choices
 from ..farm.reviews import ReviewEditor
 from ..theme import LABEL_COLOURS
@@ -36,7 +35,7 @@ class CorrectionDialog(QDialog):
         self.setWindowTitle("Correct a season" if count == 1 else f"Correct {count:,} seasons")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.ticks: dict[str, QCheckBox] = {}
-        self.editors: dict[str, QComboBox | QDateEdit] = {}
+        self.editors: dict[str, QComboBox | DateLine] = {}
         self.fault = plain_label()
         self.fault.setStyleSheet(f"color: {LABEL_COLOURS['bad']}")
 
@@ -55,20 +54,17 @@ class CorrectionDialog(QDialog):
             "Discard earlier corrections", QDialogButtonBox.ButtonRole.ResetRole
         )
         self.discard.setEnabled(any(season.review.corrections for season in seasons))
-        self.discard.clicked.connect(lambda: self._save(None))
-        self.buttons.accepted.connect(lambda: self._save(self._corrections()))
+        self.discard.clicked.connect(lambda: self._save(discarding=True))
+        self.buttons.accepted.connect(self._save)
         self.buttons.rejected.connect(self.reject)
         layout.addRow(self.buttons)
 
-    def _editor(self, name: str, farm: Sequence[Season]) -> QComboBox | QDateEdit:
+    def _editor(self, name: str, farm: Sequence[Season]) -> QComboBox | DateLine:
         value, tick = getattr(self._seasons[0], name), self.ticks[name]
         if name.endswith("_date"):
-            day = value or date.today()
-            calendar = QDateEdit(QDate(day.year, day.month, day.day))
-            calendar.setDisplayFormat("yyyy-MM-dd")
-            calendar.setCalendarPopup(True)
-            calendar.dateChanged.connect(lambda: tick.setChecked(True))
-            return calendar
+            line = DateLine(str(value or ""))
+            line.textChanged.connect(lambda: tick.setChecked(True))
+            return line
         box = QComboBox()
         known = crop_choices() if name == "crop" else {getattr(season, name) for season in farm}
         box.addItems(sorted(filter(None, known)))
@@ -78,21 +74,18 @@ class CorrectionDialog(QDialog):
         box.activated.connect(lambda: tick.setChecked(True))
         return box
 
-    def _corrections(self) -> dict[str, str]:
-        return {
-            name: editor.date().toString(Qt.DateFormat.ISODate)
-            if isinstance(editor, QDateEdit)
-            else editor.currentText().strip()
-            for name, editor in self.editors.items()
-            if self.ticks[name].isChecked()
-        }
+    def _value(self, name: str) -> str:
+        if isinstance(editor := self.editors[name], DateLine):
+            return str((harvest_day if name == "harvest_date" else typed_day)(editor.text()))
+        return editor.currentText().strip()
 
-    def _save(self, corrections: dict[str, str] | None) -> None:
+    def _save(self, *, discarding: bool = False) -> None:
         try:
-            if corrections is None:
+            if discarding:
                 self._reviews.discard_corrections(self._seasons)
             else:
-                self._reviews.correct(self._seasons, corrections)
+                ticked = (name for name, tick in self.ticks.items() if tick.isChecked())
+                self._reviews.correct(self._seasons, {name: self._value(name) for name in ticked})
         except (YieldSatError, OSError) as error:
             self.fault.setText(str(error))
         else:

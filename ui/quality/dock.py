@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from qgis.core import Qgis, QgsApplication, QgsGeometry, QgsMimeDataUtils
+from qgis.core import QgsApplication, QgsGeometry, QgsMimeDataUtils
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QMimeData, QPoint, Qt, QTimer
 from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent
@@ -35,7 +35,7 @@ from ..farm.open_farm import OpenFarm
 from ..farm.reviews import ReviewEditor, UndoStep
 from ..farm_dock import FarmDock
 from ..tool_runner import ToolRunner
-from ..widgets import arrange, plain_label, scroll_area, tell
+from ..widgets import arrange, plain_label, scroll_area
 from .corrections import CorrectionDialog
 from .counts import LabelCounts
 from .farm_actions import FarmActions
@@ -205,6 +205,9 @@ class QualityDock(FarmDock):
         self.runner.changed.connect(self._show_season)
         self.runner.failed.connect(self._show_fault)
         self.menu.correction_wanted.connect(self._correct)
+        self.menu.download_wanted.connect(lambda: self.work.download(self._selected()))
+        self.menu.forecast_wanted.connect(lambda: self.work.forecast(self._selected()))
+        self.menu.sketched.connect(self.setFocus)
         self.menu.done.connect(self._note_step)
         self.menu.undone.connect(self._forget_step)
         self.work.added.connect(self.setFocus)
@@ -331,8 +334,7 @@ class QualityDock(FarmDock):
         with self._changing([season]):
             self.reviews.label([] if is_bad else [season], None)
         if is_bad:
-            text = f"{season.field} {season.year} is still labelled bad. G or A changes that."
-            tell(self.iface, text, Qgis.MessageLevel.Info)
+            self.warn(f"“{season.field}” {season.year} is still labelled bad. G or A changes that.")
 
     def _exclude(self, area: QgsGeometry) -> None:
         season = self.farm.season

@@ -12,6 +12,7 @@ from qgis.PyQt.QtWidgets import QFileDialog, QPushButton, QWidget
 
 from ...bridge import backend
 from ...core.common.errors import YieldSatError
+from ...core.common.text import name_key
 from ...core.farm.season import Season
 from ...core.farm.selection import NO_CLIENT
 from ...core.farm.store import FARM_FILE
@@ -53,7 +54,7 @@ class FarmActions(QObject):
     def add_fields(self) -> None:
         def done(results: Results) -> None:
             text = f"{counted(results['COUNT'], 'season')} added or updated."
-            self._show(Path(results["FARM"]), next(iter(results["SEASONS"]), ""), text)
+            self._show(Path(results["FARM"]), results["SEASONS"], text)
 
         self._runner.open_dialog("add_fields", done, farm=self._farm.for_new_data)
 
@@ -71,7 +72,7 @@ class FarmActions(QObject):
         self._runner.run("download_eo", "Downloading…", done, **chosen(seasons))
 
     def forecast(self, seasons: Sequence[Season]) -> None:
-        day = _simulated_today(seasons)
+        day = _simulated_today(self._farm)
         self._runner.open_dialog("predict", self._catch_up, **chosen(seasons), as_of=day)
 
     def pack(self, seasons: Sequence[Season]) -> None:
@@ -82,13 +83,18 @@ class FarmActions(QObject):
             self._offer_folder("The client pack is ready.", results["OUTPUT"])
 
         shown = self._farm.season
-        client = (shown if shown and shown in seasons else seasons[0]).region
+        shown = shown if shown and shown in seasons else seasons[0]
+        client, country = shown.region, shown.country
+        # A client of the same name in another country is another client.
+        farm = (entry.season for entry in self._farm.entries.values())
+        countries = {name_key(season.country) for season in farm if season.region == client} - {""}
         years = {season.year for season in seasons if season.region == client}
         self._runner.open_dialog(
             "field_report",
             done,
             farm=self._farm.destination,
             **{"client": client} if client else {"regions": [NO_CLIENT]},
+            countries=[country] if country and len(countries) > 1 else None,
             years=sorted(years) if seasons[1:] else None,
         )
 
@@ -96,13 +102,15 @@ class FarmActions(QObject):
         def done(results: Results) -> None:
             self._catch_up(results)
             text = f"{counted(results['PACKS'], 'pack')} written."
+            if visits := results["VISIT_COUNT"]:
+                text += f" {counted(visits, 'place')} to visit."
             if failed := results["FAILED"]:
                 text += f" {counted(failed, 'client')} failed: see the dialog's log."
             if lacking := results["NO_FORECAST"]:
                 text += f" Set typical yields to forecast for {counted(lacking, 'other client')}."
             self._offer_folder(text, results["OUTPUT"], WARNING if failed or lacking else SUCCESS)
 
-        day = _simulated_today(entry.season for entry in self._farm.entries.values())
+        day = _simulated_today(self._farm)
         self._runner.open_dialog("update_farm", done, farm=self._farm.destination, as_of=day)
 
     def assess(self) -> None:
@@ -125,8 +133,8 @@ class FarmActions(QObject):
     def _catch_up(self, _: Results) -> None:
         self._farm.catch_up()
 
-    def _show(self, folder: Path, season_id: str, text: str) -> None:
-        self._farm.open(folder, season_id)
+    def _show(self, folder: Path, season_ids: Sequence[str], text: str) -> None:
+        self._farm.open(folder, *season_ids)
         self.added.emit()
         tell(self._iface, text, SUCCESS)
 
@@ -136,12 +144,12 @@ class FarmActions(QObject):
         tell(self._iface, text, level, button)
 
 
-def _simulated_today(seasons: Iterable[Season]) -> str | None:
+def _simulated_today(farm: OpenFarm) -> str | None:
     """The day on which a simulation stopped, if it made all of the standing seasons."""
-    standing = [season for season in seasons if season.harvest_date is None]
+    standing = [entry.season for entry in farm.entries.values() if not entry.season.harvest_date]
     if standing and all(season.simulated for season in standing):
         with suppress(YieldSatError, OSError, KeyError):  # Its weather is damaged or gone.
-            return str(read_weather(standing[0])["date"][-1])
+            return str(min(read_weather(season)["date"][-1] for season in standing))
     return None
 
 

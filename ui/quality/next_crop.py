@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from datetime import date
 
-from qgis.PyQt.QtCore import QDate, Qt
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QComboBox,
-    QDateEdit,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
     QWidget,
 )
 
+from ...core.common.errors import InputError
 from ...core.farm.season import Season
+from ..date_line import DateLine, typed_day
 from ..farm.listing import crop_choices
 from ..theme import LABEL_COLOURS
 from ..widgets import plain_label
@@ -25,11 +26,9 @@ class NextCropDialog(QDialog):
         self.setWindowTitle("Next crop")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._seasons = seasons
-        self.crop, self.seeding = QComboBox(), QDateEdit(QDate.currentDate())
+        self.crop, self.seeding = QComboBox(), DateLine("")
         self.crop.addItems(sorted(crop_choices()))
         self.crop.setCurrentIndex(-1)
-        self.seeding.setDisplayFormat("yyyy-MM-dd")
-        self.seeding.setCalendarPopup(True)
         self.fault = plain_label()
         self.fault.setStyleSheet(f"color: {LABEL_COLOURS['bad']}")
         standard = QDialogButtonBox.StandardButton
@@ -46,19 +45,25 @@ class NextCropDialog(QDialog):
 
     @property
     def day(self) -> date:
-        return self.seeding.date().toPyDate()
+        return typed_day(self.seeding.text())
 
     def accept(self) -> None:
-        last = max(self._seasons, key=last_known_day)
-        if not self.crop.currentText():
-            self.fault.setText("Choose the crop.")
-        elif self.day < last_known_day(last):
-            event = "harvested" if last.harvest_date else "sown"
-            self.fault.setText(
-                f"That is too early: {last.field} was {event} on {last_known_day(last)}."
-            )
+        try:
+            self._check()
+        except InputError as error:
+            self.fault.setText(str(error))
         else:
             super().accept()
+
+    def _check(self) -> None:
+        last = max(self._seasons, key=last_known_day)
+        if not self.crop.currentText():
+            raise InputError("Choose the crop.")
+        if self.day < last_known_day(last):
+            event = "harvested" if last.harvest_date else "sown"
+            raise InputError(
+                f"That is too early: {last.field} was {event} on {last_known_day(last)}."
+            )
 
 
 def last_known_day(season: Season) -> date:

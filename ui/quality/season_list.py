@@ -3,7 +3,15 @@
 import heapq
 
 from qgis.gui import QgsFilterLineEdit
-from qgis.PyQt.QtCore import QEvent, QItemSelection, QItemSelectionModel, QObject, Qt, pyqtSignal
+from qgis.PyQt.QtCore import (
+    QEvent,
+    QItemSelection,
+    QItemSelectionModel,
+    QObject,
+    QSignalBlocker,
+    Qt,
+    pyqtSignal,
+)
 from qgis.PyQt.QtGui import QKeyEvent, QKeySequence
 from qgis.PyQt.QtWidgets import (
     QComboBox,
@@ -69,6 +77,8 @@ class SeasonList(QWidget):
         self.table.modelReset.connect(self._restore_selection)
         self.view.selectionModel().currentRowChanged.connect(self._go_to_row)
         farm.chosen.connect(self._follow_farm)
+        farm.opened.connect(self._show_all)
+        farm.found.connect(self._reveal)
         for signal in (farm.listed, farm.updated):
             signal.connect(self._measure_columns)
         self._measure_columns()
@@ -176,6 +186,20 @@ class SeasonList(QWidget):
         elif not self.view.currentIndex().isValid():
             self._select(0)
 
+    def _show_all(self) -> None:
+        if self.search.text() or self.kind.currentIndex():
+            with QSignalBlocker(self.search), QSignalBlocker(self.kind):
+                self.search.clear()
+                self.kind.setCurrentIndex(0)
+            self.table.narrow("", self.kind.currentText())
+
+    def _reveal(self, ids: list[str]) -> None:
+        """New standing crops are selected together. Maps are not: one key would label them all."""
+        if ids[0] not in self.table.ids:
+            self._show_all()
+        if not any(self._farm.entries[key].mapped for key in ids):
+            self._select_together(set(ids))
+
     def _selected_ids(self) -> list[str]:
         spans = self.view.selectionModel().selection()
         ids = (key for span in spans for key in self.table.ids[span.top() : span.bottom() + 1])
@@ -186,10 +210,13 @@ class SeasonList(QWidget):
 
     def _restore_selection(self) -> None:
         self._follow_farm()
-        if len(kept := set(self._kept)) > 1:
+        self._select_together(set(self._kept))
+
+    def _select_together(self, ids: set[str]) -> None:
+        if len(ids) > 1:
             selection = QItemSelection()
             for row, key in enumerate(self.table.ids):
-                if key in kept:
+                if key in ids:
                     selection.select(
                         self.table.index(row, 0), self.table.index(row, len(TITLES) - 1)
                     )

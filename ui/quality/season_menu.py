@@ -40,6 +40,9 @@ from .sketch_tool import AREA, LINE, SketchTool, rubber_band
 
 class SeasonMenu(QMenu):
     correction_wanted = pyqtSignal()
+    download_wanted = pyqtSignal()
+    forecast_wanted = pyqtSignal()
+    sketched = pyqtSignal()  # The map no longer needs the keys.
     done = pyqtSignal(UndoStep)
     undone = pyqtSignal(UndoStep)
 
@@ -75,6 +78,8 @@ class SeasonMenu(QMenu):
         redraw = partial(self._sketch, self.outline_tool, "Click the corners of the new boundary")
         self.clear()
         self._add("Next crop…", self._next_crop)
+        self._add("Download imagery", self.download_wanted.emit)
+        self._add("Forecast…", self.forecast_wanted.emit)
         self.addSeparator()
         self._add("Rename the field…", self._rename, one_field)
         self._add("Move to a client…", self._move)
@@ -230,6 +235,7 @@ class SeasonMenu(QMenu):
         """Show the new outlines on the map, and ask."""
         seasons, canvas = self._seasons, self._map.canvas
         self._put_tools_away()
+        self.sketched.emit()
         band = rubber_band(canvas, AREA)
         for outline in outlines:
             band.addGeometry(outline, QgsCoordinateReferenceSystem(LON_LAT))
@@ -280,7 +286,7 @@ class SeasonMenu(QMenu):
         if folder == self._farm.destination:
             current = self._farm.season
             is_shown = current is not None and current.id in changed
-            self._farm.open(folder, "" if is_shown else next(iter(changed), ""))
+            self._farm.open(folder, *([] if is_shown else changed))
         else:  # The user has opened another farm meanwhile.
             text = f"{folder.name}: {text}"
         tell(self._iface, " ".join([text, *self._runner.warnings[:2]]), SUCCESS)

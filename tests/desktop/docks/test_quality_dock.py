@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.PyQt.QtCore import QDate, QEvent, Qt
+from qgis.PyQt.QtCore import QEvent, Qt
 from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication, QDialogButtonBox
@@ -53,8 +53,8 @@ def correct(dock, **values):
     dialog = dock.findChildren(CorrectionDialog)[-1]
     for name, value in values.items():
         editor = dialog.editors[name]
-        if isinstance(value, QDate):
-            editor.setDate(value)
+        if name.endswith("_date"):
+            editor.setText(value)
         else:
             editor.setCurrentText(value)
     QTest.mouseClick(dialog.buttons.button(QDialogButtonBox.StandardButton.Ok), LEFT)
@@ -216,7 +216,7 @@ def test_many_seasons_are_corrected_and_undone_at_once(dock, farm):
     assert set(column(dock, 2)) == {"wheat"}
 
 
-@pytest.mark.parametrize("seeding", [QDate(2022, 10, 1), QDate(2021, 9, 2)])
+@pytest.mark.parametrize("seeding", ["2022-10-01", "2.9.2021"])
 def test_a_date_that_does_not_suit_one_season_changes_none(dock, farm, seeding):
     click_row(dock.seasons.view, 1, SHIFT)
     dialog = correct(dock, seeding_date=seeding)
@@ -224,6 +224,11 @@ def test_a_date_that_does_not_suit_one_season_changes_none(dock, farm, seeding):
     assert "Nothing was changed" in dialog.fault.text()
     assert not stored(farm, FIRST)
     assert not stored(farm, SECOND)
+
+
+def test_a_harvest_cannot_be_corrected_into_the_future(dock, farm):
+    dock.seasons.select("Field-01_wheat_2024")
+    assert "future" in correct(dock, harvest_date="2099-07-01").fault.text()
 
 
 def test_a_drawn_area_is_excluded_here_and_by_the_tools(
@@ -283,13 +288,13 @@ def test_yields_are_at_the_moisture_of_the_trade(dock, farm, country, corner, ba
     assert units.yield_text(10) == f"{850 / (100 - basis):.2f}"
 
 
-def test_a_field_has_one_yield_in_the_dock_and_in_the_pack(dock, farm, backend, tmp_path):
-    change(farm, FIRST, "season", country="Argentina")
+def test_a_field_has_one_yield_in_the_dock_and_in_the_pack(dock, farm, backend, run_dialog, opened):
+    change(farm, FIRST, "season", country="Argentina")  # which also gives its client a namesake
     dock.farm.refresh([FIRST])
+    dock.pack.trigger()
+    run_dialog()
     pack = backend(
-        f"import yieldsat, pypdf; pack = yieldsat.field_report(farm={str(farm)!r}, years=2022, "
-        f"client='Region 1', fields='Field 01', output={str(tmp_path / 'pack')!r});"
-        "print(ascii(pypdf.PdfReader(pack['pdf']).pages[0].extract_text()))"
+        f"import pypdf; print(ascii(pypdf.PdfReader({opened[0]!r}).pages[0].extract_text()))"
     )
 
     shown, mean = column(dock, 4)[0].strip(), stored(farm, FIRST, "yield")["mean"]

@@ -2,11 +2,12 @@
 
 import html
 import shutil
+from datetime import date
 from pathlib import Path
 
 import processing
 import pytest
-from qgis.PyQt.QtCore import QDate
+from processing.gui.AlgorithmDialog import AlgorithmDialog
 from qgis.PyQt.QtGui import QContextMenuEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMessageBox
@@ -134,6 +135,8 @@ def test_a_field_is_split_by_a_line_merged_again_and_redrawn(dock, docks, iface,
     finish()
     assert dock.farm.entries[STANDING].season.area_ha == pytest.approx(0.8, abs=0.02)
     assert docks.map.canvas.mapTool() is None
+    assert iface.mainWindow().focusWidget() is dock.seasons.view  # for Ctrl+Z
+    assert "right-click" not in messages(iface)
 
     for name in ("redraw", "merge", "split"):
         assert dock.undo.text() == f"Undo the {name}"
@@ -152,16 +155,21 @@ def test_the_next_crop_stands_once_on_each_selected_field(dock, finish):
     choose(dock, "Remove")
     finish()
     before = set(dock.farm.entries)
+    dock.seasons.search.setText("wheat")  # which must not hide the barley
     select(dock, FIRST, SECOND, THIRD)
     choose(dock, "Next crop…")
     dialog = visible(dock, NextCropDialog)
     dialog.crop.setCurrentText("barley")
-    dialog.seeding.setDate(QDate(2023, 3, 1))
-    click_button(dialog, "OK")
-    assert "too early" in dialog.fault.text()
-    dialog.seeding.setDate(QDate(2024, 10, 1))
+    for text, fault in {"": "missing", "1/10/2024": "may be", "2023-03-01": "too early"}.items():
+        QTest.keyClicks(dialog.seeding, text)
+        click_button(dialog, "OK")
+        assert fault in dialog.fault.text()
+        dialog.seeding.selectAll()
+    QTest.keyClicks(dialog.seeding, "1.10.2024")
     click_button(dialog, "OK")
     finish()
+    selected = [entry.season.seeding_date for entry in dock.seasons.selected()]
+    assert selected == [date(2024, 10, 1)] * 2
     sown = [(season.field, season.region) for season in seasons(dock, crop="barley", year=2025)]
     assert sorted(sown) == [("Field 01", "Region 1"), ("Field 02", "Region 2")]
 
@@ -292,30 +300,53 @@ def test_the_next_step_leads_from_imagery_to_the_pack(dock, farm, run_dialog, wa
 def test_a_forecast_takes_only_the_selected_seasons(dock, farm, run_dialog):
     """Their fields and years would also give Field 01 in 2024 and Field 02 in 2023."""
     wanted = [SECOND, "Field-02_wheat_2024"]
-    dock.work.forecast([dock.farm.entries[name].season for name in wanted])
+    select(dock, *wanted)
+    choose(dock, "Forecast…")
     run_dialog()
 
     assert sorted(path.parent.name for path in farm.glob("*/prediction.tif")) == [FIRST, *wanted]
-    last_day = (farm / wanted[1] / "weather.csv").read_text().splitlines()[-1][:10]
+    last_day = min(
+        path.read_text().splitlines()[-1][:10] for path in farm.glob("*2024/weather.csv")
+    )
     assert stored(farm, wanted[1], "prediction")["as_of"] == last_day
+
+
+def test_a_dialog_holds_thousands_of_season_ids(dock, iface, run_dialog):
+    ids = [f"Field-{number}_wheat_2024" for number in range(3000)]
+    dock.runner.open_dialog("predict", print, farm=dock.farm.destination, seasons=ids)
+    dialog = visible(iface.mainWindow(), AlgorithmDialog)
+
+    assert dialog.mainWidget().wrappers["SEASONS"].parameterValue().split(", ") == ids
+    dialog.close()
 
 
 def test_a_download_takes_only_the_selected_seasons(dock, finish):
     said = []
-    dock.work.download([dock.farm.entries[name].season for name in (SECOND, THIRD)])
+    select(dock, SECOND, THIRD)
+    choose(dock, "Download imagery")
     dock.runner._job.feedback.said.connect(said.append)
     finish()
 
     assert "2 simulated seasons keep their simulated data." in said
 
 
-def test_update_writes_the_packs_beside_the_farm(dock, farm, iface, run_dialog, opened):
+def test_update_writes_beside_the_farm_in_the_clients_language(
+    dock, farm, iface, run_dialog, opened, backend
+):
+    select(dock, THIRD)
+    click_button(dock, "Client PDF")
+    run_dialog(LANGUAGE="de")
+    opened.clear()
     click_button(dock, "Update")
-    run_dialog(AS_OF="2024-06-15", REGIONS="Region 2")
+    run_dialog(REGIONS="Region 2")
 
     assert "1 pack written." in messages(iface)
     click_button(iface.messageBar(), "Open its folder")
     assert list(map(Path, opened)) == [farm.with_name(f"{farm.name} updates")]
+    pdf = Path(opened[0], "Region-2", "report.pdf")
+    assert "Ertragsbericht" in backend(
+        f"import pypdf; print(pypdf.PdfReader({str(pdf)!r}).metadata.title)"
+    )
 
 
 @pytest.mark.parametrize("labelled", [False, True])

@@ -57,6 +57,15 @@ def test_a_review_survives_every_tool(stick, farm):
     assert season.record("yield")["removed"] == {"excluded": 300}
 
 
+def test_a_discarded_correction_uncovers_the_client_of_the_folder(stick, farm):
+    (stick / "Huber").mkdir(parents=True)
+    save(stick / "Huber" / "a.csv", drive())
+    add(stick, farm)
+    reviewed(folder := farm / "a_wheat_2023", corrections={"region": "Maier"})
+    yieldsat.edit_seasons(farm, fields="a", field="b")
+    assert reviewed(folder).region == "Huber"
+
+
 def test_an_excluded_area_leaves_the_map_and_returns_without_the_source_files(stick, farm):
     add(save(stick / "a.csv", drive()), farm)
     shutil.rmtree(stick)

@@ -1,13 +1,13 @@
-"""An editor for a day that may be unknown. Qt's own starts from today, and keeps parts of it."""
+"""An editor for a day. Qt's own cannot be empty, and keeps parts of its date under a typed one."""
 
 from datetime import date
 
 from qgis.PyQt.QtCore import QDate, QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QCalendarWidget, QLineEdit, QMenu, QWidgetAction
 
-from ...core.common.dates import parse_day
-from ...core.common.errors import InputError
-from ..theme import theme_icon
+from ..core.common.dates import parse_day
+from ..core.common.errors import InputError
+from .theme import theme_icon
 
 _ISO = "yyyy-MM-dd"
 
@@ -26,7 +26,6 @@ class DateLine(QLineEdit):
     def _show_calendar(self) -> None:
         menu, calendar = QMenu(self), QCalendarWidget()
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        calendar.setMaximumDate(QDate.currentDate())
         calendar.setSelectedDate(QDate.fromString(self.text(), _ISO))
         calendar.clicked.connect(menu.close)
         calendar.clicked.connect(self._pick)
@@ -40,15 +39,18 @@ class DateLine(QLineEdit):
         self.picked.emit()
 
 
-def harvest_day(text: str) -> str:
-    """A typed date as YYYY-MM-DD. An empty text stays empty."""
-    if not text:
-        return ""
-    days = sorted({day for order in (True, False) if (day := parse_day(text, order))})
+def typed_day(text: str) -> date:
+    text = text.strip()
+    days = sorted({day for order in (True, False) if text and (day := parse_day(text, order))})
     if not days:
-        raise InputError(f"'{text}' is not a date. Type it as YYYY-MM-DD.")
+        fault = f"'{text}' is not a date" if text else "The date is missing"
+        raise InputError(f"{fault}. Type it as YYYY-MM-DD.")
     if days[1:]:
         raise InputError(f"'{text}' may be {days[0]} or {days[1]}. Type the one that you mean.")
-    if days[0] > date.today():
-        raise InputError(f"{days[0]} is in the future, so it cannot be the day of a harvest.")
-    return str(days[0])
+    return days[0]
+
+
+def harvest_day(text: str) -> date:
+    if (day := typed_day(text)) > date.today():
+        raise InputError(f"{day} is in the future, so it cannot be the day of a harvest.")
+    return day
