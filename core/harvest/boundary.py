@@ -14,7 +14,7 @@ from ..common.grid import Grid
 from ..gis.rasters import transform_of
 from .cleaning.driving_state import driving_state
 from .cleaning.flow_delay_correction import locate_cuts
-from .cleaning.flow_delay_estimation import estimate_delays
+from .cleaning.flow_delay_estimation import estimate_delays, is_filling
 from .cleaning.settings import CleaningSettings
 from .footprints import Footprints, footprints_of
 from .point_table import PointTable
@@ -54,6 +54,10 @@ def logged_area(points: PointTable) -> shapely.Geometry:
 
 def shows_all_ground(points: PointTable) -> bool:
     """False if the points may be those that a cleaning kept, with no trace of the others."""
+    return _is_cleaned(points) or not (points.column("wet_yield") > 0).all()
+
+
+def _is_cleaned(points: PointTable) -> bool:
     return not points.is_kept.all() or _is_in_place(points)
 
 
@@ -72,7 +76,7 @@ def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
     if not cutting.any():
         cutting[:] = True
     footprints, cluster = footprints_of(points, _unthinned(track)), cluster[track.rows]
-    footprints = footprints.lengthened(_unmeasured(points, track))
+    footprints = footprints.lengthened(_unmeasured(points, track, cutting))
     parts = [
         _traced(footprints[cutting & (cluster == label)], track.width, gap)
         for label in np.unique(cluster[cutting])
@@ -80,11 +84,12 @@ def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
     return shapely.union_all(parts), track.width
 
 
-def _unmeasured(points: PointTable, track: Track) -> np.ndarray:
+def _unmeasured(points: PointTable, track: Track, cutting: np.ndarray) -> np.ndarray:
     """For each of the track's rows, the metres ahead or behind that no other row stands for."""
     metres = np.nan_to_num(points.column("unmeasured"))[track.rows]
     if not points.is_kept.all():  # Removed points follow a bend better than a straight line does.
-        since, until = seconds_to_ends(track.odometer, track.run)
+        passes = 2 * track.run + (track.mean(cutting * 1.0) > 0)
+        since, until = seconds_to_ends(track.odometer, passes)
         metres[np.abs(metres) < np.where(metres > 0, until[track.fix], since[track.fix]) + 1] = 0
     return metres * np.isfinite(track.direction[track.fix])
 
@@ -99,24 +104,24 @@ def _unthinned(track: Track) -> Track:
 def _is_cutting(points: PointTable, track: Track) -> np.ndarray:
     """For each of the track's rows, whether the header was down and took in a crop."""
     # A zero that has survived cleaning is a failed crop, and part of the field.
-    survived = points.is_kept & shows_all_ground(points)
+    survived = points.is_kept & _is_cleaned(points)
     cropped = ((points.column("wet_yield") > 0) | survived)[track.rows]
     if track.ordered and not _is_in_place(points):
-        cropped = cropped[_measuring_rows(points, track)]
+        cropped = _where_cut(points, track, cropped)
     return (points.column("header_on") != 0)[track.rows] & cropped
 
 
-def _measuring_rows(points: PointTable, track: Track) -> np.ndarray:
-    """Which of the track's rows measured each one's grain; itself if the recording ended first."""
+def _where_cut(points: PointTable, track: Track, cropped: np.ndarray) -> np.ndarray:
+    """Move `cropped` back by the flow delay. A row stays as it is if the recording ended first."""
     wet = track.column(points.table, "wet_yield")
-    delays = estimate_delays(
-        track, driving_state(points.table, track, wet, CleaningSettings()), wet
-    )
+    driving = driving_state(points.table, track, wet, CleaningSettings())
+    delays = estimate_delays(track, driving, wet)
     delay = np.array([found.seconds for found in delays])[track.machine]
     later = locate_cuts(track, -delay).fix[track.fix]
     first, last = stretches(track.fix)
     section = np.arange(len(track.fix)) - first[track.fix]
-    return np.minimum(first[later] + section, last[later])
+    filling = is_filling(track, driving.lowered, ~(wet > 0), delays)[track.fix]
+    return cropped[np.minimum(first[later] + section, last[later])] | filling
 
 
 def _traced(footprints: Footprints, width: float, gap: float) -> shapely.Geometry:

@@ -307,8 +307,8 @@ TOOLS = (
                 "removed",
                 Kind.LAYER,
                 "Removed points",
-                "The points that clean_harvest removed. With them, the logged tonnes and the "
-                "logged share are those of the whole log.",
+                "The points that clean_harvest removed. With them, the logged tonnes are those of "
+                "the whole log. After the paper's rules, the logged area needs them too.",
                 optional=True,
                 geometry="point",
             ),
@@ -329,7 +329,7 @@ TOOLS = (
         group="Harvest",
         title="Trace the harvested area",
         help="Outlines the ground under the swaths, without stray fixes, the way to the field and "
-        "small gaps. Give it the points before cleaning, which trims the ends of passes.",
+        "small gaps. Points may be raw, or cleaned by the expert rules.",
         parameters=(
             _INPUT,
             Parameter(

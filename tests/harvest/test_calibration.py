@@ -1,9 +1,13 @@
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pytest
 from support.combine import CRS, START, box, cleaned, harvest, patchy, together, uniform
 
 import yieldsat
+from yieldsat.core.harvest.boundary import logged_area
+from yieldsat.core.harvest.calibration import traced_field
+from yieldsat.core.harvest.point_table import PointTable
 from yieldsat.core.harvest.points import read_points
 from yieldsat.harvest import calibrate as level
 from yieldsat.harvest import clean, field_boundary
@@ -185,6 +189,21 @@ def test_the_ends_of_passes_stay_in_the_weighed_area(driving, keep_removed, trim
         assert factor == pytest.approx(1, abs=0.012)
 
 
+@pytest.mark.parametrize("keep_removed", [None, False, True], ids=["raw", "kept", "all"])
+@pytest.mark.parametrize(("delay", "stubble"), [(11, 0), (0, 15)])
+def test_an_unproven_delay_is_told_from_stubble_at_both_ends(keep_removed, delay, stubble):
+    def truth(place):
+        return 8.0 * (np.abs(place.real - 150) < 150 - stubble)
+
+    points = harvest(truth, lanes=range(10), delay=delay, turns=False, one_way=True)
+    tonnes = points["truth"].sum() * 1.5 * 6 / 1e4
+    if keep_removed is not None:
+        points = clean(points, keep_removed=keep_removed)
+        assert points.attrs["applied_delay"] == 0
+    traced = traced_field(PointTable.from_layer(points))
+    assert 8 * traced.area / 1e4 == pytest.approx(tonnes, rel=0.012)
+
+
 def test_a_short_field_without_turns_is_wholly_logged():
     kept = clean(harvest(uniform, length=90, delay=11, turns=False), delay=11)
     field = gpd.GeoSeries([box(0, 0, 90, 180)], crs=CRS)
@@ -210,3 +229,12 @@ def test_one_total_for_two_fields_is_refused(calibrate):
     log = harvest(turns=False)
     with pytest.raises(yieldsat.InputError, match="holds 2: North; South"):
         calibrate(log.assign(field=["South", "North"] * (len(log) // 2)), weighed_tonnes=40)
+
+
+def test_cleaning_changes_no_weighed_area_of_a_real_field_with_prairie_strips(shared_data):
+    file = shared_data / "harvest" / "agleader-text-5-seasons" / "2007-basswood.txt"
+    log = yieldsat.harvest.read(file)
+    logged = logged_area(PointTable.from_layer(log)).area
+    for keep_removed in (True, False):
+        points = PointTable.from_layer(clean(log, keep_removed=keep_removed))
+        assert traced_field(points).area == pytest.approx(logged, rel=0.02)

@@ -17,7 +17,7 @@ from ..point_table import PointTable
 from ..track import Track, machine_name, positive_median, stretches
 from .driving_state import DrivingState, driving_state, is_jump
 from .flow_delay_correction import CutLocations, correct_delay, locate_cuts
-from .flow_delay_estimation import FlowDelay, estimate_delays
+from .flow_delay_estimation import FlowDelay, estimate_delays, is_filling
 from .local_outliers import adjacent_pass_quartiles, nearest_quartiles
 from .motion_filters import MotionFilter, motion_filters
 from .overlap import overlap_share
@@ -85,7 +85,8 @@ def apply_expert_rules(
         thresholds |= limits | {"doubt_tolerance": 100 * _apply_motion_filters(log, filters)}
     thresholds["outlier_tolerance"] = _remove_local_outliers(log, settings.outlier_tolerance)
     if track.ordered:
-        moved = moved.assign(unmeasured=_unmeasured(log, driving, bare, points))
+        uncropped = bare & ~is_filling(track, driving.lowered, bare, delays)
+        moved = moved.assign(unmeasured=_unmeasured(log, driving, uncropped, points))
     findings = {"delay": float(np.quantile(delay, 0.5, method="lower")), "thresholds": thresholds}
     return moved, findings | _evidence(points.table, track, delays)
 
@@ -206,13 +207,13 @@ def _remove_local_outliers(log: _FixView, tolerance: float | None) -> float:
 
 
 def _unmeasured(
-    log: _FixView, driving: DrivingState, bare: np.ndarray, points: PointTable
+    log: _FixView, driving: DrivingState, uncropped: np.ndarray, points: PointTable
 ) -> np.ndarray:
     """The column `unmeasured`. Ground counts as cut unless its own reading says otherwise."""
     track, cuts = log.track, log.cuts
     outside = track.mean(log.flags.has(Reason.OUTSIDE_BOUNDARY)[track.rows] * 1.0) > 0
     cut, measured = driving.lowered.copy(), np.zeros(len(track), bool)
-    cut[cuts.fix[(bare | outside) & ~cuts.too_early & ~cuts.too_late]] = False
+    cut[cuts.fix[(uncropped | outside) & ~cuts.too_early & ~cuts.too_late]] = False
     measured[cuts.fix[track.fix[log.flags.kept[track.rows]]]] = True
     metres = unmeasured_metres(track, cut, measured, track.column(points.table, "unmeasured"))
     return np.where(log.flags.kept, log.per_point(metres[cuts.fix]), np.nan)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from ..neighbours import adjacent_pairs, alignment, pass_numbers
-from ..track import Track, positive_median, seconds_to_ends
+from ..track import Track, positive_median, seconds_to_ends, stretches
 from .driving_state import DrivingState
 
 _CANDIDATES = np.arange(-20, 36)  # s
@@ -91,6 +91,25 @@ def estimate_delays(track: Track, driving: DrivingState, wet: np.ndarray) -> lis
         yield by_all_passes()
 
     return list(map(_first_proven, map(tests, pairs_of, fixes_of)))
+
+
+def is_filling(
+    track: Track, lowered: np.ndarray, bare: np.ndarray, delays: list[FlowDelay]
+) -> np.ndarray:
+    """The `bare` fixes at which a machine was cutting already, although no delay is proven.
+
+    Stubble under a lowered header lies at both ends of passes. A delay shows only at their start.
+    """
+    unproven = np.array([not (delay.is_proven or delay.seconds) for delay in delays])
+    grain = np.flatnonzero(lowered & ~bare)
+    if not (unproven.any() and len(grain)):
+        return np.zeros(len(track), bool)
+    since, until = seconds_to_ends(track.clock, 2 * track.run + lowered)
+    starts, ends = (grain[index] for index in stretches(np.cumsum(since == 0)[grain]))
+    usual = min(np.median(since[starts]) - np.median(until[ends]), _CANDIDATES[-1])
+    following = starts.take(np.searchsorted(starts, np.arange(len(track))), mode="clip")
+    wait = track.clock[following] - track.clock
+    return unproven[track.machine] & (wait > 0) & (wait <= np.minimum(usual, since[following]))
 
 
 def _first_proven(results: Iterator[FlowDelay]) -> FlowDelay:
