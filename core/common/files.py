@@ -24,6 +24,8 @@ JOURNAL_VARIABLE = "YIELDSAT_JOURNAL"
 # Where one call both reads and writes, these tell a full disk from a damaged input.
 NO_SPACE = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 ORIGIN_SUFFIX = ".yieldsat-origin"
+# Unless long paths are enabled, Windows calls a longer folder missing. A file may have 12 more.
+LONGEST_WINDOWS_FOLDER = 247
 
 
 @contextmanager
@@ -35,7 +37,11 @@ def atomic(path: Path) -> Iterator[Path]:
         if path.is_dir():
             raise OutputError(f"Cannot write {path}: it is a folder.")
         (scratch / STAGED).mkdir()
-        yield scratch / STAGED / path.name
+        temporary = scratch / STAGED / path.name
+        if len(longest := f"{temporary}-journal") > LONGEST_WINDOWS_FOLDER:
+            Path(longest).touch()  # GDAL would fail without naming the cause.
+            Path(longest).unlink()
+        yield temporary
         check_writable(path)
         publish(scratch)
 
@@ -96,6 +102,12 @@ def unfinished(path: Path) -> Iterator[Path]:
 
 
 def write_error(path: Path, error: OSError) -> OutputError:
+    length = max(len(str(name)) for name in (error.filename, error.filename2))
+    if error.errno == errno.ENOENT and length > LONGEST_WINDOWS_FOLDER:
+        return OutputError(
+            f"Cannot write {path}: its path is too long for Windows. "
+            "Use a folder with a shorter path."
+        )
     return OutputError(f"Cannot write {path}: {error.strerror}.")
 
 

@@ -12,7 +12,7 @@ import shapely
 from ..common import progress
 from ..common.errors import InputError, OutputError
 from ..common.files import atomic_folder, fingerprint, read_json, write_json
-from ..common.publishing import move
+from ..common.publishing import move, wait_until_free
 
 # A redrawn boundary moves its field's centre by less than this, which is about 300 m.
 SAME_PLACE_DEGREES = 0.003
@@ -61,12 +61,9 @@ def output_folder(
             for path in temporary.rglob("*")
             if path.is_file()
         }
-        for name, digests in (written | earlier).items():
-            path = folder / name
-            if not (path.exists() and path.resolve().is_relative_to(folder.resolve())):
-                continue
+        for name, digests in _replaceable(folder, written | earlier).items():
             # A terminal logs its work into TASKDATA, and people edit spreadsheets and projects.
-            if fingerprint(path) not in digests:
+            if fingerprint(path := folder / name) not in digests:
                 raise OutputError(
                     f"{path} was written or changed by another program, and would be lost. "
                     "Move it away, or choose another `output`."
@@ -93,15 +90,22 @@ def is_complete(folder: Path, tool: str) -> bool:
 
 def set_aside_changes(folder: Path, tool: str) -> None:
     """Rename the files of `tool` that someone has changed, so that its next output can move in."""
-    for name, digests in _last_written(folder, tool).items():
-        path = folder / name
-        if not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
-            continue
-        if fingerprint(path) not in digests:
+    for name, digests in _replaceable(folder, _last_written(folder, tool)).items():
+        if fingerprint(path := folder / name) not in digests:
             stem = f"{path.stem}_edited_{date.fromtimestamp(path.stat().st_mtime)}"
             names = (path.with_stem(stem + f"_{number}" * (number > 1)) for number in count(1))
             move(path, kept := next(other for other in names if not other.exists()))
             progress.info(f"{path} had been changed, and is kept as {kept.name}.")
+
+
+def _replaceable(folder: Path, files: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Those that are there, once none is open: Windows may not even let an open file be read."""
+    present = {}
+    for name, digests in files.items():
+        if (path := folder / name).is_file() and path.resolve().is_relative_to(folder.resolve()):
+            wait_until_free(path)
+            present[name] = digests
+    return present
 
 
 def _last_written(folder: Path, tool: str) -> dict[str, list[str]]:

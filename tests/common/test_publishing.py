@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 from support.advice import stripes, write_map
 from support.probes import PROBES
-from support.sharing import needs_sharing_rules, obey_windows_sharing
+from support.sharing import needs_sharing_rules, obey_max_path, obey_windows_sharing
 
 import yieldsat
 from yieldsat.core.common import publishing
@@ -77,6 +77,17 @@ def test_an_open_output_is_refused_before_the_work(tmp_path, windows, impatient)
     write_bytes(path := tmp_path / "map.tif", b"old")
     with path.open("rb"), pytest.raises(OutputError, match=r"map\.tif: it is open"):
         misbehave("fail", output=path)
+
+
+@pytest.mark.parametrize(
+    ("length", "name"), [(240, "a.json"), (220, "a-rather-long-name.json"), (220, "fields-2.gpkg")]
+)
+def test_a_path_too_long_for_windows_is_named_as_the_cause(tmp_path, monkeypatch, length, name):
+    (folder := tmp_path / "x".ljust(length - len(str(tmp_path)) - 1, "x")).mkdir()
+    obey_max_path(monkeypatch)
+    with pytest.raises(OutputError, match=f"{name}: its path is too long"):
+        write_bytes(folder / name, b"")
+    assert not any(folder.iterdir())
 
 
 def test_a_move_that_fails_at_any_step_is_undone(tmp_path, monkeypatch, impatient):

@@ -1,14 +1,17 @@
+import os
 from itertools import count
 from pathlib import Path
 
 import pytest
 import shapely
 from support.harvests import add, drive, save
+from support.sharing import needs_sharing_rules, obey_windows_sharing
 
 import yieldsat
+from yieldsat.core.common import publishing
 from yieldsat.core.common.errors import OutputError
 from yieldsat.core.common.files import read_json, write_json
-from yieldsat.core.gis.output_folder import output_folder
+from yieldsat.core.gis.output_folder import output_folder, set_aside_changes
 
 FIELDS = [("North", shapely.box(11, 48, 11.01, 48.01))]
 
@@ -43,6 +46,21 @@ def test_a_rerun_cut_off_at_any_step_leaves_the_folder_whole(tmp_path, monkeypat
             except KeyboardInterrupt:
                 outcomes.append([old, new].index(contents(tmp_path)))
     assert set(outcomes) == {0, 1}
+
+
+@needs_sharing_rules
+@pytest.mark.parametrize("held", ["fields.xlsx", "report.pdf"])
+def test_an_open_file_is_named_and_no_edited_file_is_renamed(tmp_path, monkeypatch, held):
+    hand_over(tmp_path, {"fields.xlsx": "1", "report.pdf": "1"})
+    (tmp_path / "fields.xlsx").write_text("mine")
+    obey_windows_sharing(monkeypatch, os.getpid())
+    monkeypatch.setattr(publishing, "PATIENCE_SECONDS", 0.1)
+    with (tmp_path / held).open("rb"):
+        with pytest.raises(OutputError, match=f"{held}: it is open"):
+            set_aside_changes(tmp_path, "tool")
+        with pytest.raises(OutputError, match=f"{held}: it is open"):
+            hand_over(tmp_path, {"fields.xlsx": "2", "report.pdf": "2"})
+    assert contents(tmp_path) == {"fields.xlsx": "mine", "report.pdf": "1"}
 
 
 def test_a_folder_of_the_first_release_is_replaced(tmp_path):

@@ -1,6 +1,7 @@
-"""Windows's rule that an open file cannot be renamed or replaced, simulated on Linux."""
+"""Windows's rules for open files and long paths, simulated on Linux."""
 
 import errno
+import io
 import os
 import sys
 from contextlib import suppress
@@ -14,15 +15,31 @@ needs_sharing_rules = pytest.mark.skipif(
 
 
 def obey_windows_sharing(patch, pid):
-    """Refuse to move what the process `pid` has open. On Windows, the system does that."""
-    replace = os.replace
+    """Refuse to move or delete what the process `pid` has open. On Windows, the system does."""
 
-    def replace_unless_open(source, target):
-        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-            with suppress(FileNotFoundError):
-                if descriptor.readlink() in (Path(source), Path(target)):
-                    raise PermissionError(errno.EACCES, "Access is denied", str(source))
-        replace(source, target)
+    def unless_open(change):
+        def guarded(*paths, **options):
+            for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+                with suppress(FileNotFoundError):
+                    if descriptor.readlink() in map(Path, paths):
+                        raise PermissionError(errno.EACCES, "Access is denied", str(paths[0]))
+            change(*paths, **options)
+
+        return guarded
 
     if sys.platform == "linux":
-        patch.setattr(os, "replace", replace_unless_open)
+        for name in ("replace", "unlink"):
+            patch.setattr(os, name, unless_open(getattr(os, name)))
+
+
+def obey_max_path(patch):
+    """Windows cannot find a folder of over 247 characters or a file of over 259. Wine can."""
+    for module, name, limit in ((os, "mkdir", 247), (os, "open", 259), (io, "open", 259)):
+        function = getattr(module, name)
+
+        def guarded(path, *arguments, function=function, limit=limit, **options):
+            if len(str(path)) > limit:
+                raise FileNotFoundError(errno.ENOENT, "No such file or directory", str(path))
+            return function(path, *arguments, **options)
+
+        patch.setattr(module, name, guarded)

@@ -14,7 +14,7 @@ from shapely.geometry import shape
 
 from ...common import progress
 from ...common.errors import InputError
-from ...common.files import fingerprint, to_json
+from ...common.files import atomic_folder, fingerprint, to_json
 from ...common.publishing import move
 from ...farm.forecasts import tie_forecast
 from ...farm.ledger import Ledger, StoredSeason, save_ledger
@@ -133,8 +133,8 @@ def _write_folders(
 def _write_folder(placed: PlacedSeason, entry: StoredSeason) -> None:
     season, manifest = placed.stored, placed.manifest
     if entry.has_logs and not manifest.parts:
-        for name in _MADE_FROM_LOGS:
-            (season.folder / name).unlink(missing_ok=True)
+        with atomic_folder(season.folder, obsolete=_MADE_FROM_LOGS):
+            pass  # Unlike `unlink`, it has QGIS close these files, as Windows demands.
     if season.has("yield") and not manifest.parts:
         # A map that came without logs is cut to any boundary but the one that it came with.
         manifest = replace(manifest, clipped=manifest.clipped or not placed.draft.adopted_from)

@@ -1,14 +1,18 @@
 """Redrawing, renaming and undoing."""
 
+import os
+
 import geopandas as gpd
 import numpy as np
 import pytest
 from shapely.geometry import shape
 from support.harvests import UTM, add, drive, map_of, rectangle, save, save_polygons, seasons_of
 from support.invariants import assert_maps_are_current, assert_no_ground_is_used_twice, state
+from support.sharing import needs_sharing_rules, obey_windows_sharing
 
 import yieldsat
 from yieldsat import InputError
+from yieldsat.core.common import publishing
 from yieldsat.core.farm.season import Review, save_review
 from yieldsat.core.gis.crs import LON_LAT, reproject
 from yieldsat.core.harvest.ingest import season_maps
@@ -136,6 +140,20 @@ def test_one_of_two_files_of_a_path_is_removed_and_named_as_it_is_now(farm, stic
     assert yieldsat.remove_seasons(farm, files="A.csv", years=2023)["seasons"] == ["A_wheat_2023"]
     assert "'retired': Top wheat 2023 (id A_wheat_2023)" in caplog.text
     assert yieldsat.remove_seasons(farm, files="A.csv")["seasons"] == ["A_wheat_2022"]
+
+
+@needs_sharing_rules
+def test_an_open_map_is_closed_and_goes_with_its_last_log(farm, stick, tmp_path, monkeypatch):
+    add(save(stick / "A.csv", drive()), farm)
+    fields = save_polygons(tmp_path / "fields.gpkg", [rectangle()], field=["A"])
+    yieldsat.add_fields(fields, farm=farm, crop="wheat", harvest_date="2023-07-20")
+    (path,) = farm.glob("*/yield.tif")
+    obey_windows_sharing(monkeypatch, os.getpid())
+    with path.open("rb") as layer:
+        monkeypatch.setattr(publishing, "blocked_file_listeners", [lambda _: layer.close()])
+        yieldsat.remove_seasons(farm, files="A.csv")
+    assert path.parent.exists()
+    assert not path.exists()
 
 
 def test_no_field_takes_the_name_of_another(farm, stick, draw, tmp_path):
