@@ -102,6 +102,12 @@ def money(amount: str, currency: str) -> str:
     return f"{amount.removesuffix(digits)}{sign}{gap}{digits}"
 
 
+def price_text(price: float, currency: str) -> str:
+    """A typed price keeps its digits, and one that was converted is rounded."""
+    exact = (digits for digits in (0, 2, 3, 4) if math.isclose(round(price, digits), price))
+    return money(number(price, next(exact, 2 if price >= 1 else 4)), currency)
+
+
 def day_text(day: date | str, style: str = "long") -> str:
     """`style` is one of Babel's, or a pattern. A day may be given as records store it."""
     return _date(date.fromisoformat(day) if isinstance(day, str) else day, style, locale())

@@ -256,7 +256,9 @@ def test_a_southern_forecast_s_profit_has_its_season_currency_and_tense(tmp_path
     assert "Predicted at a loss 3.00 ha" in text
     assert "Soybean 2023/24 US$300 per t at unstated moisture US$1,000" in text
     assert rows(pack, "Profit")[0]["Currency"] == "USD"
-    assert [(row["Year"], row["Season"]) for row in rows(pack, "Fields")] == [(2024, "2023/24")]
+    assert [(row["Year"], row["Season"]) for row in rows(pack, "Fields")] == [
+        (2024, "Soybean 2023/24")
+    ]
     assert [path.name for path in pack["output"].glob("maps/*.tif")] == [
         "a-Soybean-2024_predicted.tif"
     ]

@@ -18,6 +18,7 @@ from yieldsat.core.reporting.language import (
     money,
     number,
     percent,
+    price_text,
     short_number,
     tr_plural,
     written_in,
@@ -109,6 +110,12 @@ def test_numbers_and_dates_are_the_readers(reader, expected):
 def test_money_is_written_as_the_reader_does(reader, currency, expected):
     with written_in(*reader):
         assert money(number(-1200), currency).split() == expected.split()
+
+
+def test_a_price_has_its_cents_and_no_digits_of_a_conversion():
+    prices = (210, 4.5, 4.5275, 330 / 36.5, 0.1 / 3)
+    texts = ["€210", "€4.50", "€4.5275", "€9.04", "€0.0333"]
+    assert [price_text(price, "EUR") for price in prices] == texts
 
 
 def test_a_southern_season_has_two_years():

@@ -25,7 +25,7 @@ def write_workbook(path: Path, summaries: Sequence[FieldSummary], annexes: Seque
             tr("Field"): summary.field.name,
             tr("Crop"): summary.crop,
             tr("Year"): summary.year,
-            tr("Season"): summary.year_name if summary.field.southern else None,
+            tr("Season"): summary.season if summary.field.southern else None,
         }
         tables[tr("Fields")] += [key | _figures(summary, total) for total in summary.totals]
         tables[tr("Predictions")] += [key | row for row in _forecasts(summary)]

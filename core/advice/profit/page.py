@@ -27,7 +27,7 @@ from ...reporting.language import (
     money,
     number,
     percent,
-    short_number,
+    price_text,
     tr,
     tr_plural,
 )
@@ -170,7 +170,7 @@ def _terms_table(
     for season in sorted(terms, key=lambda season: season["year"] or 0):
         crop = known_crop(season["crop"])
         units = display.units_of_prices(crop, season["moisture"])
-        price = money(short_number(season["price"] / units.per_tonne), currency)
+        price = price_text(season["price"] / units.per_tonne, currency)
         name = f"{crop_name(crop)} {_year(season, field)}".strip() or None
         per_amount = tr(
             "{price} per {unit}", price=price, unit=f"{units.amount_unit} {units.condition}"

@@ -36,6 +36,7 @@ from ...reporting.language import (
     locale,
     money,
     number,
+    price_text,
     short_number,
     tr,
     tr_noop,
@@ -312,7 +313,7 @@ def _method(record: Record, given: ReportUnits, priced: ReportUnits) -> str:
     sentences += [tr("Earlier yield maps correct for the ground.")] * record["uses_past"]
     if record["price"] is not None:
         currency = _currency(record)
-        price = money(short_number(record["price"] * given.per_tonne / priced.per_tonne), currency)
+        price = price_text(record["price"] * given.per_tonne / priced.per_tonne, currency)
         per_amount = tr(
             "{price} per {unit}", price=price, unit=f"{priced.amount_unit} {priced.condition}"
         )
@@ -321,14 +322,13 @@ def _method(record: Record, given: ReportUnits, priced: ReportUnits) -> str:
             sentences.append(
                 tr(
                     "The input costs {price} per unit applied.",
-                    price=money(short_number(record["input_price"]), currency),
+                    price=price_text(record["input_price"], currency),
                 )
             )
         per_area = given.per_hectare / priced.per_hectare
         amounts = amounts_by_name(record["costs"], "costs").items()
         if costs := [
-            f"{_name(name)} = {money(short_number(amount * per_area, 5), currency)}"
-            for name, amount in amounts
+            f"{_name(name)} = {price_text(amount * per_area, currency)}" for name, amount in amounts
         ]:
             text = tr(
                 "Deducted are these costs per {area}: {costs}.",
