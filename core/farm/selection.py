@@ -88,11 +88,13 @@ def split_names(texts: Iterable[str], known: Iterable[str]) -> list[str]:
         return tuple(map(name_key, parts))
 
     by_parts = {key(name.split(",")): name for name in known}
-    names = []
+    names, most = [], max(map(len, by_parts), default=0)
     for text in texts:
         parts = text.split(",")
         while parts:
-            ends = (end for end in range(len(parts), 0, -1) if key(parts[:end]) in by_parts)
+            ends = (
+                end for end in range(min(len(parts), most), 0, -1) if key(parts[:end]) in by_parts
+            )
             end = next(ends, 1)
             names.append(by_parts.get(key(parts[:end]), parts[0].strip()))
             del parts[:end]
