@@ -24,7 +24,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...core.common.errors import YieldSatError
-from ...core.farm.season import Season
+from ...core.farm.season import Season, load_review
 from ...resources import icon
 from ..canvas import SeasonMap
 from ..cleaning.window import CleaningWindow
@@ -329,12 +329,12 @@ class QualityDock(FarmDock):
 
     def _unlabel(self, season: Season) -> None:
         """Its label judged the former map. Only a person lets a bad one into forecasts."""
-        entry = self.farm.entries.get(season.id)
-        is_bad = entry is not None and entry.season.review.label == "bad"
         with self._changing([season]):
-            self.reviews.label([] if is_bad else [season], None)
-        if is_bad:
-            self.warn(f"“{season.field}” {season.year} is still labelled bad. G or A changes that.")
+            if load_review(season.folder).label == "bad":
+                name = f"“{season.field}” {season.year}"
+                self.warn(f"{name} is still labelled bad. G or A changes that.")
+            else:
+                self.reviews.label([season], None)
 
     def _exclude(self, area: QgsGeometry) -> None:
         season = self.farm.season

@@ -290,11 +290,13 @@ def test_yields_are_at_the_moisture_of_the_trade(dock, farm, country, corner, ba
 
 def test_a_field_has_one_yield_in_the_dock_and_in_the_pack(dock, farm, backend, run_dialog, opened):
     change(farm, FIRST, "season", country="Argentina")  # which also gives its client a namesake
+    (farm / FIRST / "prediction.tif").unlink()
+    (farm / FIRST / "prediction.json").unlink()
     dock.farm.refresh([FIRST])
     dock.pack.trigger()
     run_dialog()
     pack = backend(
-        f"import pypdf; print(ascii(pypdf.PdfReader({opened[0]!r}).pages[0].extract_text()))"
+        f"import pypdf; print(ascii(pypdf.PdfReader({opened[0]!r}).pages[1].extract_text()))"
     )
 
     shown, mean = column(dock, 4)[0].strip(), stored(farm, FIRST, "yield")["mean"]
