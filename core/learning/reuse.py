@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Mapping
 from datetime import date
+from functools import lru_cache
+from pathlib import Path
 
 from ..common import release
 from ..common.errors import InputError
@@ -26,8 +28,15 @@ def inputs_digest(season: Season, *others: object) -> str:
 
 def known_by(season: Season, past: Past, day: date) -> tuple[str, int]:
     """Of its own scenes and of other seasons. The same on a later day, if that adds nothing."""
-    dates = read_dates(season.path("sentinel2")).tolist() if season.has("sentinel2") else []
-    return past.digest(past.seasons[season.id], day), bisect_right(dates, day)
+    labelled, path = past.seasons[season.id], season.path("sentinel2")
+    dates = _scene_dates(path, labelled.version) if path.exists() else []
+    return past.digest(labelled, day), bisect_right(dates, day)
+
+
+@lru_cache(maxsize=4096)
+def _scene_dates(path: Path, _version: str) -> list[date]:
+    """A week's forecast and its visits both ask."""
+    return read_dates(path).tolist()
 
 
 def has_long_gap(season: Season, past: Past, day: date) -> bool:

@@ -106,9 +106,12 @@ class SeasonNeeds:
     def finish(self) -> None:
         """All listed days have been tried, so the old ones need never be searched again."""
         if self.period.holds(self._settled):
+            # A few more days of a standing crop are quicker to search again than to record.
+            is_brief = self.finished and self._settled - self.period.first < SETTLED
+            is_worth_noting = not is_brief or self._settled == period_of(self.season).last
             self.finished = Period((self.finished or self.period).first, self._settled)
             self._complete = {day for day in self._complete if not self.finished.holds(day)}
-            self.has_news |= self._settled == self.period.last
+            self.has_news |= is_worth_noting and self._settled == self.period.last
 
     def notes(self) -> dict[str, object]:
         return {
