@@ -71,6 +71,7 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
     def __init__(self, style: str, *, is_first: bool) -> None:
         super().__init__()
         self.style, self.is_first = style, is_first
+        self.crs_before = QgsProject.instance().crs()
 
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -80,4 +81,4 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         if self.style:
             apply_style(layer, self.style)
         if self.is_first:
-            show_in_metres(layer)
+            show_in_metres(layer, self.crs_before)

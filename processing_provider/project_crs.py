@@ -14,14 +14,22 @@ def has_no_map(project: QgsProject) -> bool:
     return is_shown and not any(layer.isSpatial() for layer in project.mapLayers().values())
 
 
-def show_in_metres(layer: QgsMapLayer) -> None:
-    """For one of a project's first layers, once it has been added."""
+def show_in_metres(layer: QgsMapLayer, before: QgsCoordinateReferenceSystem | None = None) -> None:
+    """For one of a project's first layers, once it has been added.
+
+    An empty layer leaves the project the CRS that it had `before`, as for the docks' map.
+    """
     iface = utils.iface  # None without a desktop
     if iface is None or not layer.crs().isGeographic():
         return
     iface.layerTreeCanvasBridge().setCanvasLayers()  # Or QGIS would set the CRS after us.
     project, box = QgsProject.instance(), layer.extent()
-    if project.crs().isGeographic() and not box.isNull() and box.width() < _WIDEST:
+    if not project.crs().isGeographic():
+        return
+    if box.isNull():
+        if before and before.isValid():
+            project.setCrs(before)
+    elif box.width() < _WIDEST:
         zone = utm_crs(lon=box.center().x(), lat=box.center().y())
         project.setCrs(QgsCoordinateReferenceSystem(zone))
         iface.mapCanvas().zoomToProjectExtent()

@@ -260,7 +260,7 @@ def test_a_hidden_value_stays_out_of_the_run_and_comes_back(dialog, farm, fields
     assert press_run(window, wait_until)["COUNT"] == 1
     window.showParameters()
     widget(window, "UNDO").click()  # The tool refuses `undo` together with a filter.
-    assert visible(window) == {"FARM", "UNDO"}
+    assert visible(window) == {"FARM", "UNDO", "REMOVAL"}
     assert press_run(window, wait_until)["RESTORED_COUNT"] == 1
     widget(window, "UNDO").click()
     assert values(window)["FIELDS"] == "Mill"

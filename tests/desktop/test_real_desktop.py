@@ -74,6 +74,7 @@ def first_steps(iface, stick, documents):
     add_harvests(iface, dock, stick, Path(documents))
     label_maps(window, dock)
     make_pdf(iface, dock, opened)
+    load_empty_layer()
     load_points(iface, Path(documents))
     return opened
 
@@ -142,6 +143,22 @@ def make_pdf(iface, dock, opened):
     click_button(visible(iface.mainWindow(), QDialog), "Run")
     wait_until(lambda: opened)
     click_button(iface.messageBar(), "Open its folder")
+
+
+def load_empty_layer():
+    """As the weekly run's, in a week with nothing to visit."""
+    from qgis.core import QgsVectorLayer
+
+    from yieldsat.processing_provider.project_crs import show_in_metres
+
+    project = QgsProject.instance()
+    before = project.crs()
+    layer = project.addMapLayer(QgsVectorLayer("Polygon?crs=EPSG:4326", "Visits", "memory"))
+    show_in_metres(layer, before)
+    QTest.qWait(50)
+    assert project.crs() == before and not before.isGeographic()
+    project.removeMapLayer(layer)
+    QTest.qWait(50)
 
 
 def load_points(iface, folder):

@@ -54,7 +54,7 @@ _STEPS: tuple[tuple[str, str, Action, Callable[[SeasonEntry], bool]], ...] = (
         "Ready for the client",
         "Client PDF…",
         "pack",
-        lambda entry: entry.mapped or entry.season.has("prediction"),
+        lambda entry: entry.mapped or bool(entry.forecast),
     ),
 )
 

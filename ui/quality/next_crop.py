@@ -1,6 +1,6 @@
 """The dialog that asks what was sown next on the fields of some seasons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 from qgis.PyQt.QtCore import Qt
@@ -13,7 +13,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...core.common.errors import InputError
-from ...core.farm.season import Season
+from ...core.farm.season import Season, end_of
 from ..date_line import DateLine, typed_day
 from ..farm.listing import crop_choices
 from ..theme import LABEL_COLOURS
@@ -64,6 +64,16 @@ class NextCropDialog(QDialog):
             raise InputError(
                 f"That is too early: {last.field} was {event} on {last_known_day(last)}."
             )
+
+
+def standing_on(day: date, chosen: Sequence[Season], farm: Iterable[Season]) -> list[Season]:
+    """The unharvested crops on the chosen seasons' fields that are not yet due on that day."""
+    fields = {season.field_id for season in chosen}
+    return [
+        season
+        for season in farm
+        if season.field_id in fields and not season.harvest_date and day < end_of(season)
+    ]
 
 
 def last_known_day(season: Season) -> date:

@@ -1,7 +1,7 @@
 """The right-click menu of seasons. Each entry asks what it needs, and runs a tool."""
 
 from collections.abc import Callable, Collection, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +34,7 @@ from ..farm.outlines import hectares, merged, save_outlines, sides_of, without_o
 from ..farm.reviews import UndoStep
 from ..tool_runner import WAIT, Results, ToolRunner, chosen
 from ..widgets import SUCCESS, arrange, ask, counted, plain_label, tell
-from .next_crop import NextCropDialog, last_known_day
+from .next_crop import NextCropDialog, last_known_day, standing_on
 from .sketch_tool import AREA, LINE, SketchTool, rubber_band
 
 
@@ -136,7 +136,7 @@ class SeasonMenu(QMenu):
         seasons, folder = self._seasons, self._farm.destination
         outlines = without_overlaps(sorted(seasons, key=last_known_day, reverse=True))
 
-        def add() -> None:
+        def add(crop: str, day: date) -> None:
             def done(results: Results) -> None:
                 text = f"{counted(results['COUNT'], 'season')} added."
                 self._show(folder, results["SEASONS"], text)
@@ -147,11 +147,20 @@ class SeasonMenu(QMenu):
                     self.done.emit(step)
 
             layer = save_outlines(outlines, f"next crop {datetime.now():%Y-%m-%d %H%M%S}")
-            sown = {"crop": dialog.crop.currentText(), "seeding_date": str(dialog.day)}
+            sown = {"crop": crop, "seeding_date": str(day)}
             self._runner.run("add_fields", "Adding…", done, input=layer, farm=folder, **sown)
 
+        def check() -> None:
+            crop, day = dialog.crop.currentText(), dialog.day
+            farm = (entry.season for entry in self._farm.entries.values())
+            if standing := standing_on(day, seasons, farm):
+                question = f"On {day}, {_named(standing)} would still stand, and may be replaced."
+                ask(self.parentWidget(), question, "Add", partial(add, crop, day))
+            else:
+                add(crop, day)
+
         dialog = NextCropDialog(self.parentWidget(), f"After {_named(seasons)}:", seasons)
-        dialog.accepted.connect(add)
+        dialog.accepted.connect(check)
         dialog.open()
 
     def _add(self, text: str, run: Callable[[], object], obstacle: str = "") -> None:

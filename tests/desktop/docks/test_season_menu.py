@@ -181,6 +181,20 @@ def test_the_next_crop_stands_once_on_each_selected_field(dock, finish):
     assert set(dock.farm.entries) == everything
 
 
+def test_a_next_crop_asks_before_it_replaces_a_standing_one(dock, finish):
+    select(dock, SECOND)
+    choose(dock, "Next crop…")
+    dialog = visible(dock, NextCropDialog)
+    dialog.crop.setCurrentText("corn")
+    QTest.keyClicks(dialog.seeding, "2024-04-20\r")
+    assert "“Field 01” 2024 would still stand" in visible(dock, QMessageBox).text()
+    assert not dock.runner.busy
+    click_button(visible(dock, QMessageBox), "Add")
+    finish()
+
+    assert [season.crop for season in seasons(dock, field="Field 01", year=2024)] == ["corn"]
+
+
 def test_undo_leaves_alone_an_edit_that_was_made_elsewhere(dock, farm, iface, finish):
     choose(dock, "Move to a client…")
     enter_name(dock, "Huber")
