@@ -101,7 +101,8 @@ class FarmActions(QObject):
     def update(self) -> None:
         def done(results: Results) -> None:
             self._catch_up(results)
-            text = f"{counted(results['PACKS'], 'pack')} written."
+            packs = results["PACKS"]
+            text = f"{counted(packs, 'pack')} written." if packs else "No pack has changed."
             if visits := results["VISIT_COUNT"]:
                 text += f" {counted(visits, 'place')} to visit."
             if failed := results["FAILED"]:
