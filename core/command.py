@@ -1,8 +1,6 @@
 """The `yieldsat` command."""
 
 import argparse
-import atexit
-import gc
 import io
 import os
 import signal
@@ -14,6 +12,7 @@ from typing import Any
 from .common import progress
 from .common.errors import YieldSatError
 from .common.files import to_json
+from .common.memory import collect_seldom
 from .common.release import version
 from .tools.catalogue import TOOLS, by_group
 from .tools.declaration import Kind, Parameter, Tool
@@ -26,9 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows has a narrower code page.
     # Job schedulers stop a job with SIGTERM. Treat it as Ctrl+C, which removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The garbage collector would scan the libraries' objects as they load, and again at the exit.
-    gc.set_threshold(400_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     # OpenBLAS's threads would spin for 2²⁸ cycles as it loads and after each call, on needed cores.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     words = sys.argv[1:] if arguments is None else arguments

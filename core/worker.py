@@ -5,6 +5,7 @@ has a `type`: any number of `alive`, `progress`, `info`, `warning` and `blocked`
 `error`. `blocked` asks QGIS to close a file that cannot be replaced while it is open.
 """
 
+import gc
 import json
 import os
 import queue
@@ -21,14 +22,17 @@ from typing import Any, TextIO
 from .common import progress
 from .common.errors import YieldSatError
 from .common.files import JOURNAL_VARIABLE, remove_unfinished, to_json
+from .common.memory import collect_seldom
 from .common.publishing import blocked_file_listeners
 from .tools.catalogue import TOOLS
 
 HEARTBEAT_SECONDS = 5
 PROGRESS_SECONDS = 0.1
+LONG_CALL_SECONDS = 1
 
 
 def main() -> None:
+    collect_seldom()
     incoming, outgoing = _private_streams()
     replies = _Replies(outgoing)
     blocked_file_listeners.append(lambda path: replies.send(type="blocked", path=path))
@@ -36,7 +40,10 @@ def main() -> None:
     threading.Thread(target=_read_requests, args=(incoming, pending), daemon=True).start()
     threading.Thread(target=replies.send_heartbeats, daemon=True).start()
     while True:
-        replies.send(**_handle(json.loads(pending.get()), replies))
+        request, start = json.loads(pending.get()), time.monotonic()
+        replies.send(**_handle(request, replies))
+        # Free what the call left in cycles. A full collection would delay a batch of short calls.
+        gc.collect(2 if time.monotonic() - start > LONG_CALL_SECONDS else 1)
 
 
 class _Replies(progress.Listener):

@@ -1,8 +1,15 @@
-"""Working with millions of small objects."""
+"""Keeping the garbage collector from scanning millions of small objects."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def collect_seldom() -> None:
+    """For a process of our own. It would scan the libraries as they load, and again at the exit."""
+    gc.set_threshold(400_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """One function over many items, on this machine's cores or on a Dask cluster."""
 
-import atexit
-import gc
+import importlib
 import os
 import runpy
 import threading
@@ -107,8 +106,8 @@ def _processes(workers: int) -> Iterator[Executor]:
             os._exit(1)
 
         threading.Thread(target=exit_with_parent, daemon=True).start()
-        atexit.register(gc.freeze)  # Its parent would wait half a second for the last collection.
         runpy.run_path(launcher)
+        importlib.import_module("yieldsat.core.common.memory").collect_seldom()
 
     launcher = str(Path(__file__).parents[1] / "launcher.py")
     lifeline, held = Pipe(duplex=False)
