@@ -101,9 +101,13 @@ def unfinished(path: Path) -> Iterator[Path]:
             settle(folder)
 
 
-def write_error(path: Path, error: OSError) -> OutputError:
+def is_path_too_long(error: OSError) -> bool:
     length = max(len(str(name)) for name in (error.filename, error.filename2))
-    if error.errno == errno.ENOENT and length > LONGEST_WINDOWS_FOLDER:
+    return error.errno == errno.ENOENT and length > LONGEST_WINDOWS_FOLDER
+
+
+def write_error(path: Path, error: OSError) -> OutputError:
+    if is_path_too_long(error):
         return OutputError(
             f"Cannot write {path}: its path is too long for Windows. "
             "Use a folder with a shorter path."

@@ -22,6 +22,8 @@ from .season import Season, crop_year, load_season, save_season, with_assumed_se
 from .store import Farm
 
 LONGEST_SEASON = timedelta(days=600)
+# About 0.1 mm. Windows and Linux project the same point to different last digits.
+SAME_POINT_DEGREES = 1e-9
 
 
 def expected_end(
@@ -72,7 +74,7 @@ def make_season(
     ):
         seeding_date = None  # It belongs to a date that has since been corrected.
     end = expected_end(crop, seeding_date, harvest_date, boundary, stated_type)
-    if earlier and shape(earlier.boundary).equals_exact(boundary, 0):
+    if earlier and shape(earlier.boundary).equals_exact(boundary, SAME_POINT_DEGREES):
         outline, grid, area = earlier.boundary, earlier.grid, earlier.area_ha
     else:
         # Stored imagery stays aligned only while the zone stays the same.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.errors import InputError
-from ...common.files import NO_SPACE, write_error
+from ...common.files import NO_SPACE, is_path_too_long, write_error
 
 MAX_MEMBERS = 20_000
 MAX_BYTES = 8_000_000_000
@@ -49,6 +49,10 @@ def unpack(path: Path, folder: Path, allowance: Allowance, depth: int) -> None:
     ) as error:
         if isinstance(error, OSError) and error.errno in NO_SPACE:
             raise write_error(folder / path.name, error) from error
+        if isinstance(error, OSError) and is_path_too_long(error):
+            raise InputError(
+                "Its paths are too long for Windows. Unpack it into a folder with a short path."
+            ) from error
         raise InputError(f"It is not a readable ZIP archive: {error}.") from error
 
 

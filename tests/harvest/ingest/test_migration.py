@@ -11,12 +11,15 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pytest
+import shapely
 from support import mishaps
 from support.harvests import add, drive, rectangle, save, save_polygons, seasons_of, write_times
 from support.invariants import assert_no_ground_is_used_twice, state
 
 import yieldsat
+from yieldsat.core.harvest.ingest import placement
 from yieldsat.core.harvest.ingest.add_fields import add_fields
 
 
@@ -53,7 +56,13 @@ def test_it_opens_without_being_changed(farm, tmp_path):
     assert write_times(farm) == before
 
 
-def test_its_first_change_keeps_everything(farm, unrelated):
+@pytest.mark.parametrize("on_another_system", [False, True])
+def test_its_first_change_keeps_everything(farm, unrelated, monkeypatch, on_another_system):
+    def with_other_last_digits(folder, outline, make=placement.make_season, **details):
+        return make(folder, shapely.transform(outline, lambda xy: np.nextafter(xy, 0)), **details)
+
+    if on_another_system:
+        monkeypatch.setattr(placement, "make_season", with_other_last_digits)
     seasons, figures, files = seasons_of(unpacked(farm)), state(farm), kept_files(farm)
     yieldsat.add_fields(unrelated, farm=farm)
     assert json.loads((farm / "farm.json").read_bytes()) == {"format": 2}

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import xlsxwriter
 from support import logs
+from support.sharing import obey_max_path
 
 from yieldsat.core.common.errors import InputError
 from yieldsat.core.harvest.reading import find_logs, raw_log
@@ -59,6 +60,13 @@ def test_limits_of_an_archive(text, tmp_path, imported):
         content = zipped({"inner.zip": content})
     path.write_bytes(content)
     with pytest.raises(InputError, match="nested more than 3 deep"):
+        imported(path)
+
+
+def test_paths_too_long_for_windows_are_not_called_damage(text, tmp_path, imported, monkeypatch):
+    (path := tmp_path / "log.zip").write_bytes(zipped({"export/" * 40 + "log.csv": text}))
+    obey_max_path(monkeypatch)
+    with pytest.raises(InputError, match="too long for Windows"):
         imported(path)
 
 
