@@ -1,9 +1,10 @@
 """Entering weigh tickets in the ledger, each harvest's as one total for its ground."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import permutations
 from math import isclose
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from .updating import FarmUpdate
 # Tickets that come later than this may be a settlement of the same loads.
 LONGEST_BREAK = timedelta(days=14)
 SHRINKAGE = 0.1  # by which a settlement differs from its loads
+LOAD_SPREAD = 1.5  # What is this much heavier than a field's loads is no load.
 
 
 def add_tickets(
@@ -46,10 +48,16 @@ def add_tickets(
     seasons = [season.season for season in placed]
     # A ticket without a date must not go to the newest harvest: it may be last year's.
     harvested = [season.id for season in seasons if season.harvest_date]
-    matches, misfits = match_tickets(tickets, seasons, harvested)
+    slips, days = _slipped_years(tickets), [ticket.day for ticket in tickets if ticket.day]
+    matches, misfits = match_tickets(
+        [row for row in tickets if row not in slips], seasons, harvested
+    )
     loads = [(by_id[season_id], loads, False) for season_id, loads in matches.items()]
     named, unmatched = SeasonsByName(seasons), defaultdict(list)
-    strays: list[tuple[Ticket, str]] = []  # each with why it was not used
+    strays = [  # each with why it was not used
+        (ticket, f"its year may be a slip for {day.year}. If it is not, give it a table of its own")
+        for ticket, day in slips.items()
+    ]
     for ticket, fitting in misfits:
         try:
             if fitting:
@@ -67,14 +75,17 @@ def add_tickets(
     for season, tickets, is_new in loads:
         try:
             total = _total(season, tickets, path, is_new=is_new)
-            totals.append(_beside(total, [stored[key] for key in total.sources if key in stored]))
+            earlier = [stored[key] for key in total.sources if key in stored]
+            totals.append(
+                _beside(total, earlier, min(days), max(days)) if total.last_day else total
+            )
         except InputError as error:
             strays.append((tickets[0], str(error)))
     faults = [f"A ticket for {ticket.field} was not used: {cause}." for ticket, cause in strays]
-    short = _lacking_loads(totals, [ticket for ticket, _ in strays], named)
+    short = _lacking_loads(totals, [ticket for ticket, _ in strays], slips, named)
     faults += [
-        f"So no ticket for {total.field_name} {total.day.year} was used, as '{stray}' may be one "
-        "of its loads. Correct or delete that row, and add the table again."
+        f"So no ticket of this table for {total.field_name} {total.day.year} was used, as "
+        f"'{stray}' may be one of its loads. Correct or delete that row, and add the table again."
         for total in totals
         if (stray := short.get(id(total)))
     ]
@@ -84,8 +95,35 @@ def add_tickets(
     return totals, faults
 
 
+def _slipped_years(tickets: Sequence[Ticket]) -> dict[Ticket, date]:
+    """A year's only loads, if they fit among their field's loads of another, with a day of that."""
+    years: defaultdict[int, list[tuple[Ticket, date]]] = defaultdict(list)
+    for ticket in tickets:
+        if ticket.day:
+            years[ticket.day.year].append((ticket, ticket.day))
+    slips: dict[Ticket, date] = {}
+    for few, many in permutations(years.values(), 2):
+        field = name_key(few[0][0].field)
+        loads = [(load, day) for load, day in many if name_key(load.field) == field]
+        if len(loads) >= 2 * len(few) and all(
+            name_key(ticket.field) == field
+            and any(
+                ticket.crop == load.crop
+                and ticket.tonnes <= LOAD_SPREAD * load.tonnes
+                and abs(day.timetuple().tm_yday - other.timetuple().tm_yday) <= LONGEST_BREAK.days
+                for load, other in loads
+            )
+            for ticket, day in few
+        ):
+            slips |= {ticket: loads[0][1] for ticket, _ in few}
+    return slips
+
+
 def _lacking_loads(
-    totals: Sequence[WeighedTotal], strays: Sequence[Ticket], named: SeasonsByName
+    totals: Sequence[WeighedTotal],
+    strays: Sequence[Ticket],
+    slips: Mapping[Ticket, date],
+    named: SeasonsByName,
 ) -> dict[int, Ticket]:
     """By the `id` of each total that may be too low, an unused ticket that may be its load."""
     by_field = defaultdict(list)
@@ -98,8 +136,8 @@ def _lacking_loads(
     }
 
     def fits(stray: Ticket, total: WeighedTotal) -> bool:
-        if stray.day:
-            is_then = stray.day > date.today() or is_same_season(stray.day, total.day)
+        if day := slips.get(stray, stray.day):
+            is_then = day > date.today() or is_same_season(day, total.day)
         else:
             is_then = not stray.year or is_year(stray.year, total.day.year)
         crop = None if named.find(stray.field) else known_crop(stray.crop)
@@ -120,26 +158,47 @@ def _lacking_loads(
     }
 
 
-def _beside(new: WeighedTotal, earlier: Sequence[WeighedTotal]) -> WeighedTotal:
-    """Dated loads add to the earlier ones, or restate them. What may do either is refused."""
-    earlier = [
-        old
-        for old in (earlier if new.last_day else ())
-        # A part of a split field may be weighed by itself.
-        if old.last_day and share_within(old.outline, new.outline) >= WHOLE_FIELD
-    ]
-    gap = min((new.gap_to(old) for old in earlier), default=LONGEST_BREAK)
-    rivals = [old for old in earlier if gap > LONGEST_BREAK or not new.gap_to(old)]
-    if rivals and isclose(sum(old.tonnes for old in rivals), new.tonnes, rel_tol=SHRINKAGE):
-        return replace(new, last_day=None) if gap else new
-    for old in rivals:
-        loads, old_loads = set(new.loads), set(old.loads)
-        is_other_table = loads.isdisjoint(old_loads) and (gap or new.origin != old.origin)
-        if is_other_table or (new.day > old.day and loads - old_loads):
-            raise InputError(
-                f"its {new.tonnes:,.1f} t may add to the {old.tonnes:,.1f} t from {old.file}, or "
-                "replace them. Put all of the field's loads in one table"
-            )
+def _beside(
+    new: WeighedTotal, earlier: Sequence[WeighedTotal], first_day: date, last_day: date
+) -> WeighedTotal:
+    """Dated loads add to the earlier ones, or restate them. What may do either is refused.
+
+    The days are those that the new table spans.
+    """
+    # A part of a split field may be weighed by itself.
+    earlier = [old for old in earlier if share_within(old.outline, new.outline) >= WHOLE_FIELD]
+    if not earlier:
+        return new
+
+    def missing(old: WeighedTotal) -> int:
+        return (Counter(old.loads) - Counter(new.loads)).total()
+
+    def is_restated(old: WeighedTotal) -> bool:
+        if not old.last_day:
+            return new.tonnes >= (1 - SHRINKAGE) * old.tonnes
+        is_same_file = new.origin == old.origin
+        is_edited = is_same_file and len(new.loads) == len(old.loads)
+        # An export of the last days shares loads with the one before, and lacks its first.
+        has_its_days = first_day <= old.day and (is_same_file or last_day >= old.last_day)
+        return not missing(old) or (has_its_days and (is_edited or missing(old) < len(old.loads)))
+
+    gap, tonnes = min(map(new.gap_to, earlier)), sum(old.tonnes for old in earlier)
+    is_sum = len(new.loads) == 1 and isclose(new.tonnes, tonnes, rel_tol=SHRINKAGE)
+    if (
+        timedelta(0) < gap <= LONGEST_BREAK
+    ):  # More loads, unless they are the same with other dates.
+        is_sum &= sum(len(old.loads) for old in earlier) > 1
+        doubted = [old for old in earlier if is_sum or not missing(old)]
+    elif is_sum:  # a settlement
+        return replace(new, last_day=None) if any(map(new.gap_to, earlier)) else new
+    else:
+        doubted = [old for old in earlier if gap or not (new.gap_to(old) or is_restated(old))]
+    if doubted:
+        raise InputError(
+            f"its {new.tonnes:,.1f} t may add to the {sum(old.tonnes for old in doubted):,.1f} t "
+            f"from {some(sorted({old.file for old in doubted}))}, or replace them. To add, put all "
+            "of the field's loads in one table. To replace, give a year in place of the dates"
+        )
     return new
 
 
@@ -225,7 +284,7 @@ def _total(
         sources=[] if is_new else list(placed.draft.sources),
         origin=origin_of(path),
         loads=[ticket.tonnes for ticket in tickets],
-        last_day=max(days) if len(days) == len(tickets) else None,
+        last_day=max(days, default=None),
         stated_type=kind,
     )
 
@@ -245,28 +304,37 @@ def _enter(
             update.ledger.totals.append(total)
             update.ledger.last_order = order
     _drop_corrected(update.ledger, totals, order)
-    _warn_of_replaced(update.ledger, order)
+    _tell_of_earlier(update.ledger, order)
 
 
 def _drop_corrected(ledger: Ledger, table: Sequence[WeighedTotal], order: int) -> None:
     """Loads that have moved to another field or date of their table leave the old one."""
-    moved = {(new.origin, load) for new in table if new.order == order for load in new.loads}
-    present = {total.id for total in table}
+    present, holders = {total.id for total in table}, defaultdict(list)
+    for new in (total for total in table if total.order == order):
+        for load in new.loads:
+            holders[new.origin, load].append(new)
+
+    def may_hold(new: WeighedTotal, old: WeighedTotal) -> bool:
+        """A file that is written anew each week has other loads of the same weight."""
+        if is_same_season(new.day, old.day):
+            return not new.gap_to(old)
+        return (new.field_name, new.region) == (old.field_name, old.region)
+
     for old in [total for total in ledger.totals if total.loads and total.id not in present]:
-        if all((old.origin, load) in moved for load in old.loads):
+        if all(any(may_hold(new, old) for new in holders[old.origin, load]) for load in old.loads):
             ledger.totals.remove(old)
             progress.info(f"{old.file} corrects its {old.tonnes:,.1f} t for {old.field_name}.")
 
 
-def _warn_of_replaced(ledger: Ledger, order: int) -> None:
+def _tell_of_earlier(ledger: Ledger, order: int) -> None:
     by_id = {total.id: total for total in ledger.totals}
-    replaced = [
-        f"{old.tonnes:,.1f} t for {old.field_name} from {old.file}"
-        for new in ledger.totals
-        if new.order == order
-        for old in filter(None, map(by_id.get, new.sources))
-        if not new.gap_to(old)
-    ]
+    replaced, added = list[str](), list[str]()
+    for new in (total for total in ledger.totals if total.order == order):
+        for old in filter(None, map(by_id.get, new.sources)):
+            text = f"{old.tonnes:,.1f} t for {old.field_name} from {old.file}"
+            (added if new.gap_to(old) else replaced).append(text)
+    if added:
+        progress.info(f"The new loads are added to {some(added)}.")
     if replaced:
         progress.warn(f"The new tickets take the place of {some(replaced)}.")
 

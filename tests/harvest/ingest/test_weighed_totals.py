@@ -1,5 +1,7 @@
 """A total is used whole or not at all, and only for the ground and crop that it came from."""
 
+from contextlib import nullcontext
+
 import pytest
 from support.harvests import add, drive, rectangle, save, save_polygons, seasons_of
 from support.invariants import assert_maps_are_current, state
@@ -132,3 +134,66 @@ def test_a_traced_and_a_drawn_field_keep_their_tonnes_when_merged(farm, stick, l
     assert_maps_are_current(farm)
     yieldsat.edit_seasons(farm, undo=True)
     assert (state(farm), len(seasons_of(farm))) == (before, 2)
+
+
+def loads(text):
+    """Rows from pairs such as "20:7.1": North's load of 7.1 t on 20 July."""
+    return [f"North,2023-07-{pair.replace(':', ',')}" for pair in text.split()]
+
+
+@pytest.mark.parametrize(
+    ("second", "name", "expected"),
+    [
+        ("20:4 21:4.1 22:3.9", "week 2", 12),  # all loads so far
+        ("20:4 21:5.1", "corrected", 9.1),
+        ("20:4", "tickets", 4),
+        ("20:3.8 21:3.9", "tickets", 7.7),
+        ("21:7.9", "settlement", 7.9),
+        ("22:4.2 23:3.9", "tickets", 16.2),
+        ("22:4 22:3", "tickets", 15.1),  # A truck comes to the same weight again.
+        ("22:4 22:3 23:4.1", "tickets", None),
+        ("21:4.1 22:3.9", "tickets", None),  # an export of the last two days
+        ("21:4.1", "tickets", None),
+        ("20:4", "day 1", None),
+        ("20:4.2 21:3.9", "other buyer", None),
+        ("28:7.9", "settlement", None),
+    ],
+)
+def test_a_second_table_loses_no_load_and_counts_none_twice(
+    farm, harvested, weigh, second, name, expected
+):
+    weigh(*loads("20:4 21:4.1"))
+    with nullcontext() if expected else pytest.raises(InputError, match="in one table"):
+        weigh(*loads(second), name=name)
+    assert column(farm, "weighed")["North"] == pytest.approx(expected or 8.1)
+
+
+def test_a_replaced_table_stays_replaced_when_its_dates_are_corrected(farm, harvested, weigh):
+    for name, rows in {"a": "12:4", "b": "12:4 21:3", "c": "20:4 21:3"}.items():
+        weigh(*loads(rows), name=name)
+    assert column(farm, "weighed")["North"] == 7
+
+
+def test_another_fields_load_of_the_same_weight_corrects_nothing(farm, harvested, weigh):
+    weigh("North,2023-07-20,7")
+    weigh("East,2023-07-27,7")
+    assert column(farm, "weighed") == {"North": 7, "East": 7}
+
+
+def test_a_load_without_a_date_goes_with_the_dated_ones(farm, harvested, weigh):
+    weigh("North,2023-07-20,4", "North,,3")
+    weigh("North,2023-07-27,2", "North,,1", name="week 2")
+    assert column(farm, "weighed")["North"] == 10
+
+
+def test_a_late_load_does_not_replace_a_whole_total(farm, harvested, weigh):
+    weigh("North,14", header="field,tonnes")
+    with pytest.raises(InputError, match="in one table"):
+        weigh("North,2023-07-27,2")
+
+
+@pytest.mark.parametrize(("earlier", "expected"), [(4.1, [0]), (11, [11, 8])])
+def test_a_load_with_a_slip_in_its_year_lowers_no_total(farm, harvested, weigh, earlier, expected):
+    rows = [*loads("20:4 22:4"), f"North,2022-07-21,{earlier}", "East,2023-07-20,7"]
+    weigh(*(f"{row},wheat" for row in rows), header="field,date,tonnes,crop")
+    assert [row["weighed"] for row in state(farm) if row["what"][0] == "North"] == expected

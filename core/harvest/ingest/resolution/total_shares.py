@@ -54,6 +54,7 @@ def share_totals(
         for source in draft.sources:
             by_source[source].append(draft)
     shares: defaultdict[Draft, list[Share]] = defaultdict(list)
+    entered: defaultdict[Draft, list[WeighedTotal]] = defaultdict(list)  # also replaced ones
     for total in sorted(totals, key=lambda total: -total.order):
         if not (drafts := _weighed_seasons(total, index, by_source, decisions)):
             continue
@@ -73,7 +74,8 @@ def share_totals(
             covered /= covered + lost  # The rest of its outline gave no grain.
         weights = _weights(drafts, total)
         for draft, weight in zip(drafts, weights, strict=True):
-            newer = [other.outline for other, _ in shares[draft] if not other.gap_to(total)]
+            newer = [other.outline for other in entered[draft] if not other.gap_to(total)]
+            entered[draft].append(total)
             ground = draft.outline.intersection(total.outline)
             left = 1 - share_within(ground, shapely.union_all([*removed, *newer, _NOWHERE]))
             if left > 1 - WHOLE_FIELD:
