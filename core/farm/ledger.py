@@ -79,6 +79,10 @@ class LoggedHarvest:
     cut_by: str | None = None  # a digest of the boundaries that `pieces` follow
     pieces: list[Piece] = field(default_factory=list)
 
+    @property
+    def entered(self) -> int:
+        return self.first_order or self.order
+
 
 @dataclass(kw_only=True)
 class FieldBoundary:
@@ -124,7 +128,7 @@ class WeighedTotal:
     sources: list[str]  # the ids of what its season was made from, and of their successors
     origin: str | None = None  # a digest of the table's whole path
     loads: list[float] = field(default_factory=list)  # t
-    last_day: date | None = None  # of its loads, if all are dated and it is no settlement
+    last_day: date | None = None  # of its loads, if any is dated and it is no settlement
     stated_type: SeasonType | None = None
     adopted_from: str | None = None
 
@@ -187,6 +191,9 @@ class Ledger:
     def next_order(self) -> int:
         self.last_order += 1
         return self.last_order
+
+    def edit_orders(self) -> set[int]:
+        return {order for edit in self.edits for order in edit.orders}
 
     def pass_on_totals(self, successors: Mapping[str, Collection[str]]) -> None:
         """Let weighed totals follow their sources, by id, to those that take their place."""

@@ -108,9 +108,9 @@ def refuse_taken_names(named: Sequence[PlacedSeason], others: Sequence[PlacedSea
         holders[_full_name(other.season)].append((other, _former_name(other)))
     for placed in named:
         season, former = placed.season, _former_name(placed)
-        for other, other_former in (
-            holders[_full_name(season)] if former != _full_name(season) else ()
-        ):
+        if former == _full_name(season):
+            continue
+        for other, other_former in holders[_full_name(season)]:
             if former == other_former:  # They were namesakes already.
                 continue
             holder = other.season

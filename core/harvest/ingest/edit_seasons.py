@@ -242,7 +242,7 @@ def _undo_edit(ledger: Ledger) -> None:
 def _remove_files(ledger: Ledger, names: Collection[str], chosen: Sequence[PlacedSeason]) -> None:
     """Sticks hold the same names year after year. The `chosen` seasons tell such files apart."""
     decisions, removed = DecisionIndex(ledger.decisions), []
-    edits = {order for edit in ledger.edits for order in edit.orders}  # which `undo` takes back
+    edits = ledger.edit_orders()  # which `undo` takes back
     entries: list[Source] = [*ledger.harvests, *ledger.boundaries, *ledger.totals]
     sources = [
         source

@@ -59,7 +59,7 @@ def _take_over(update: FarmUpdate, replaced: dict[str, LoggedHarvest]) -> None:
         new.fallbacks = old.fallbacks | new.fallbacks
         new.layer, new.layer_order, new.last_said = old.layer, old.layer_order, old.last_said
         new.added_on, new.settled = old.added_on, old.settled
-        new.first_order = old.first_order or old.order
+        new.first_order = old.entered
         new.earlier_digests = sorted(
             {*new.earlier_digests, *old.earlier_digests, old.digest} - {new.digest}
         )

@@ -161,3 +161,22 @@ def test_a_former_tenants_pack_does_not_show_the_only_client_that_is_left(farm, 
     add(log("a.csv", 2023, Client="Huber"), farm)
     with pytest.raises(InputError, match="one of: Huber"):
         yieldsat.field_report(farm, client="Meier", output=tmp_path / "pack")
+
+
+def test_a_split_passes_to_later_logs_under_the_old_layer(farm, layer, tmp_path):
+    fields = layer([WHOLE], field=["North"], client=["Meier"], crop=["wheat"])
+
+    def harvest(year):
+        points = drive(width=200, start=f"{year}-07-20 10:00", Crop=None)
+        add(save(tmp_path / "logs" / f"{year}.csv", points), farm, fields=fields)
+        seasons = seasons_of(farm).values()
+        return sorted((s.field, s.region, round(s.area_ha, 1)) for s in seasons if s.year == year)
+
+    whole, parts = harvest(2023), [("East", "Huber", 1), ("West", "Meier", 1)]
+    halves = layer([WEST, EAST], "halves", field=["West", "East"], client=["Meier", "Huber"])
+    yieldsat.edit_seasons(farm, years=2023, boundary=halves)
+    assert (harvest(2024), harvest(2022)) == (parts, whole)
+    yieldsat.edit_seasons(farm, undo=True)
+    assert harvest(2024) == whole
+    yieldsat.edit_seasons(farm, years=2023, boundary=halves)  # Now 2024 shows that it did not last.
+    assert (harvest(2024), harvest(2025)) == (whole, whole)

@@ -1,7 +1,7 @@
 """Which drawn boundaries held at the time of a harvest, and so divide its log."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 
 import shapely
@@ -12,6 +12,7 @@ from ....farm.ledger import FieldBoundary, LoggedHarvest
 from ....farm.new_seasons import expected_end
 from ....farm.overlap import (
     SAME_GROUND,
+    SAME_SEASON,
     SpatialIndex,
     is_same_ground,
     is_same_season,
@@ -30,9 +31,11 @@ class BoundaryMatcher:
         harvests: Sequence[LoggedHarvest],
         days: dict[str, date | None],
         decisions: DecisionIndex,
+        edit_orders: Collection[int],
     ) -> None:
         self._index = SpatialIndex(boundaries, lambda boundary: boundary.outline)
-        self._days, self._decisions = days, decisions
+        self._days, self._decisions, self._edit_orders = days, decisions, edit_orders
+        self._harvests = SpatialIndex(harvests, lambda harvest: harvest.footprint)
         # A layer without dates is about the harvests that it was added with.
         self._uses: defaultdict[str | None, set[tuple[int, date]]] = defaultdict(set)
         for harvest in harvests:
@@ -41,8 +44,9 @@ class BoundaryMatcher:
 
     def dividing(self, harvest: LoggedHarvest) -> list[FieldBoundary]:
         """One boundary for each field under the harvest. Where two overlap, the first counts."""
+        outdated = {boundary.id for boundary in self.outdated(harvest)}
         candidates = [
-            (self._days_off(boundary, harvest), boundary)
+            (_FAR if boundary.id in outdated else self._days_off(boundary, harvest), boundary)
             for boundary in self._index.touching(harvest.footprint)
             if boundary.is_current and not _belongs_elsewhere(boundary, harvest)
         ]
@@ -52,6 +56,33 @@ class BoundaryMatcher:
             if not any(_gives_way(boundary, other, outdated=days_off > 0) for other in chosen):
                 chosen.append(boundary)
         return chosen
+
+    def outdated(self, harvest: LoggedHarvest) -> list[FieldBoundary]:
+        """Undated polygons whose field's latest season was redrawn before this later one came."""
+        near, day = self._index.touching(harvest.footprint), self._days[harvest.id]
+
+        def is_latest(drawn: FieldBoundary) -> bool:
+            end = stated_date(drawn, "harvest_date") or stated_date(drawn, "seeding_date")
+            earlier = (
+                old for old in self._harvests.touching(drawn.outline) if old.entered < drawn.order
+            )
+            days = filter(None, (self._days[old.id] for old in earlier))
+            return bool(end and day and max(days, default=end) - SAME_SEASON <= end < day)
+
+        edited = [
+            drawn
+            for drawn in near
+            if drawn.order in self._edit_orders
+            and drawn.order < harvest.entered
+            and is_latest(drawn)
+        ]
+        return [
+            old
+            for old in near
+            for drawn in edited
+            if not is_dated(old) and _came_with(old, harvest) and old.order < drawn.order
+            if is_same_ground(old.outline, drawn.outline)
+        ]
 
     def describes(self, boundary: FieldBoundary, harvest: LoggedHarvest) -> bool:
         """Whether the boundary's crop, dates and client are those of this harvest."""

@@ -36,7 +36,7 @@ def describe(
         crop = of_crop.value("crop", with_review=False) or draft.crop
         harvest = of_crop.day("harvest_date", with_review=False)
     draft.said = {"field": _about_name(draft, decisions, boundaries), "region": statements}
-    orders = [log.harvest.first_order or log.harvest.order for log in draft.logs]
+    orders = [log.harvest.entered for log in draft.logs]
     orders += [boundary.order for boundary in boundaries if is_dated(boundary)]
     draft.entered = min(orders, default=draft.order)
     draft.description = {

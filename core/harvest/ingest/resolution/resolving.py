@@ -52,7 +52,7 @@ def resolve(ledger: Ledger, cutter: Cutter) -> Resolution:
     ]
     renamed_years = years_from_names(ledger.harvests)
     days = {harvest.id: _day_of(harvest, renamed_years, decisions) for harvest in ledger.harvests}
-    matcher = BoundaryMatcher(boundaries, ledger.harvests, days, decisions)
+    matcher = BoundaryMatcher(boundaries, ledger.harvests, days, decisions, ledger.edit_orders())
 
     claims = []
     cut_off: list[tuple[shapely.Geometry, date]] = []
@@ -150,7 +150,7 @@ def _log_claims(
     ]
     cutter.cut(harvests, dividing, later)
     for harvest, boundaries in zip(harvests, dividing, strict=True):
-        correction = renamed_years.get(harvest.id)
+        correction, outdated = renamed_years.get(harvest.id), matcher.outdated(harvest)
         for piece in harvest.pieces:
             boundary = None if piece.boundary_index is None else boundaries[piece.boundary_index]
             describing = [boundary] if boundary and matcher.describes(boundary, harvest) else []
@@ -158,12 +158,16 @@ def _log_claims(
             assert outline is not None
             # A standing season's corrections also hold for the log that completes it.
             sources = [harvest.id, *(other.id for other in describing if other.is_season)]
+            # A polygon that has been redrawn still gives the crop.
+            stating = describing or [
+                old for old in outdated if is_same_ground(old.outline, outline)
+            ]
             yield LogClaim(
                 harvest=harvest,
                 piece=piece,
                 boundary=boundary,
                 is_described=bool(describing),
-                statements=Statements(decisions.about_sources(sources, outline), describing),
+                statements=Statements(decisions.about_sources(sources, outline), stating),
                 outline=outline,
                 clock_day=piece.first_day and _shifted(piece.first_day, correction),
                 notes=[correction[1]] if correction else [],
