@@ -65,7 +65,7 @@ def read_delimited(path: Path, choose: ColumnFilter = list) -> pd.DataFrame:
         with path.open(encoding=encoding) as stream:
             lines = list(islice(iter(lambda: stream.readline(100_000), ""), _HEAD_LINES))
         if encoding in _WESTERN:
-            _show_letters("".join(lines), path.name, is_guess=legacy is _WESTERN)
+            _show_letters("".join(lines), path.name, is_guess=local != "cp1252")
         delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(_split(lines, candidate)))
         head = _split(lines, delimiter)
         header = _find_header(head, path)

@@ -316,6 +316,15 @@ def test_a_guessed_code_page_garbles_no_name_silently(
     assert f"{read}' in Windows-1252" in caplog.text
 
 
+def test_a_western_table_on_a_western_windows_gets_no_warning(
+    tmp_path, monkeypatch, imported, truth, caplog
+):
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
+    rows = logs.table(truth, {"Yield t/ha": truth.wet, "Field": "Mühlacker"})
+    imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1252"))
+    assert not [row for row in caplog.records if row.levelname == "WARNING" and "1252" in row.msg]
+
+
 def test_beans_in_an_american_header_name_no_crop(table, imported):
     truth = logs.harvest(IOWA, mean=3.5)
     assert imported(table(truth, {"Bean yield t/ha": truth.wet})).result["crop"] is None
