@@ -74,7 +74,7 @@ def estimate_ahead(
         if learner:
             field = load_field(season, learner.estimator.modalities)
             yield
-            field.overview  # noqa: B018 (It reads the scenes.)
+            field.read_scenes()
             yield
             reading_of(labelled, field)
             yield

@@ -78,6 +78,10 @@ class FieldData:
     def fits_one_tile(self) -> bool:
         return max(self.mask.shape) <= TILE + 2 * HALO
 
+    def read_scenes(self) -> None:
+        """Do now the reading that would otherwise wait for the first use of the scenes."""
+        _ = self.overview
+
     def tiles(self) -> Iterator[Tile]:
         if self.fits_one_tile:
             yield Tile(self, self.whole, self.mask, self.mask, np.flatnonzero(self.mask))

@@ -36,7 +36,8 @@ FAR_FROM_TRAINING = Remark(
     "far from the training data, so it falls back on history and the plain pattern", "far"
 )
 UNSEEN_YEAR = Remark(
-    "it cannot tell a poor year from a good one: run download_eo for earlier years", "unseen_year"
+    "it cannot tell a poor year from a good one: download the imagery of this crop's earlier years",
+    "unseen_year",
 )
 MAP_MODEL, IMAGERY = (
     Remark("a model of yield maps", "model"),
