@@ -65,13 +65,14 @@ def map_tasks(
 
 @contextmanager
 def in_background(
-    function: Callable[[T], R], warm_up: Callable[[], object]
+    function: Callable[[T], R], warm_up: Callable[[], object], most: int
 ) -> Iterator[Callable[[T], Callable[[], R]]]:
-    """Processes for items that are still to be made. Each process starts at once with `warm_up`.
+    """At `most` so many processes, for items that are still to be made. Each starts with `warm_up`.
 
     Gives a function that starts on an item, and returns a function that waits for its result.
+    Once a process has died, both raise `BrokenExecutor`.
     """
-    with _processes(workers := min(os.cpu_count() or 1, MOST_WORKERS)) as pool:
+    with _processes(workers := min(os.cpu_count() or 1, most)) as pool:
         started: list[Future[Any]] = [pool.submit(warm_up) for _ in range(workers)]
 
         def start(item: T) -> Callable[[], R]:

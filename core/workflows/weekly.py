@@ -125,11 +125,8 @@ def update_farm(
             )
         with progress.stage(0, 0.4):
             updated = _download(job, [row for row in active if row.standing], day, catalogue)
-        with PackWriter(output) as writer:
-            if active[1:]:
-                writer.expect(
-                    sum(row.id in updated for client in active for row in client.standing)
-                )
+        with PackWriter(output, len(active)) as writer:
+            writer.expect(sum(row.id in updated for client in active for row in client.standing))
             for client in active:
                 with _failing_alone(client), progress.stage(0.4, 0.4):
                     refresh_yield_maps(client.seasons)

@@ -1,8 +1,9 @@
 """The packs of a weekly run: only those that would change, several at a time."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -22,6 +23,7 @@ from ..gis.output_folder import set_aside_changes
 from .advice import field_report
 
 _PAGES_FOR_PROCESSES = 200  # Fewer are written before the processes have loaded their libraries.
+_MOST_PROCESSES = 4  # Each takes 0.45 GB, beside QGIS and the forecasts.
 # A season's files that every run may rewrite. Of these, `PackOrder.content` has what matters.
 _REWRITTEN = ("prediction.", "visits.", "sentinel2.json", "weather.", ".")
 _UNSET: dict[str, Any] = {
@@ -74,18 +76,19 @@ class PackWriter(ExitStack):
     Drawing gains nothing from threads, and is not safe in them.
     """
 
-    def __init__(self, output: Path) -> None:
+    def __init__(self, output: Path, clients: int) -> None:
         super().__init__()
-        self._shelf = PackShelf(output)
+        self._shelf, self._processes = PackShelf(output), min(clients, _MOST_PROCESSES)
         self._results: dict[tuple[str, str], PackResult] = {}
         self._due: list[_Task] = []
         self._start: Callable[[_Task], Callable[[], str]] | None = None
-        self._started: list[Callable[[], str]] = []
+        self._started: list[tuple[_Task, Callable[[], str]]] = []
 
     def expect(self, pages: int) -> None:
         """Start the processes if these pages are worth it. They take a second or two to load."""
-        if pages >= _PAGES_FOR_PROCESSES and not self._start:
-            self._start = self.enter_context(in_background(_write, _load_libraries))
+        if pages >= _PAGES_FOR_PROCESSES and self._processes > 1 and not self._start:
+            processes = in_background(_write, _load_libraries, self._processes)
+            self._start = self.enter_context(processes)
 
     def add(self, order: PackOrder) -> None:
         folder = self._shelf.folder_of(order.owner, order.title)
@@ -97,22 +100,35 @@ class PackWriter(ExitStack):
         if self._due[1:]:
             self.expect(sum(task.order.pages for task in self._due))
         if self._start:
-            self._started += map(self._start, self._due[len(self._started) :])
+            with suppress(BrokenExecutor):
+                for task in self._due[len(self._started) :]:
+                    self._started.append((task, self._start(task)))
 
     def finish(self) -> dict[tuple[str, str], PackResult]:
-        """By owner."""
-        errors: Iterator[str]
-        if self._start:
-            errors = (wait() for wait in progress.track(self._started, "Writing packs"))
-        else:
-            errors = map_tasks(_write, self._due, "Writing packs", workers=1)
-        for (order, folder, inputs), error in zip(self._due, errors, strict=True):
-            if error:
-                self._results[order.owner] = PackResult("failed", None, error)
-            else:
-                self._shelf.note(order.owner, inputs)
-                self._results[order.owner] = PackResult("updated", folder)
+        """By owner. What the other processes did not finish is written here.
+
+        One may have died for lack of memory, and only this one can ask QGIS to close a file.
+        """
+        share = len(self._started) / max(len(self._due), 1)
+        with progress.stage(0, share):
+            for task, wait in progress.track(self._started, "Writing packs"):
+                with suppress(BrokenExecutor):
+                    if not wait():
+                        self._note(task)
+        self.close()
+        left = [task for task in self._due if task.order.owner not in self._results]
+        with progress.stage(share, 1):
+            errors = map_tasks(_write, left, "Writing packs", workers=1)
+            for task, error in zip(left, errors, strict=True):
+                if error:
+                    self._results[task.order.owner] = PackResult("failed", None, error)
+                else:
+                    self._note(task)
         return self._results
+
+    def _note(self, task: _Task) -> None:
+        self._shelf.note(task.order.owner, task.inputs)
+        self._results[task.order.owner] = PackResult("updated", task.folder)
 
 
 def _with_language(order: PackOrder, folder: Path) -> PackOrder:

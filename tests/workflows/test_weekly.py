@@ -1,15 +1,18 @@
 """`update_farm`, week after week."""
 
+import os
 import re
 import shutil
 from dataclasses import replace
 from datetime import date
+from unittest.mock import Mock
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import typst
 from support.advice import pdf_text
 from support.canopy import cover, disc
 from support.learning import change_yields, copied, reviewed
@@ -135,7 +138,8 @@ def test_one_failing_client_stops_no_other_and_like_names_get_their_own_folders(
 
 def test_packs_from_other_processes_report_and_fail_as_any(farm, update, monkeypatch, caplog):
     monkeypatch.setattr(weekly_packs, "_PAGES_FOR_PROCESSES", 1)
-    monkeypatch.setattr(weekly_packs, "field_report", lambda **_: None)  # only in this process
+    here = Mock(wraps=weekly_packs.field_report)
+    monkeypatch.setattr(weekly_packs, "field_report", here)  # only in this process
     monkeypatch.setattr("os.cpu_count", lambda: 1)
     (blocked := farm.folder.with_name("out") / "Region-2").mkdir(parents=True)
     (blocked / "report.pdf").write_text("mine")
@@ -143,8 +147,30 @@ def test_packs_from_other_processes_report_and_fail_as_any(farm, update, monkeyp
     assert (first["status"], second["status"]) == ("updated", "failed")
     assert "Field 01" in pdf_text(first["pack"] / "report.pdf")
     assert "would be lost" in second["error"]
+    assert [call.kwargs["client"] for call in here.call_args_list] == ["Region 2"]
     assert "shows boxes for some characters" in caplog.text
     assert statuses(update(author="\U0010fffd", regions="Region 1")) == ["unchanged"]
+
+
+@pytest.mark.parametrize("fault", ["is killed", "finds a file open"])
+def test_a_pack_that_another_process_does_not_finish_is_written_here(update, monkeypatch, fault):
+    here, write = os.getpid(), weekly_packs._write
+
+    def write_only_here(task):
+        if os.getpid() == here:
+            return write(task)
+        if fault == "is killed":
+            typst.Compiler = lambda *_, **__: os._exit(1)  # with the pack half staged
+            write(task)
+        return "It is open in QGIS, which only this process can ask to close it."
+
+    monkeypatch.setattr(weekly_packs, "_PAGES_FOR_PROCESSES", 1)
+    monkeypatch.setattr(weekly_packs, "_write", write_only_here)
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    result = update()
+    assert statuses(result) == ["updated", "updated"]
+    assert "Field 01" in pdf_text(result["clients"][0]["pack"] / "report.pdf")
+    assert statuses(update()) == ["unchanged", "unchanged"]
 
 
 def test_boundaries_alone_give_visits_and_with_a_typical_yield_a_pack(farm, update):
