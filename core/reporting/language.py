@@ -104,8 +104,11 @@ def money(amount: str, currency: str) -> str:
 
 def price_text(price: float, currency: str) -> str:
     """A typed price keeps its digits, and one that was converted is rounded."""
-    exact = (digits for digits in (0, 2, 3, 4) if math.isclose(round(price, digits), price))
-    return money(number(price, next(exact, 2 if price >= 1 else 4)), currency)
+    # That of one seed lies far below a cent, and still needs three significant digits.
+    rounded = max(2, 2 - math.floor(math.log10(abs(price) or 1)))
+    typed = (0, *range(2, rounded + 3))
+    exact = (digits for digits in typed if math.isclose(round(price, digits), price))
+    return money(number(price, next(exact, rounded)), currency)
 
 
 def day_text(day: date | str, style: str = "long") -> str:

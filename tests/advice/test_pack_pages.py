@@ -248,7 +248,8 @@ def test_a_southern_forecast_s_profit_has_its_season_currency_and_tense(tmp_path
     money = {"input": source, "price": 300, "costs": 1000, "output": tmp_path / "profit.tif"}
     with pytest.raises(InputError, match="a code such as EUR"):
         yieldsat.profit_map(**money, currency="pesos")
-    yieldsat.profit_map(**money, currency="usd")
+    yieldsat.profit_map(**money, currency="usd", table=tmp_path / "profit.csv")
+    assert (tmp_path / "profit.csv").read_text().rstrip().endswith(",USD")
     pack = yieldsat.field_report(input=source, profit=money["output"], output=tmp_path / "pack")
     text = pdf_text(pack["pdf"])
     assert "Yield report 2023/24" in text

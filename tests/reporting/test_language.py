@@ -113,8 +113,8 @@ def test_money_is_written_as_the_reader_does(reader, currency, expected):
 
 
 def test_a_price_has_its_cents_and_no_digits_of_a_conversion():
-    prices = (210, 4.5, 4.5275, 330 / 36.5, 0.1 / 3)
-    texts = ["€210", "€4.50", "€4.5275", "€9.04", "€0.0333"]
+    prices = (210, 4.5, 4.5275, 330 / 36.5, 0.1 / 3, 0.00375, 0.000025, 0)
+    texts = ["€210", "€4.50", "€4.5275", "€9.04", "€0.0333", "€0.00375", "€0.000025", "€0"]
     assert [price_text(price, "EUR") for price in prices] == texts
 
 

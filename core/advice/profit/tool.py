@@ -104,7 +104,8 @@ def write_profit(
             for notice in (text for text in summary.notices if text != SIMULATED):
                 progress.warn(f"{field.name} {summary.year or ''}".strip() + f": {notice}")
     tags = {"profit_unit": unit, "terms": json.dumps(terms), "provenance": json.dumps(provenance)}
-    tags["currency"] = currency or usual_currency(countries)
+    tags["currency"] = currency = currency or usual_currency(countries)
+    rows = [row | {"currency": currency} for row in rows]
     tags |= {"simulated": "yes"} if any(item.simulated for item in summaries) else {}
     write_mosaic(output, rasters, tags | client_tag(field.client for field, *_ in found))
     if table:

@@ -113,7 +113,7 @@ def write_comparison(
     with output_folder(output, "compare_yield", name, [(subject.field, ground)], others) as folder:
         write_json(folder / RECORD_FILE, record)
         write_layer(folder / POINTS_FILE, _points(comparison, subject.crs))
-        write_table(folder / TABLE_FILE, _table(result, units.area_unit))
+        write_table(folder / TABLE_FILE, _table(result, units.area_unit, subject.currency))
         paper = "letter" if units.area_unit == "ac" else "A4"
         basis = {subject.crop.name: subject.moisture} if subject.moisture else {}
         pages = [[comparison_annex(folder, Display(unit, moistures=basis)).section]]
@@ -184,7 +184,7 @@ def _points(comparison: Comparison, crs: str) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(columns, geometry=places)
 
 
-def _table(result: dict[str, Any], area_unit: str) -> pd.DataFrame:
+def _table(result: dict[str, Any], area_unit: str, currency: str) -> pd.DataFrame:
     rows = [
         {
             "Zone": part.get("zone", "All"),
@@ -200,6 +200,7 @@ def _table(result: dict[str, Any], area_unit: str) -> pd.DataFrame:
             f"Net value per {area_unit}": effect["value"],
             f"90% lower per {area_unit}": effect["value_lower"],
             f"90% upper per {area_unit}": effect["value_upper"],
+            "Currency": currency,
         }
         for part in (result, *result["zones"])
         for effect in part["effects"]

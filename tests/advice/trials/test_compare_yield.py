@@ -61,7 +61,8 @@ def test_an_effect_is_found_in_a_raw_log_and_valued(compare):
     assert 0.2 < effect["lower"] < effect["difference"] < effect["upper"] < 0.8
     assert effect["value_lower"] == pytest.approx(200 * effect["lower"] - 40)
     assert effect["detectable"] > effect["upper"] - effect["difference"]
-    assert pd.read_excel(result["spreadsheet"])["Treatment"].tolist() == ["=fungicide"]
+    (row,) = pd.read_excel(result["spreadsheet"]).to_dict("records")
+    assert (row["Treatment"], row["Currency"]) == ("=fungicide", "EUR")
 
 
 def test_a_price_is_for_the_crop_as_it_is_traded(compare):
