@@ -1,4 +1,4 @@
-"""The dialog that corrects the crop, dates, country and client of one season or of many."""
+"""The dialog that corrects the crop, dates and country of one season or of many."""
 
 from collections.abc import Sequence
 
@@ -19,6 +19,9 @@ from ..farm.listing import crop_choices
 from ..farm.reviews import ReviewEditor
 from ..theme import LABEL_COLOURS
 from ..widgets import plain_label
+
+# A new client goes through `edit_seasons`, which keeps two of its fields from sharing a name.
+MATTERS = [name for name in CORRECTABLE if name != "region"]
 
 
 class CorrectionDialog(QDialog):
@@ -41,11 +44,11 @@ class CorrectionDialog(QDialog):
 
         layout = QFormLayout(self)
         layout.addRow(plain_label("Only ticked values change. The source files stay as they are."))
-        for name in CORRECTABLE:
-            title = "Client" if name == "region" else name.replace("_", " ").capitalize()
-            self.ticks[name] = QCheckBox(title)
+        for name in MATTERS:
+            self.ticks[name] = QCheckBox(name.replace("_", " ").capitalize())
             self.editors[name] = self._editor(name, farm)
             layout.addRow(self.ticks[name], self.editors[name])
+        layout.addRow(plain_label("To change the client, right-click the seasons in the list."))
         layout.addRow(self.fault)
 
         standard = QDialogButtonBox.StandardButton

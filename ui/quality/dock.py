@@ -139,7 +139,7 @@ class QualityDock(FarmDock):
         self.assess = add("processingAlgorithm", "Assess quality", self.work.assess)
         self.reclean = add("mActionFilter2", "Re-clean the season…", self._reclean)
         self.toolbar.addSeparator()
-        self.correct = add("mActionToggleEditing", "Correct crop, dates or client…", self._correct)
+        self.correct = add("mActionToggleEditing", "Correct crop or dates…", self._correct)
         self.exclude = self.add_tool(
             self.area_tool, "mActionAddRing", "Exclude an area: click its corners, then right-click"
         )

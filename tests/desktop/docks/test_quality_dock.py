@@ -207,10 +207,10 @@ def test_counts_by_crop_and_region(dock):
 
 def test_many_seasons_are_corrected_and_undone_at_once(dock, farm):
     click_row(dock.seasons.view, 3, SHIFT)
-    correct(dock, crop="barley", region="Süd")
+    assert "region" not in correct(dock, crop="barley", country="Österreich").editors
 
     assert column(dock, 2)[:5] == ["barley"] * 4 + ["wheat"]
-    assert stored(farm, THIRD)["corrections"] == {"crop": "barley", "region": "Süd"}
+    assert stored(farm, THIRD)["corrections"] == {"crop": "barley", "country": "Österreich"}
     assert stored(farm, THIRD, "season")["crop"] == "wheat"
     push(dock, dock.undo)
     assert set(column(dock, 2)) == {"wheat"}
@@ -375,7 +375,7 @@ def test_a_review_survives_a_rerun_of_add_harvests(dock, docks, run, tmp_path, w
     wait_until(lambda: docks.farm.current and dock.preview.legend.rows)
     season = docks.farm.season
     row, col = season.grid.height // 2, season.grid.width // 2
-    correct(dock, region="Elsewhere")
+    correct(dock, country="Elsewhere")
     push(dock, dock.exclude)
     draw_area(docks, [(row - 3, col - 3), (row - 3, col + 3), (row + 3, col)])
     QTest.mouseClick(dock.label_panel.buttons["average"], LEFT)
@@ -386,7 +386,7 @@ def test_a_review_survives_a_rerun_of_add_harvests(dock, docks, run, tmp_path, w
     wait_until(lambda: "excluded" in [name for _, name, _ in dock.preview.legend.rows])
     assert stored(farm, season.id) == review
     assert docks.farm.season.review.label == "average"
-    assert docks.farm.season.region == "Elsewhere"
+    assert docks.farm.season.country == "Elsewhere"
 
 
 def test_pixels_beyond_the_boundary_stay_out_of_the_mean(dock, docks, farm):
