@@ -27,7 +27,7 @@ class FarmDock(QgsDockWidget):
     def __init__(self, iface: QgisInterface, farm: OpenFarm, season_map: SeasonMap, title: str):
         super().__init__(title, iface.mainWindow())
         self.iface, self.farm, self.map = iface, farm, season_map
-        self._title = title
+        self._title, self._subject = title, ""
         self._tools: list[QgsMapTool] = []
 
         self.toolbar = self.new_toolbar()
@@ -102,10 +102,18 @@ class FarmDock(QgsDockWidget):
         for tool in self._tools:
             tool.deleteLater()
 
+    def name_subject(self, subject: str) -> None:
+        """In the title, after the farm."""
+        self._subject = subject
+        self._show_title()
+
+    def _show_title(self) -> None:
+        farm = self.farm.store.folder.name if self.farm.store else ""
+        self.setWindowTitle(" – ".join(filter(None, [self._title, farm, self._subject])))
+
     def _show_state(self) -> None:
-        store = self.farm.store
-        self.setWindowTitle(f"{self._title} – {store.folder.name}" if store else self._title)
-        if store is None:
+        self._show_title()
+        if self.farm.store is None:
             self.notice.setText(self.WELCOME)
         else:
             listing = not self.farm.is_listed

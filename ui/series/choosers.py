@@ -49,7 +49,7 @@ class SeasonChooser(QComboBox):
         self._fill()
 
     def _fill(self) -> None:
-        names = {key: _title(entry.season) for key, entry in self._farm.entries.items()}
+        names = {key: season_title(entry.season) for key, entry in self._farm.entries.items()}
         if names != self._names:
             self._names = names
             self.clear()
@@ -66,5 +66,5 @@ class SeasonChooser(QComboBox):
         self.lineEdit().setCursorPosition(0)
 
 
-def _title(season: Season) -> str:
+def season_title(season: Season) -> str:
     return " · ".join(filter(None, [season.field, f"{season.crop} {season.year}", season.region]))

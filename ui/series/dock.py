@@ -24,7 +24,7 @@ from ..farm_dock import FarmDock
 from ..rendering import MapImage, Outline
 from ..units import display_units
 from ..widgets import arrange, plain_label, tell
-from .choosers import SeasonChooser, variable_box
+from .choosers import SeasonChooser, season_title, variable_box
 from .data import FieldSeries, read_field, read_pictures
 from .export import write_csv, write_png
 from .pixel_picker import PixelPicker
@@ -115,6 +115,7 @@ class SeriesDock(FarmDock):
         if not self.isVisible():
             return
         season, variable = self.farm.season, self.variable.currentData()
+        self.name_subject(season_title(season) if season else "")  # Its box may be too narrow.
         shown = season and ((render_key(season), display_units(season)), variable)
         if season and shown == self._shown:
             return

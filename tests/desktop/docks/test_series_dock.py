@@ -113,6 +113,7 @@ def test_a_pixel_follows_its_field_into_another_year(dock, probe, wait_until):
     wait_until(lambda: dock.field.season.id == dock.pixels.probes[0].season.id == SECOND)
 
     assert dock.pixels.probes[0].place == probe.place
+    assert dock.windowTitle().endswith(" – Field 01 · wheat 2023 · Region 1")
 
 
 def test_a_click_on_another_field_goes_to_its_season_of_that_year(dock, docks, wait_until):
