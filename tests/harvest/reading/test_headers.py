@@ -309,8 +309,9 @@ def test_cyrillic_in_a_legacy_encoding_is_a_failure(tmp_path, imported, truth):
 
 @pytest.mark.parametrize(("name", "read"), [("Łąka Górna", "Górna"), ("Řepiště", "Øepištì")])
 def test_a_guessed_code_page_garbles_no_name_silently(
-    tmp_path, imported, truth, caplog, name, read
+    tmp_path, monkeypatch, imported, truth, caplog, name, read
 ):
+    monkeypatch.setattr("locale.getencoding", lambda: "UTF-8")
     rows = logs.table(truth, {"Yield t/ha": truth.wet, "Field": name})
     imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1250"))
     assert f"{read}' in Windows-1252" in caplog.text
