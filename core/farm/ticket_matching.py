@@ -25,12 +25,17 @@ class SeasonsByName:
         for season in seasons:
             for key in {name_key(season.field), name_key(season.id)}:
                 self._exact[key].append(season)
-            self._plain[plain_words(season.field)].append(season)
+            self._plain[_plain_name(season.field)].append(season)
         self._plain.pop("", None)
 
     def find(self, name: str) -> list[Season]:
         """Those of that field or id. Failing that, accents and punctuation may differ."""
-        return self._exact.get(name_key(name)) or self._plain.get(plain_words(name), [])
+        return self._exact.get(name_key(name)) or self._plain.get(_plain_name(name), [])
+
+
+def _plain_name(name: str) -> str:
+    """Numbers stand apart, so that "North2" is "North 2"."""
+    return " ".join(re.findall(r"\d+|[^\d ]+", plain_words(name)))
 
 
 def match_tickets(

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from yieldsat.core.farm.ticket_matching import match_tickets, may_be_same_name
+from yieldsat.core.farm.ticket_matching import SeasonsByName, match_tickets, may_be_same_name
 from yieldsat.core.tables.tickets import Ticket
 
 SEASONS = [
@@ -40,3 +40,12 @@ def test_a_preferred_season_gets_only_the_tickets_that_fit_it():
     vague, earlier = ticket("North"), ticket("North", year="2022")
     matches, misfits = match_tickets([vague, earlier], SEASONS, preferred={"North_2023"})
     assert (matches, misfits) == ({"North_2023": [vague], "North_2022": [earlier]}, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [("Hof 1", ["Hof1"]), ("D2", ["D>2"]), ("Hof1-2", ["Hof 1/2"]), ("Hof 12", []), ("Hof", [])],
+)
+def test_a_space_beside_a_number_makes_no_other_name(name, found):
+    named = SeasonsByName([SimpleNamespace(id="", field=f) for f in ("Hof1", "D>2", "Hof 1/2")])
+    assert [season.field for season in named.find(name)] == found

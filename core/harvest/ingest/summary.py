@@ -10,6 +10,7 @@ from ...common import progress
 from ...common.errors import InputError
 from ...farm.manifest import LogPart, load_manifest, season_notes
 from ...farm.season import Season
+from ...farm.weighed import weighed_tonnes
 from .placement import PlacedSeason
 from .plan import TONNES
 from .resolution.claims import LogClaim
@@ -189,10 +190,7 @@ def tell_changes(seasons: Sequence[Season]) -> None:
     """Say what each changed season is now, with its notes."""
     for season in seasons:
         manifest, record = load_manifest(season), season.record("yield")
-        totals = {
-            "mapped": record.get("mapped_tonnes"),
-            "weighed": (manifest.weighed or {}).get("tonnes"),
-        }
+        totals = {"mapped": record.get("mapped_tonnes"), "weighed": weighed_tonnes(season)}
         facts = [season.region, f"{season.crop} {season.year}", f"{season.area_ha:.2f} ha"]
         facts += [f"{tonnes:,.1f} t {kind}" for kind, tonnes in totals.items() if tonnes]
         notes = season_notes(season, manifest, record)

@@ -197,3 +197,9 @@ def test_a_load_with_a_slip_in_its_year_lowers_no_total(farm, harvested, weigh, 
     rows = [*loads("20:4 22:4"), f"North,2022-07-21,{earlier}", "East,2023-07-20,7"]
     weigh(*(f"{row},wheat" for row in rows), header="field,date,tonnes,crop")
     assert [row["weighed"] for row in state(farm) if row["what"][0] == "North"] == expected
+
+
+def test_the_log_gives_weighed_tonnes_at_standard_moisture(harvested, weigh, caplog):
+    with caplog.at_level("INFO"):
+        weigh("North,2023-07-20,17,20", header="field,date,tonnes,moisture")
+    assert "16.0 t weighed" in caplog.text
