@@ -158,13 +158,13 @@ class Past:
         return float(np.divide(*np.sum(past, axis=0))) if past else None
 
     def cropped_share(self, season: LabelledSeason, day: date) -> float:
-        """The part of its outline that the field's past yields refer to."""
-        past = [
-            (other.cropped_share * share, share)
-            for other, share in self.on_ground(season, day).items()
-            if other.has_map or other.weighed
-        ]
-        return float(np.divide(*np.sum(past, axis=0))) if past else season.cropped_share
+        """The part of its outline that bore a crop in past years. Ground without a past counts."""
+        ground = self.on_ground(season, day)
+        if not (past := [other for other in ground if other.has_map or other.weighed]):
+            return season.cropped_share
+        uncropped = sum((1 - other.cropped_share) * ground[other] for other in past)
+        harvests = max(len({other.year for other in past}), sum(ground[other] for other in past))
+        return 1 - uncropped / harvests
 
     def knows_yield(self, season: LabelledSeason, day: date) -> bool:
         """Whether its client's harvests, or a model's nearby, tell what its crop yields."""

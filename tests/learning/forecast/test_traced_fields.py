@@ -2,7 +2,7 @@
 
 import pytest
 from shapely.geometry import mapping
-from support.harvests import UTM, add, drive, rectangle, save, seasons_of
+from support.harvests import UTM, add, drive, rectangle, save, save_polygons, seasons_of
 
 import yieldsat
 from yieldsat.core.farm.season import Review, save_review
@@ -16,8 +16,12 @@ def stick(tmp_path):
     return save(tmp_path / "north.csv", *halves)
 
 
-def next_year(farm, folder):
-    yieldsat.list_seasons(farm, output=(outlines := folder / "outlines.gpkg"))
+def next_year(farm, folder, drawn=None):
+    outlines = folder / "outlines.gpkg"
+    if drawn is None:
+        yieldsat.list_seasons(farm, output=outlines)
+    else:
+        save_polygons(outlines, [drawn], field=["north"], year=[2024])
     dates = {"seeding_date": "2023-10-05", "harvest_date": "2024-07-20"}
     yieldsat.add_fields(outlines, farm=farm, crop="wheat", columns=["harvest_date="], **dates)
     (row,) = yieldsat.predict(farm=farm, years=2024, output=folder / "forecast.tif")["fields"]
@@ -40,3 +44,9 @@ def test_an_area_whose_log_was_excluded_still_bears_a_crop(stick, tmp_path):
     unsound = mapping(reproject(rectangle(width=15), UTM, LON_LAT))
     save_review(season.folder, Review(excluded=[unsound]))
     assert next_year(farm, tmp_path)["area_ha"] == pytest.approx(2, abs=0.02)
+
+
+def test_new_ground_has_no_strips_of_the_old(stick, tmp_path):
+    add(stick, farm := tmp_path / "farm")
+    row = next_year(farm, tmp_path, rectangle(width=708))
+    assert row["area_ha"] == pytest.approx(7, abs=0.02)
