@@ -76,7 +76,10 @@ def _swept(points: PointTable, gap: float) -> tuple[shapely.Geometry, float]:
     if not cutting.any():
         cutting[:] = True
     footprints, cluster = footprints_of(points, _unthinned(track)), cluster[track.rows]
-    footprints = footprints.lengthened(_unmeasured(points, track, cutting))
+    if _is_in_place(points):
+        beyond = _unmeasured(points, track, cutting)
+        ahead = np.maximum(beyond, _gaps_ahead(track, cutting))
+        footprints = footprints.lengthened(ahead).lengthened(beyond.clip(max=0))
     parts = [
         _traced(footprints[cutting & (cluster == label)], track.width, gap)
         for label in np.unique(cluster[cutting])
@@ -92,6 +95,13 @@ def _unmeasured(points: PointTable, track: Track, cutting: np.ndarray) -> np.nda
         since, until = seconds_to_ends(track.odometer, passes)
         metres[np.abs(metres) < np.where(metres > 0, until[track.fix], since[track.fix]) + 1] = 0
     return metres * np.isfinite(track.direction[track.fix])
+
+
+def _gaps_ahead(track: Track, cutting: np.ndarray) -> np.ndarray:
+    """Metres by which each row falls short of the next, as moved points keep their own distance."""
+    follows = (np.diff(track.run) == 0) & (track.mean(cutting * 1.0)[1:] > 0)
+    gaps = np.fmax(np.abs(np.diff(track.position)) - (track.step[:-1] + track.step[1:]) / 2, 0)
+    return (np.r_[gaps * follows, 0] * np.isfinite(track.direction))[track.fix]
 
 
 def _unthinned(track: Track) -> Track:

@@ -238,3 +238,12 @@ def test_cleaning_changes_no_weighed_area_of_a_real_field_with_prairie_strips(sh
     for keep_removed in (True, False):
         points = PointTable.from_layer(clean(log, keep_removed=keep_removed))
         assert traced_field(points).area == pytest.approx(logged, rel=0.02)
+
+
+def test_moving_points_of_uneven_intervals_opens_no_holes(shared_data):
+    file = shared_data / "harvest" / "agleader-text-5-seasons" / "2010-basswood.txt"
+    log = yieldsat.harvest.read(file)
+    moved = clean(log, keep_removed=True)
+    assert moved.attrs["applied_delay"]
+    before, after = (logged_area(PointTable.from_layer(points)) for points in (log, moved))
+    assert before.buffer(-8).difference(after).area < 50  # m², about one swath by one record
