@@ -246,8 +246,9 @@ ADD_TOTALS = Tool(
     group="Farm",
     title="Add weighed totals to a farm",
     help="Stores what the weighbridge said. A fully logged yield map is scaled to its total. A "
-    "total for a year that a known field lacks makes a season without a map. It replaces an "
-    "earlier total of the same harvest, and is shared out if the field is split later.",
+    "total for a year that a known field lacks makes a season without a map. Loads of further "
+    "days add to a harvest's earlier ones, and a table of all its loads replaces them. A total is "
+    "shared out if the field is split later.",
     parameters=(
         Parameter(
             "input",

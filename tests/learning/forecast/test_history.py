@@ -188,7 +188,7 @@ def test_without_earlier_imagery_the_year_is_said_to_be_unseen(weighed, tmp_path
         if season.year < 2024:
             season.path("sentinel2").unlink()
     blind = forecast(farm)
-    assert blind["flags"].str.contains("download_eo for earlier years").all()
+    assert blind["flags"].str.contains("crop's earlier years").all()
     assert not seeing["flags"].str.contains("download_eo").any()
     assert not blind["basis"].str.contains("season's canopy").any()
     monkeypatch.setattr("yieldsat.core.learning.forecast.level.UNSEEN_YEAR_SD", 0)
