@@ -286,7 +286,7 @@ class Forecaster:
                 sources.append(Remark(text, "other_harvests"))
             if level.level.has_canopy and level.level.sees_year:
                 change = level.level.season_factor - 1
-                text = f"this season's canopy ({change:+.0%})"
+                text = f"this season's canopy ({change:+z.0%})"
                 sources.append(Remark(text, "canopy", change=change))
             elif level.level.has_canopy:
                 text = "how its canopy compares with other fields, but not with other years"
