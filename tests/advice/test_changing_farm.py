@@ -223,3 +223,12 @@ def test_a_grass_strip_in_a_traced_field_gives_no_tonnes_in_the_pack(farm, tmp_p
     assert season.area_ha == pytest.approx(2.08, abs=0.02)
     assert pack_of(farm)[0]["Total (t)"][0] == pytest.approx(16, rel=0.02)
     assert season.mapped_tonnes == pytest.approx(16, rel=0.02)
+
+
+def test_a_forecast_is_no_second_season_for_the_zones_of_a_mapped_field(farm, tmp_path):
+    harvest(farm, 2023, WHOLE)
+    yieldsat.list_seasons(farm, output=(outlines := tmp_path / "outlines.gpkg"))
+    dates = {"seeding_date": "2023-10-05", "harvest_date": "2024-07-20"}
+    yieldsat.add_fields(outlines, farm=farm, crop="wheat", **dates)
+    assert yieldsat.predict(farm=farm, years=2024, output=tmp_path / "forecast.tif")["seasons"] == 1
+    assert seasons_by_field(zones_of(farm)) == {"Whole": 1}

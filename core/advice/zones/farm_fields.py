@@ -17,7 +17,7 @@ from ...farm.season import Season
 from ...farm.selection import select_seasons
 from ...gis.warping import resample
 from ..distribution import index_pattern
-from ..fields import GriddedField
+from ..fields import MIN_COVER, GriddedField
 from .provenance import provenance
 
 # Zones are drawn between seasons, when only some fields have been given their next crop.
@@ -87,8 +87,13 @@ class FarmMaps:
         covering = self._history.on_outline(field.boundary)
         seasons = [season for season in covering if season.id in self._ids]
         found = self._history.maps_on(field.boundary, field.grid, seasons, or_forecast=True)
-        maps = [past.values for past in found]
-        if not any(past.seasons[0].has("yield") for past in found):
+        maps = [past.values for past in found if past.seasons[0].has("yield")]
+        # A forecast repeats its ground's maps, which would then seem more stable than they are.
+        is_mapped = np.isfinite(maps).any(axis=0)
+        for past in found:
+            if field.cover(values := np.where(is_mapped, np.nan, past.values)) >= MIN_COVER:
+                maps.append(values)
+        if not is_mapped.any():
             maps += self._from_imagery(field, list(filter(_has_only_imagery, seasons)))
         return maps
 
