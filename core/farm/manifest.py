@@ -40,7 +40,7 @@ class LogPart:
 class SourceManifest:
     parts: list[LogPart] = field(default_factory=list)  # oldest first
     settings: dict[str, Any] = field(default_factory=dict)  # of cleaning and rasterising
-    weighed: dict[str, Any] | None = None  # from weigh tickets: tonnes, moisture and field
+    weighed: dict[str, Any] | None = None  # of tickets: tonnes, moisture, field, may_lack_loads
     clipped: bool = False  # Its sources reach beyond its boundary, into another season.
     # GeoJSON: drawn fields that were merged with a traced one, and still count whole.
     drawn: list[dict[str, Any]] = field(default_factory=list)

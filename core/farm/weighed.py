@@ -6,6 +6,9 @@ from .manifest import load_manifest
 from .overlap import WHOLE_FIELD
 from .season import Season
 
+WORST_SENSOR = 2.0  # A total further from the map than this factor is not this field's.
+LEAST_DELIVERED = 0.75  # Below this share of a map, missing loads are likelier than a poor sensor.
+
 
 def weighed_tonnes(season: Season) -> float | None:
     """At the crop's standard moisture, whether or not the season has a yield map."""
@@ -16,7 +19,11 @@ def weighed_tonnes(season: Season) -> float | None:
 
 
 def is_contradicted(season: Season) -> bool:
-    """Whether a map of all its ground was too far from the total to be scaled to it."""
+    """Whether its map was not scaled to the total, because the two are too far apart."""
     record = season.record("yield")
-    is_unscaled = record.get("weighed_tonnes") and not record.get("scale_factor")
-    return bool(is_unscaled) and (record.get("logged_share") or 1) >= WHOLE_FIELD
+    if not (weighed := record.get("weighed_tonnes")) or record.get("scale_factor"):
+        return False
+    if (share := record.get("logged_share") or 1) >= WHOLE_FIELD:
+        return True
+    mapped = record["mapped_tonnes"]  # of the logged part
+    return not LEAST_DELIVERED * mapped <= weighed <= WORST_SENSOR * mapped / share

@@ -9,12 +9,12 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.moisture import at_moisture
 from ..farm.overlap import WHOLE_FIELD
+from ..farm.weighed import LEAST_DELIVERED, WORST_SENSOR
 from .boundary import harvested_area, logged_area, shows_all_ground
 from .moisture import basis_of
 from .point_table import PointTable
 from .track import positive_median
 
-_WORST_SENSOR = 2.0  # a total further from the map than this factor is not this field's
 _WORST_WITHOUT_BOUNDARY = 1.25  # beyond this, missing ground is likelier than a poor sensor
 
 
@@ -42,6 +42,8 @@ def compare_with_total(
     moisture: float | None,
     field: shapely.Geometry,
     share: float | None,
+    *,
+    may_lack_loads: bool = False,
 ) -> dict[str, Any]:
     """Report the `factor` that makes mean yield × the field's area equal the weighed `tonnes`.
 
@@ -55,7 +57,7 @@ def compare_with_total(
     total = at_moisture(tonnes, measured=basis if moisture is None else moisture, target=basis)
     hectares = shapely.make_valid(field).area / 1e4 * covered_share(share)
     mapped = _mean_yield(points) * hectares
-    if objection := _objection(total / mapped if mapped else np.inf, mapped, share):
+    if objection := _objection(total / mapped if mapped else np.inf, mapped, share, may_lack_loads):
         progress.warn(f"Not scaled to the weighed {total:.1f} t: {objection}")
         return {"factor": 1.0, "applied": False, "mapped_tonnes": mapped, "standard_tonnes": total}
     if share is None:
@@ -80,10 +82,15 @@ def covered_share(share: float | None) -> float:
     return share if share is not None and share < WHOLE_FIELD else 1
 
 
-def _objection(factor: float, mapped: float, share: float | None) -> str:
+def _objection(factor: float, mapped: float, share: float | None, may_lack_loads: bool) -> str:
     if covered_share(share) < 1:
         return f"the log covers only {share:.0%} of the field."
-    if not 1 / _WORST_SENSOR <= factor <= _WORST_SENSOR:
+    if may_lack_loads and factor < LEAST_DELIVERED:
+        return (
+            f"the map holds {mapped:.1f} t, so loads may be missing. Add them. If none is, give "
+            "the total with a year in place of dates."
+        )
+    if not 1 / WORST_SENSOR <= factor <= WORST_SENSOR:
         return f"the map holds {mapped:.1f} t. Check the total's unit and field."
     if share is None and factor > _WORST_WITHOUT_BOUNDARY:
         return (

@@ -17,7 +17,7 @@ from ...farm.forecasts import Forecast, forecast_series, forecast_to_report
 from ...farm.history import Holding
 from ...farm.season import Season
 from ...farm.visits import Scouting, scouting_of
-from ...farm.weighed import weighed_tonnes
+from ...farm.weighed import is_contradicted, weighed_tonnes
 from ...gis.rasters import Raster, read_raster
 from ...reporting.language import day_text, number, percent, tr
 from ...reporting.units import ReportUnits, crop_name, year_name
@@ -212,11 +212,18 @@ def _with_harvest(
 ) -> FieldSummary:
     season, record = holding.season, holding.season.record("yield")
     share = record.get("logged_share") or summary.field.cover(raster.first)
-    # If the map was not scaled to the weighed total, that is mistyped or belongs to other ground.
-    weighed = record["weighed_tonnes"] if record.get("scale_factor") else None
-    share = 1 if weighed or share >= WELL_COVERED else share
+    is_scaled = bool(record.get("scale_factor"))
+    weighed = None if is_contradicted(season) else record.get("weighed_tonnes")
+    share = 1 if is_scaled or share >= WELL_COVERED else share
     # Grass strips, wet spots and excluded areas within the outline gave no grain.
     hectares = (record.get("mapped_ha") or season.area_ha * share) * holding.share
+    notices = _partial(share)
+    if weighed and not is_scaled:  # Only a part was logged, but all was weighed.
+        hectares = season.area_ha * holding.share
+        text = tr(
+            "The map covers {share} of the field. The total is for all of it.", share=percent(share)
+        )
+        notices = [text]
     field_map = FieldMap(
         kind=HARVESTED,
         basis=WEIGHED if weighed else MAPPED,
@@ -226,8 +233,8 @@ def _with_harvest(
         tonnes=weighed * holding.share if weighed else finite_mean(raster.first) * hectares,
         logged=record.get("logged_tonnes") if holding.share == 1 else None,
     )
-    notices, remarks = _partial(share), _harvest_remarks(field_map, weighed_tonnes(season))
-    if record.get("weighed_tonnes") and not weighed and share == 1:
+    remarks = _harvest_remarks(field_map, weighed_tonnes(season), is_scaled)
+    if is_contradicted(season):
         notices.append(tr("The weighed total does not fit this map, and was not used."))
     if season.review.label == "bad":
         notices.append(tr("This yield map was judged unreliable. Read it with care."))
@@ -246,10 +253,10 @@ def _with_harvest(
     )
 
 
-def _harvest_remarks(harvest: FieldMap, weighed: float | None) -> list[str]:
+def _harvest_remarks(harvest: FieldMap, weighed: float | None, is_scaled: bool) -> list[str]:
     amount = harvest.units.amount_with_unit
     if harvest.basis == WEIGHED:
-        remarks = [tr("The map is scaled to the weighed total.")]
+        remarks = [tr("The map is scaled to the weighed total.")] if is_scaled else []
     else:
         remarks = [tr("A mapped total is the cleaned map's mean yield times the area.")]
         remarks += [tr("The weighed total is {amount}.", amount=amount(weighed))] if weighed else []

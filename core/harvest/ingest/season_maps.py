@@ -110,6 +110,7 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> MappedSeason:
             ticket["moisture"],
             weighed if boundary is None else boundary,
             None if boundary is None else logged_share(swept, boundary),
+            may_lack_loads=ticket.get("may_lack_loads", False),
         )
         record["weighed_tonnes"] = weighing["standard_tonnes"]
         mapped = map_totals(season, raster.first, hectares(weighed))["mapped_tonnes"]

@@ -203,3 +203,15 @@ def test_the_log_gives_weighed_tonnes_at_standard_moisture(harvested, weigh, cap
     with caplog.at_level("INFO"):
         weigh("North,2023-07-20,17,20", header="field,date,tonnes,moisture")
     assert "16.0 t weighed" in caplog.text
+
+
+def test_a_first_weeks_loads_do_not_scale_a_map(farm, layer, weigh, tmp_path):
+    add(save(tmp_path / "a.csv", drive(width=200)), farm, fields=layer({"North": WHOLE}))
+
+    def mapped_after(*rows, **table):
+        weigh(*rows, **table)
+        return seasons_of(farm)["North_wheat_2023"].record("yield")["mapped_tonnes"]
+
+    assert mapped_after("North,2023-07-20,9") == pytest.approx(16, rel=0.01)
+    assert mapped_after("North,2023-07-24,6", name="second") == pytest.approx(15)
+    assert mapped_after("North,2023,9", header="field,year,tonnes") == pytest.approx(9)
