@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
 
-import torch
-
 from ..common import progress
 from ..common.crops import find_crop
 from ..common.errors import InputError, OutputError
 from ..common.lockstep import Steps, batches, in_lockstep
+from ..common.parallel import map_tasks
 from ..common.text import some
 from ..farm.forecast_history import HISTORY, harvest_stamp
 from ..farm.forecasts import REUSE, forecast_summary, store_forecast
@@ -29,11 +28,9 @@ from ..farm.store import Farm
 from ..gis.mosaic import write_mosaic
 from ..gis.rasters import Raster, encode_cog, read_raster
 from .data.splits import group_by
-from .devices import find_device, map_on_cores
 from .forecast.cache import PastCache
 from .forecast.past import Past
 from .forecast.track_record import TrackRecord
-from .model_file import load_model
 from .prediction import (
     EstimateAhead,
     Prediction,
@@ -52,6 +49,7 @@ FIGURES = ("mean", "mean_lower", "mean_upper", "tonnes", "tonnes_lower", "tonnes
 ESTIMATE_SHARE = 0.7  # of a forecast's time
 MOST_HECTARES_AHEAD = 200_000  # whose estimates take about 1 GB
 BATCH_PIXELS = 10_000  # of the grids of the small fields that are predicted together
+THREADED_PIXELS = 1000  # On smaller grids, threads only wait for each other.
 _LEVEL_SOURCES = {
     "field": "the field's own harvests",
     "other_fields": "other fields' harvests",
@@ -147,7 +145,11 @@ class PredictionJob:
 
 @lru_cache(maxsize=1)
 def cached_model(path: Path | None, version: str, device: str) -> Model | TrackRecord | None:
-    return load_model(path, device) if path else None
+    if not path:
+        return None
+    from .model_file import load_model  # It loads torch.
+
+    return load_model(path, device)
 
 
 def predict_seasons(
@@ -158,32 +160,38 @@ def predict_seasons(
 ) -> Iterator[Outcome | InputError]:
     """Each is stored in its season, unless it is there already. The `shown` ones have a raster."""
     model, past = None if scheduler else job.model, job.past
-    device = model.device if isinstance(model, Model) else find_device("cpu")
     early = _unread(seasons, past) if isinstance(model, Model) else []
     share = ESTIMATE_SHARE * len(early) / max(len(seasons), 1)
     if early and isinstance(model, Model):
         estimate = partial(estimate_ahead, model, as_of=job.as_of, level=job.level, past=past)
         with progress.stage(0, share):
-            estimates = _in_batches(estimate, [(season,) for season in early], device)
+            estimates = _in_batches(estimate, [(season,) for season in early], model)
             job.ahead.update(zip([season.id for season in early], estimates, strict=True))
     with progress.stage(share, share):
         past.read_ahead(
             [past.seasons[row.id] for row in seasons if row.id in past.seasons], scheduler
         )
     tasks = [(season, season.id in shown) for season in seasons]
-    return progress.staged(_in_batches(job.forecast, tasks, device, scheduler), share, 1)
+    return progress.staged(_in_batches(job.forecast, tasks, model, scheduler), share, 1)
 
 
 def _in_batches(
     work: Callable[..., Steps[R]],
     tasks: Sequence[tuple[Season, *tuple[Any, ...]]],
-    device: torch.device,
+    model: Model | TrackRecord | None,
     scheduler: str | None = None,
 ) -> Iterator[R]:
     """`work(*task)` for each task, with small fields in lockstep."""
     pixels = [season.grid.width * season.grid.height for season, *_ in tasks]
     run, groups = partial(in_lockstep, work), [*batches(tasks, pixels, BATCH_PIXELS)]
-    for results in map_on_cores(run, groups, "Predicting", device, scheduler=scheduler):
+    workers = None if sum(pixels) > THREADED_PIXELS * len(pixels) else 1
+    if isinstance(model, Model):
+        from .devices import map_on_cores
+
+        by_batch = map_on_cores(run, groups, "Predicting", model.device, workers=workers)
+    else:
+        by_batch = map_tasks(run, groups, "Predicting", scheduler=scheduler, workers=workers)
+    for results in by_batch:
         yield from results
 
 
@@ -224,7 +232,7 @@ def predict_mosaic(
     clients = (season.region for season in seasons if season.id in shown)
     write_mosaic(output, rasters(), client_tag(clients))
     log_basis(outcomes)
-    _log_problems(rows, alerts)
+    _log_problems(rows, alerts, shown)
     return rows
 
 
@@ -243,10 +251,15 @@ def log_basis(outcomes: Sequence[Outcome]) -> None:
     )
 
 
-def _log_problems(rows: Sequence[dict[str, Any]], alerts: dict[str, list[str]]) -> None:
-    refused = group_by((row for row in rows if row["refused"]), lambda row: row["refused"])
+def _log_problems(
+    rows: Sequence[dict[str, Any]], alerts: dict[str, list[str]], shown: set[str]
+) -> None:
+    missing = (row for row in rows if row["refused"] and row["season"] in shown)
+    refused = group_by(missing, lambda row: row["refused"])
     for reason, group in list(refused.items())[:10]:
         progress.warn(f"Not predicted: {some([row['season'] for row in group])}. {reason}")
+    if earlier := sum(bool(row["refused"]) and row["season"] not in shown for row in rows):
+        progress.info(f"{earlier} earlier seasons have no prediction. The field table says why.")
     for flag, ids in alerts.items():
         progress.warn(f"For {some(ids)} there is {flag}.")
     if flagged := sum(bool(row["flags"]) for row in rows):

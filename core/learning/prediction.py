@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from .data.dataset import as_history
 from .data.field_data import FieldData
 from .data.labelled_season import place_name
 from .data.loader import load_field, modality_sources, source_convention
-from .evaluation.validation import Validation
 from .features.curve_checks import crop_flags, seeding_flags
 from .forecast.cache import PastCache
 from .forecast.forecaster import IN_TONNES, FieldForecast, Forecaster
@@ -34,8 +33,10 @@ from .forecast.lost_crop import yield_ceiling
 from .forecast.past import Past
 from .forecast.records import reading_of
 from .forecast.track_record import TrackRecord
-from .models.metadata import grid_corner
 from .trained_model import STALE_DAYS, FieldEstimate, Model, track_record_of
+
+if TYPE_CHECKING:  # It loads torch.
+    from .evaluation.validation import Validation
 
 LEVEL = 0.9
 FEW_SCENES = 4
@@ -251,7 +252,7 @@ def _level_source(forecast: FieldForecast) -> str:
     return "typical_yield" if level.typical_yield else "field" if level.of_field else "other_fields"
 
 
-def _skill(forecast: FieldForecast, validation: Validation | None) -> dict[str, Any] | None:
+def _skill(forecast: FieldForecast, validation: "Validation | None") -> dict[str, Any] | None:
     if skill := forecast.skill:
         names = ("field_rmse", "past_average_rmse", "beats_average", "summary")
         return {name: getattr(skill, name) for name in names}
@@ -295,12 +296,12 @@ def required_source(model: Model | TrackRecord | None, modality: str) -> str | N
 
 
 def _model_flags(
-    model: Model | TrackRecord | None, season: Season, validation: Validation | None
+    model: Model | TrackRecord | None, season: Season, validation: "Validation | None"
 ) -> Iterator[str]:
     if model and model.simulated and not season.simulated:
         yield Remark("the model learnt from simulated data", "simulated_model")
     if isinstance(model, Model):
-        if model.metadata.seasons.get(season.id) == grid_corner(season.grid):
+        if model.metadata.has_season(season.id, season.grid):
             yield Remark("the model was trained on this season", "trained_on")
         if place_name(season.country, season.region) not in model.metadata.places:
             yield Remark("unseen client", "unseen_region")

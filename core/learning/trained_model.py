@@ -1,31 +1,31 @@
 """A trained model: an estimator with its scaler, crop calendar, intervals and novelty detector."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .config import AUTO, ModelConfig
 from .data.crop_calendar import CropCalendar
 from .data.field_data import FieldData
-from .data.horizon import LEADS, HoldoutKind, Horizon
-from .data.training_set import TargetScaler
-from .evaluation.validation import Validation
-from .features.edges import on_border
-from .features.pixels import tile_features
-from .features.spectral import MeanCurve
-from .features.temporal import TemporalFeatures
+from .data.horizon import HoldoutKind, Horizon
 from .forecast.track_record import SUMMARY_LEAD, TrackRecord
-from .models.estimator import Estimator
-from .models.metadata import TrainingMetadata, scene_gaps
-from .uncertainty.novelty import NoveltyDetector
+
+if TYPE_CHECKING:  # torch takes over a second to load, and a forecast without a model needs none.
+    import torch
+
+    from .data.training_set import TargetScaler
+    from .evaluation.validation import Validation
+    from .models.estimator import Estimator
+    from .models.metadata import TrainingMetadata
+    from .uncertainty.novelty import NoveltyDetector
 
 # A prediction counts as made no later than so many days after its last clear scene.
 STALE_DAYS = 30
-TOO_EARLY = "too few training fields could be held out at this point of the season"
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,6 @@ class Model:
             if reason := self.metadata.why_no_interval(crop, "year"):
                 yield f"In a new year, forecasts of {crop} get no interval: {reason}."
 
-    @torch.inference_mode()
     def estimate(
         self, field: FieldData, days: Sequence[date | None], level: float
     ) -> list[FieldEstimate | None]:
@@ -96,67 +95,9 @@ class Model:
 
         A day of None stands for a harvested field, all of whose scenes are used.
         """
-        curve = MeanCurve.of(field, self.device, self.metadata.feature_version)
-        horizons = [self._horizon(field, curve, day) for day in days]
-        parts: dict[Horizon, list[list[Tensor]]] = {horizon: [] for horizon in horizons if horizon}
-        for tile, pixels in tile_features(field, curve) if parts else ():
-            indices = torch.from_numpy(tile.indices).to(self.device)
-            for horizon, by_tile in parts.items():
-                temporal = TemporalFeatures.of(pixels, horizon)
-                outputs = self.estimator.forward(tile, temporal, horizon)
-                novelty = self.novelty(field.crop, temporal)
-                tensors = (indices, on_border(pixels.edges), novelty, outputs)
-                by_tile.append([tensor[..., temporal.seen] for tensor in tensors])
-        estimates = {
-            horizon: self._aggregate(field, horizon, curve, level, by_tile)
-            for horizon, by_tile in parts.items()
-        }
-        return [estimates[horizon] if horizon else None for horizon in horizons]
+        from .estimation import estimate_field
 
-    def _horizon(self, field: FieldData, curve: MeanCurve, day: date | None) -> Horizon | None:
-        sown = (field.crop, field.seeding, field.southern)
-        development = self.calendar.development(*sown, curve.green.until(day))
-        end = self.end(field) + timedelta(development.delay)
-        dates = curve.dates[: Horizon(end, day, 0).count_known(curve.dates)]
-        # Interpolation across a long gap would invent data, so only the scenes before it are used.
-        after_gap = scene_gaps(dates, field.seeding, end) > self.metadata.longest_gap
-        if not len(dates) or after_gap[0]:
-            return None
-        if after_gap.any():
-            dates = dates[: after_gap.argmax()]
-            day = dates[-1].item() + timedelta(STALE_DAYS)
-        latest = dates[-1].item() + timedelta(STALE_DAYS)
-        days_left = (end - min(day or end, latest)).days
-        # Of two leads that are equally near, the longer is the more cautious.
-        lead = min(self.leads, key=lambda days: (abs(days - days_left), -days))
-        premature = lead < max(LEADS) and days_left > lead + STALE_DAYS
-        holdout = self.metadata.holdout_kind(field.crop, field.year)
-        return Horizon(end, day, lead, holdout, premature, development)
-
-    def _aggregate(
-        self, field: FieldData, horizon: Horizon, curve: MeanCurve, level: float, tiles: list
-    ) -> FieldEstimate:
-        *joined, outputs = (torch.cat(parts, -1) for parts in zip(*tiles, strict=True))
-        indices, border, novelty = (tensor.cpu().numpy() for tensor in joined)
-        aggregated = self.estimator.aggregate(outputs, field, horizon)
-        extras = {name: values.cpu().numpy() for name, values in aggregated.items()}
-        predicted, crop = extras.pop("yield"), field.crop
-        validation = self.validation(horizon.holdout, horizon.lead)
-        offsets, margin = np.full((2, len(predicted)), np.nan), np.nan
-        no_interval = self.metadata.why_no_interval(crop, horizon.holdout)
-        if no_interval or horizon.premature or not (validation and validation.calibration):
-            no_interval = no_interval or TOO_EARLY
-        else:
-            offsets = validation.calibration.pixel_offsets(crop, border, level)
-            margin = validation.calibration.field_margin(crop, level) * self.scaler.unit(crop)
-        lower, upper = predicted + offsets
-        bands = {
-            name: np.maximum(self.scaler.inverse_transform(values, crop), 0, dtype=np.float32)
-            for name, values in {"yield": predicted, "lower": lower, "upper": upper}.items()
-        }
-        bands |= {"novelty": novelty, **extras}
-        scenes = curve.dates[: horizon.count_known(curve.dates)]
-        return FieldEstimate(indices, bands, margin, horizon, scenes, validation, no_interval)
+        return estimate_field(self, field, days, level)
 
 
 def track_record_of(model: Model | TrackRecord | None) -> TrackRecord | None:

@@ -15,7 +15,8 @@ from .data.crop_calendar import CropCalendar
 from .data.horizon import LEADS
 from .data.labelled_season import LabelledSeason, count_fields
 from .data.sampling import sample_pixels
-from .data.training_set import MIN_FIELDS, TargetScaler, TrainingSet
+from .data.splits import MIN_FIELDS
+from .data.training_set import TargetScaler, TrainingSet
 from .devices import map_on_cores, sparing_a_core
 from .evaluation.validation import validate
 from .forecast.track_record import TrackRecord

@@ -306,7 +306,7 @@ PREDICT = Tool(
         Result("refused", Kind.INTEGER, "Seasons refused"),
         Result("tonnes", Kind.NUMBER, "Tonnes on the raster's fields"),
     ),
-    runs="workflows.model:predict",
+    runs="workflows.predict:predict",
 )
 
 # This tool makes an ensemble of any network, and follows it over several epochs.

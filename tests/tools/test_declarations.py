@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from yieldsat.core.simulation import simulate_farm
 from yieldsat.core.tools.catalogue import TOOLS
 
 ROOT = Path(__file__).parents[2]
@@ -57,6 +58,16 @@ def test_tools_without_a_model_do_not_load_torch():
     packages = packages_after(code)
     assert "rasterio" in packages
     assert not packages & {"torch", "xarray"}
+
+
+def test_a_forecast_without_a_model_does_not_load_torch(tmp_path):
+    farm = simulate_farm(tmp_path / "farm", fields=1, field_ha=1, years=(2023, 2024))
+    given = {"farm": str(farm.folder), "output": str(tmp_path / "forecast.tif")}
+    code = (
+        "import yieldsat, yieldsat.core.learning.scouting.visits\n"
+        f"assert yieldsat.predict(**{given!r})['seasons']"
+    )
+    assert "torch" not in packages_after(code)
 
 
 def test_the_reference_page_is_up_to_date():

@@ -10,9 +10,10 @@ import numpy as np
 
 from ...common.errors import InputError
 from .labelled_season import LabelledSeason, count_fields
-from .training_set import MIN_FIELDS
 
 T = TypeVar("T")
+
+MIN_FIELDS = MIN_YEARS = 3  # from which some can be held out
 
 
 @dataclass(frozen=True)

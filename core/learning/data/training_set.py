@@ -15,8 +15,6 @@ from .horizon import Horizon
 from .labelled_season import LabelledSeason
 from .sampling import PixelSample
 
-MIN_FIELDS = MIN_YEARS = 3
-
 
 @dataclass(frozen=True)
 class TargetScaler:

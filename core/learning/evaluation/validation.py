@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..data.horizon import HoldoutKind
-from ..data.splits import group_by, group_numbers
-from ..data.training_set import MIN_YEARS, TrainingSet
+from ..data.splits import MIN_YEARS, group_by, group_numbers
+from ..data.training_set import TrainingSet
 from ..models.estimator import HeldOutPrediction
 from ..uncertainty.intervals import IntervalCalibration
 from .metrics import ErrorStatistics, beats, compute_metrics

@@ -14,7 +14,7 @@ from ...common.yield_pattern import RELATIVE_LIMITS
 from ..config import AUTO
 from ..data.field_data import FieldData
 from ..data.labelled_season import LabelledSeason
-from ..data.training_set import MIN_YEARS
+from ..data.splits import MIN_YEARS
 from ..trained_model import FieldEstimate, Model, track_record_of
 from .canopy import lead_of, relevance
 from .lost_crop import yield_ceiling

@@ -10,8 +10,7 @@ from ...common.parallel import map_tasks
 from ...common.text import name_key
 from ..data.horizon import HoldoutKind
 from ..data.labelled_season import LabelledSeason
-from ..data.splits import group_by
-from ..data.training_set import MIN_YEARS
+from ..data.splits import MIN_YEARS, group_by
 from ..evaluation.metrics import MIN_GAIN
 from .canopy import SHORTEST_LEAD, canopies
 from .level import LevelModel, Observation, lost_harvests

@@ -12,8 +12,8 @@ from ...common.crops import find_crop
 from ...common.grid import Grid
 from ..data.horizon import HoldoutKind
 from ..data.labelled_season import LabelledSeason, count_fields
-from ..data.splits import group_by
-from ..data.training_set import MIN_FIELDS, MIN_YEARS, TrainingSet
+from ..data.splits import MIN_FIELDS, MIN_YEARS, group_by
+from ..data.training_set import TrainingSet
 from ..features.spectral import FEATURE_VERSION
 
 # A modality that this share of the training seasons lacked may be absent in prediction too.
@@ -53,7 +53,7 @@ class TrainingMetadata:
         # One or two seasons with a long gap are too few for the model to have learnt from.
         usual_gap = np.quantile(gaps, min(0.99, 1 - (MIN_FIELDS - 1) / (len(gaps) - 1)))
         return cls(
-            seasons={season.id: grid_corner(season.grid) for season in dataset},
+            seasons={season.id: _corner(season.grid) for season in dataset},
             fields={crop: count_fields(seasons) for crop, seasons in crops.items()},
             years={crop: sorted({season.year for season in crops[crop]}) for crop in crops},
             seen_years=seen_years(dataset),
@@ -65,6 +65,9 @@ class TrainingMetadata:
             simulated=any(season.simulated for season in dataset),
             feature_version=FEATURE_VERSION,
         )
+
+    def has_season(self, season_id: str, grid: Grid) -> bool:
+        return self.seasons.get(season_id) == _corner(grid)
 
     def holdout_kind(self, crop: str, year: int) -> HoldoutKind:
         return "field" if year in self.seen_years[crop] else "year"
@@ -91,5 +94,5 @@ def scene_gaps(dates: np.ndarray, seeding: date, end: date) -> np.ndarray:
     return np.diff(np.maximum(dates, start), prepend=start).astype(int)
 
 
-def grid_corner(grid: Grid | None) -> list[float] | None:
+def _corner(grid: Grid | None) -> list[float] | None:
     return [grid.left, grid.top] if grid else None

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ..data.labelled_season import count_fields
-from ..data.training_set import MIN_FIELDS, TargetScaler
+from ..data.splits import MIN_FIELDS
+from ..data.training_set import TargetScaler
 from ..features.edges import on_border
 from ..models.estimator import HeldOutPrediction
 

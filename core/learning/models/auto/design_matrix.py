@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from ...data.horizon import HoldoutKind
-from ...data.splits import group_numbers, stratified_group_kfold
-from ...data.training_set import MIN_YEARS, TrainingSet
+from ...data.splits import MIN_YEARS, group_numbers, stratified_group_kfold
+from ...data.training_set import TrainingSet
 from ...features.covariates import split_by_modality, static_features, weather_features
 from ...features.temporal import TemporalFeatures
 from .feature_table import feature_table

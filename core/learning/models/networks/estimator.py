@@ -16,8 +16,8 @@ from ...config import ModelConfig
 from ...data.field_data import FieldData, Tile
 from ...data.horizon import HoldoutKind, Horizon
 from ...data.sampling import PixelSample
-from ...data.splits import group_numbers
-from ...data.training_set import MIN_YEARS, TrainingSet
+from ...data.splits import MIN_YEARS, group_numbers
+from ...data.training_set import TrainingSet
 from ...devices import map_on_cores
 from ...features.temporal import TemporalFeatures
 from ..estimator import HeldOutPrediction, Importance

@@ -11,8 +11,8 @@ from ....common import progress
 from ....common.steps import STEPS
 from ...data.labelled_season import count_fields
 from ...data.sampling import PixelSample
-from ...data.splits import stratified_group_kfold
-from ...data.training_set import MIN_FIELDS, TrainingSet
+from ...data.splits import MIN_FIELDS, stratified_group_kfold
+from ...data.training_set import TrainingSet
 from ...devices import has_fast_bfloat16, map_on_cores
 from .base import CHANNELS, STATIC
 from .encoding import InputEncoder
