@@ -60,7 +60,7 @@ def with_peak_memory(*command: object) -> tuple[str, float]:
 
 
 def in_fresh_process(tool: str, **parameters: object) -> tuple[float, float]:
-    """Run a tool in a new process: its seconds after imports, and its peak memory in GB."""
+    """Run a tool in a new process: its seconds once its module is loaded, and its peak GB."""
     code = (
         "import json, sys, time\n"
         "from yieldsat.core.tools.catalogue import TOOLS\n"
