@@ -12,7 +12,7 @@ from ..farm.forecasts import all_forecasts, withheld_note
 from ..farm.history import History, Holding
 from ..farm.season import Season
 from ..farm.selection import SEVERAL_CLIENTS
-from ..farm.weighed import weighed_tonnes
+from ..farm.weighed import is_contradicted, weighed_tonnes
 
 RefreshMaps = Callable[[Sequence[Season]], None]  # rebuilds the yield maps that are out of date
 
@@ -98,6 +98,6 @@ def _digest(holding: Holding) -> str:
     facts = [season.crop, season.year, name_key(season.region), season.review.label == "bad"]
     facts += [holding.outline.wkb_hex, weighed_tonnes(season)]
     if season.has("yield"):
-        return fingerprint(facts, season.path("yield"))
+        return fingerprint(facts + ["unused"] * is_contradicted(season), season.path("yield"))
     forecasts = (found for found in all_forecasts(season) if not withheld_note(season, found))
     return fingerprint(facts, *(forecast.raster for forecast in forecasts))

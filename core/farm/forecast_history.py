@@ -51,12 +51,15 @@ def is_of_former_client(season: Season, record: Mapping[str, Any]) -> bool:
 def harvest_stamp(season: Season) -> str:
     """Changes with anything about a season that a later forecast takes from it."""
     try:
-        yields = season.record("yield").get("mean"), load_manifest(season).weighed or {}
+        record, weighed = season.record("yield"), load_manifest(season).weighed or {}
     except InputError:
         return ""
     facts = season.crop, season.year, name_key(season.region), season.boundary
     review = season.review.label == "bad", season.review.excluded
-    return fingerprint(facts, review, yields[0], yields[1].get("tonnes"), yields[1].get("moisture"))
+    yields = [record.get("mean"), weighed.get("tonnes"), weighed.get("moisture")]
+    if record and not record.get("scale_factor") and weighed.get("may_lack_loads"):
+        yields.append("may_lack_loads")  # Once they are complete, the same tonnes may count.
+    return fingerprint(facts, review, *yields)
 
 
 def history_holds(record: Mapping[str, Any], stamps: Mapping[str, str]) -> bool:

@@ -26,4 +26,7 @@ def is_contradicted(season: Season) -> bool:
     if (share := record.get("logged_share") or 1) >= WHOLE_FIELD:
         return True
     mapped = record["mapped_tonnes"]  # of the logged part
-    return not LEAST_DELIVERED * mapped <= weighed <= WORST_SENSOR * mapped / share
+    implied = mapped / share  # for the whole field
+    # Loads that come to no more than the logged part may be those of that part alone.
+    least = implied if (load_manifest(season).weighed or {}).get("may_lack_loads") else mapped
+    return not LEAST_DELIVERED * least <= weighed <= WORST_SENSOR * implied

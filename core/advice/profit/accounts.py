@@ -15,7 +15,7 @@ from ...gis.rasters import Raster
 from ...gis.warping import resample
 from ..fields import WELL_COVERED, GriddedField
 from ..pack.field_summary import FieldSummary
-from ..pack.field_total import ESTIMATED, PREDICTED, FieldMap
+from ..pack.field_total import ESTIMATED, PREDICTED, WEIGHED, FieldMap
 from ..prices import ALL, amounts_by_name
 from ..treatments import MOST_OVERLAP, Coverage
 
@@ -135,7 +135,9 @@ def season_account(
     if not isinstance(total, FieldMap):
         source = replace(source, kind=ESTIMATED)
     values = source.raster.first.astype(float)
-    if cropped.cover(values) >= WELL_COVERED:  # Gaps count as average, as in the field's tonnes.
+    weighed_share = total.hectares / cropped.hectares if total.basis == WEIGHED else 0
+    # Gaps count as average, as in the field's tonnes.
+    if max(cropped.cover(values), weighed_share) >= WELL_COVERED:
         values = np.where(cropped.inside & np.isnan(values), np.nanmean(values), values)
     values *= source.mean / np.nanmean(values)
     yields = np.where(field.inside, resample(values, cropped.grid, field.grid), np.nan)

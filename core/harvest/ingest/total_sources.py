@@ -297,7 +297,9 @@ def _enter(
     known = {_content(total): total for total in update.ledger.totals if total.id in holding}
     order = update.ledger.last_order + 1
     for number, total in enumerate(totals):
-        if same := known.get(_content(total)):
+        same = known.get(_content(total))
+        # The same tonnes without dates say that no more loads follow.
+        if same and (total.last_day or not same.last_day):
             total.id = same.id
         else:
             total.id, total.order = fingerprint(order, number), order

@@ -215,3 +215,12 @@ def test_a_first_weeks_loads_do_not_scale_a_map(farm, layer, weigh, tmp_path):
     assert mapped_after("North,2023-07-20,9") == pytest.approx(16, rel=0.01)
     assert mapped_after("North,2023-07-24,6", name="second") == pytest.approx(15)
     assert mapped_after("North,2023,9", header="field,year,tonnes") == pytest.approx(9)
+
+
+def test_the_same_tonnes_with_a_year_are_complete(farm, layer, weigh, tmp_path):
+    add(save(tmp_path / "a.csv", drive(width=200)), farm, fields=layer({"North": WHOLE}))
+    weigh("North,2023-07-20,9")
+    weigh("North,2023,9", header="field,year,tonnes", name="total")
+    assert seasons_of(farm)["North_wheat_2023"].record("yield")["mapped_tonnes"] == pytest.approx(9)
+    weigh("North,2023-07-20,9")
+    assert seasons_of(farm)["North_wheat_2023"].record("yield")["mapped_tonnes"] == pytest.approx(9)
