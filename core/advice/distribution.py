@@ -16,7 +16,7 @@ from ..farm.cube import growing_scenes
 from ..farm.geometry import field_mask
 from ..farm.season import Season, credits_of, end_of
 from ..farm.selection import client_tag
-from ..farm.weighed import weighed_tonnes
+from ..farm.weighed import credible_tonnes
 from ..gis.mosaic import write_mosaic
 from ..gis.rasters import Raster
 from ..gis.warping import in_crs
@@ -26,7 +26,7 @@ Pattern = np.ndarray | str  # relative yield, or the reason why a season has non
 
 
 def stored_totals(seasons: Sequence[Season]) -> dict[str, float]:
-    return {season.id: tonnes for season in seasons if (tonnes := weighed_tonnes(season))}
+    return {season.id: tonnes for season in seasons if (tonnes := credible_tonnes(season))}
 
 
 def weighed_seasons(seasons: Sequence[Season], tonnes: dict[str, float]) -> list[Season]:
@@ -36,7 +36,7 @@ def weighed_seasons(seasons: Sequence[Season], tonnes: dict[str, float]) -> list
         season.field for season in seasons if season.year in years and season.id not in tonnes
     }
     if missing:
-        progress.warn(f"Left out, with no weighed total: {some(sorted(missing))}.")
+        progress.warn(f"Left out, with no usable weighed total: {some(sorted(missing))}.")
     return weighed
 
 

@@ -18,6 +18,12 @@ def weighed_tonnes(season: Season) -> float | None:
     return at_moisture(weighed["tonnes"], measured=weighed["moisture"] or standard, target=standard)
 
 
+def credible_tonnes(season: Season) -> float | None:
+    """The weighed tonnes, unless a map that nobody has labelled bad contradicts them."""
+    tonnes = weighed_tonnes(season)
+    return None if tonnes and season.review.label != "bad" and is_contradicted(season) else tonnes
+
+
 def is_contradicted(season: Season) -> bool:
     """Whether its map was not scaled to the total, because the two are too far apart."""
     record = season.record("yield")

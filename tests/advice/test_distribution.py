@@ -201,6 +201,6 @@ def test_without_a_table_the_stored_totals_are_spread(tmp_path):
     with warnings_given() as given:
         results = distribute(tmp_path, farm)
     assert np.nansum(read_raster(results["output"]).first) / 100 == pytest.approx(16, rel=1e-5)
-    assert given == ["Left out, with no weighed total: b."]
+    assert given == ["Left out, with no usable weighed total: b."]
     relative = distribute(tmp_path, farm, relative=True)
     assert (relative["count"], relative["tonnes"]) == (2, None)

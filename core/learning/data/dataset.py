@@ -20,7 +20,7 @@ from ...common.text import some
 from ...dataset.steps_reader import StepsSeason
 from ...farm.geometry import cropped_share
 from ...farm.season import Product, Season
-from ...farm.weighed import is_contradicted, weighed_tonnes
+from ...farm.weighed import credible_tonnes
 from ...gis.rasters import read_raster
 from ..config import MODALITIES
 from .field_data import FieldData
@@ -85,10 +85,8 @@ def _has(season: StoredSeason, product: Product) -> bool:
 
 
 def _weighed(season: StoredSeason) -> float | None:
-    if not (isinstance(season, Season) and (tonnes := weighed_tonnes(season))):
+    if not (isinstance(season, Season) and (tonnes := credible_tonnes(season))):
         return None
-    if is_contradicted(season) and season.review.label != "bad":
-        return None  # It lacks loads, or is another field's.
     return tonnes / (season.area_ha * cropped_share(season))
 
 

@@ -1,9 +1,13 @@
-"""A total that a whole map contradicts sets no forecast's level."""
+"""A total that a whole map contradicts sets no forecast's level, and is not spread or exported."""
 
 import pytest
 from support.harvests import add, drive, rectangle, save, save_polygons, seasons_of
 
 import yieldsat
+from yieldsat.core.advice.distribution import stored_totals
+from yieldsat.core.dataset.fields_writer import metadata_of
+from yieldsat.core.dataset.layout import UNKNOWN
+from yieldsat.core.dataset.naming import NamedSeason
 from yieldsat.core.farm.season import Review, save_review
 
 
@@ -22,3 +26,14 @@ def test_the_past_average(tmp_path, logged_width, weighed, label, average):
     yieldsat.add_fields(fields, farm=farm, crop="wheat", **dates)
     (row,) = yieldsat.predict(farm=farm, years=2024, output=tmp_path / "forecast.tif")["fields"]
     assert row["past_average"] == pytest.approx(average, rel=0.02)
+
+
+@pytest.mark.parametrize(("weighed", "counts"), [(3, False), (9, True)])
+def test_spreading_and_exporting(tmp_path, weighed, counts):
+    (tickets := tmp_path / "tickets.csv").write_text(f"field,year,tonnes\nnorth,2023,{weighed}\n")
+    add(save(tmp_path / "north.csv", drive()), farm := tmp_path / "farm", tickets=tickets)
+    (season,) = seasons_of(farm).values()
+    assert stored_totals([season]) == ({season.id: weighed} if counts else {})
+    named = NamedSeason(season, "north", "Germany", "provider", "farm")
+    truth = metadata_of(named)["yield_ground_truth"]
+    assert truth == (pytest.approx(weighed, rel=0.02) if counts else UNKNOWN)
