@@ -72,7 +72,7 @@ class GriddedField:
 
     @property
     def southern(self) -> bool:
-        return self.grid.crs.startswith("EPSG:327")
+        return self.grid.southern
 
     def pixels_of(self, part: shapely.Geometry) -> np.ndarray:
         """A mask of the part's pixels or, if it holds no pixel centre, of those around it."""

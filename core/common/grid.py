@@ -56,6 +56,11 @@ class Grid:
         return self.height, self.width
 
     @property
+    def southern(self) -> bool:
+        """Whether its CRS is a UTM zone south of the equator."""
+        return self.crs.startswith("EPSG:327")
+
+    @property
     def bounds(self) -> Bounds:
         right, bottom = self.left + self.width * self.size, self.top - self.height * self.size
         return self.left, bottom, right, self.top

@@ -79,7 +79,7 @@ class Season:
 
     @property
     def southern(self) -> bool:
-        return self.grid.crs.startswith("EPSG:327")
+        return self.grid.southern
 
     @property
     def corner(self) -> tuple[float, float]:

@@ -41,7 +41,7 @@ from ..gis.output_folder import output_folder, set_aside_changes
 from ..harvest.ingest.map_refresh import refresh_yield_maps
 from .weekly_packs import PackOrder, PackWriter, fault_text
 
-if TYPE_CHECKING:  # It loads torch.
+if TYPE_CHECKING:  # It is slow to import.
     from ..learning.batch_prediction import Outcome, PredictionJob
 
 TOOL = "update_farm"

@@ -212,8 +212,8 @@ def _with_harvest(
 ) -> FieldSummary:
     season, record = holding.season, holding.season.record("yield")
     share = record.get("logged_share") or summary.field.cover(raster.first)
-    is_scaled = bool(record.get("scale_factor"))
-    weighed = None if is_contradicted(season) else record.get("weighed_tonnes")
+    is_scaled, is_refused = bool(record.get("scale_factor")), is_contradicted(season)
+    weighed = None if is_refused else record.get("weighed_tonnes")
     share = 1 if is_scaled or share >= WELL_COVERED else share
     # Grass strips, wet spots and excluded areas within the outline gave no grain.
     hectares = (record.get("mapped_ha") or season.area_ha * share) * holding.share
@@ -234,7 +234,7 @@ def _with_harvest(
         logged=record.get("logged_tonnes") if holding.share == 1 else None,
     )
     remarks = _harvest_remarks(field_map, weighed_tonnes(season), is_scaled)
-    if is_contradicted(season):
+    if is_refused:
         notices.append(tr("The weighed total does not fit this map, and was not used."))
     if season.review.label == "bad":
         notices.append(tr("This yield map was judged unreliable. Read it with care."))

@@ -88,10 +88,11 @@ class FarmMaps:
         seasons = [season for season in covering if season.id in self._ids]
         found = self._history.maps_on(field.boundary, field.grid, seasons, or_forecast=True)
         maps = [past.values for past in found if past.seasons[0].has("yield")]
+        forecasts = [past.values for past in found if not past.seasons[0].has("yield")]
         # A forecast repeats its ground's maps, which would then seem more stable than they are.
         is_mapped = np.isfinite(maps).any(axis=0)
-        for past in found:
-            if field.cover(values := np.where(is_mapped, np.nan, past.values)) >= MIN_COVER:
+        for forecast in forecasts:
+            if field.cover(values := np.where(is_mapped, np.nan, forecast)) >= MIN_COVER:
                 maps.append(values)
         if not is_mapped.any():
             maps += self._from_imagery(field, list(filter(_has_only_imagery, seasons)))
