@@ -4,12 +4,8 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from qgis.core import QgsProcessingContext, QgsProject
-from qgis.gui import (
-    QgsAbstractProcessingParameterWidgetWrapper,
-    QgsCollapsibleGroupBoxBasic,
-)
-from qgis.PyQt import sip
-from qgis.PyQt.QtWidgets import QComboBox
+from qgis.gui import QgsAbstractProcessingParameterWidgetWrapper
+from qgis.PyQt.QtWidgets import QComboBox, QWidget
 
 from ...core.tools.declaration import Parameter, Tool
 from ..definitions import files_name
@@ -85,7 +81,7 @@ class Visibility:
         for name in (name for item in self.conditional for name in self._widgets_of(item)):
             wrapper = self.wrappers[name]
             group = advanced_group(wrapper)
-            is_shown = name not in self.hidden and not (group and group.isCollapsed())
+            is_shown = name not in self.hidden and not (group and group.property("collapsed"))
             for widget in filter(None, (wrapper.wrappedLabel(), wrapper.wrappedWidget())):
                 widget.setVisible(is_shown)
 
@@ -94,7 +90,10 @@ class Visibility:
         return [name for name in names if name in self.wrappers]
 
 
-def advanced_group(wrapper: Wrapper) -> QgsCollapsibleGroupBoxBasic | None:
+def advanced_group(wrapper: Wrapper) -> QWidget | None:
+    """Python sees a plain group box, so use its properties and signals, not its methods.
+
+    `sip.cast` would make a second wrapper, which outlives the box and points at freed memory.
+    """
     parent = wrapper.wrappedWidget().parentWidget()
-    is_group = parent.inherits("QgsCollapsibleGroupBoxBasic")
-    return sip.cast(parent, QgsCollapsibleGroupBoxBasic) if is_group else None
+    return parent if parent.inherits("QgsCollapsibleGroupBoxBasic") else None

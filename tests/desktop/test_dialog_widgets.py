@@ -1,5 +1,6 @@
 """The open farm, pick lists and hidden parameters, in Processing's own dialogs."""
 
+import gc
 import json
 import shutil
 from pathlib import Path
@@ -20,12 +21,14 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgsFileWidget, QgsProcessingParametersGenerator
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QDate, Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import (
     QComboBox,
     QListWidget,
     QToolButton,
+    QWidget,
 )
 from support.plain_log import write_plain_log
 
@@ -81,7 +84,7 @@ def dialog(provider, iface, farm, monkeypatch):
         window.show()
         QTest.qWait(1)
         if group := advanced(window):
-            group.setCollapsed(False)
+            group.setProperty("collapsed", False)
         return window
 
     yield dialog
@@ -247,11 +250,26 @@ def test_only_the_chosen_models_settings_show_also_after_folding(dialog):
         "3d-convlstm-fusion-ensemble": settings,
         "auto": {"INPUTS"},
     }.items():
-        group.setCollapsed(True)
+        group.setProperty("collapsed", True)
         widget(window, "MODEL").setCurrentText(model)
         assert not visible(window) & settings
-        group.setCollapsed(False)
+        group.setProperty("collapsed", False)
         assert visible(window) & settings == expected
+
+
+def test_nothing_points_at_the_widgets_of_a_deleted_dialog(provider, iface, monkeypatch):
+    """Python would take the next widget at that address for the old one, and QGIS may crash."""
+    monkeypatch.setattr("processing.gui.ParametersPanel.iface", None)
+    monkeypatch.setattr("processing.tools.general.iface", iface)
+    window = processing.createAlgorithmDialog("yieldsat:train")
+    QTest.qWait(1)
+    assert advanced(window)
+    addresses = set(map(sip.unwrapinstance, window.findChildren(QWidget)))
+    widgets = [item for item in gc.get_objects() if issubclass(type(item), QWidget)]
+    alive = [item for item in widgets if not sip.isdeleted(item)]
+    inside = [item for item in alive if sip.unwrapinstance(item) in addresses]
+    sip.delete(window)
+    assert [type(item) for item in inside if not sip.isdeleted(item)] == []
 
 
 def test_a_hidden_value_stays_out_of_the_run_and_comes_back(dialog, farm, fields, wait_until):
