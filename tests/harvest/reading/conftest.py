@@ -47,3 +47,9 @@ def matches():
                 np.testing.assert_allclose(points[name], truth[name], rtol=2e-3)
 
     return check
+
+
+@pytest.fixture
+def tasks(truth, tmp_path):
+    logged = [(84, "DET1", 1e5 * truth.wet), (99, "DET1", 1e4 * truth.moisture), (67, "DET1", 9000)]
+    return logs.task_set(tmp_path / "stick" / "TASKDATA", truth, logged)

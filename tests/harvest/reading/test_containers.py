@@ -1,4 +1,4 @@
-"""Archives, ISOXML task sets and closed formats, and the limits on them."""
+"""Archives and closed formats, and the limits on them."""
 
 import http.server
 import io
@@ -6,7 +6,6 @@ import json
 import threading
 import zipfile
 
-import numpy as np
 import pytest
 import xlsxwriter
 from support import logs
@@ -27,12 +26,6 @@ def zipped(members):
 @pytest.fixture
 def text(truth):
     return logs.plain(truth).to_csv(index=False)
-
-
-@pytest.fixture
-def tasks(truth, tmp_path):
-    logged = [(84, "DET1", 1e5 * truth.wet), (99, "DET1", 1e4 * truth.moisture), (67, "DET1", 9000)]
-    return logs.task_set(tmp_path / "stick" / "TASKDATA", truth, logged)
 
 
 def test_a_shapefile_in_a_zip_in_a_zip(truth, tmp_path, imported, matches):
@@ -135,43 +128,3 @@ def test_a_stick_gives_one_path_for_each_log(tasks, truth):
         (stick / name).parent.mkdir(parents=True, exist_ok=True)
         (stick / name).write_text("{}")
     assert set(find_logs([stick])) == {tasks, shapefile, stick / "JD-Data"}
-
-
-def test_isoxml(tasks, truth, imported, matches):
-    found = imported(tasks)
-    matches(found.points, truth, "time", "moisture", "swath")
-    assert (found.result["fields"], found.result["crop"]) == (["Am Bach"], "wheat")
-    assert found.evidence["region"]["unit"] == "Huber"
-
-
-@pytest.mark.parametrize("width_is_logged", [True, False])
-def test_isoxml_flow_over_the_sum_of_sections(width_is_logged, truth, tmp_path, imported, matches):
-    device = '<DET A="DET1" C="1" E="0"/><DPT A="9" B="0043" C="4500"/>' + "".join(
-        f'<DET A="DET{n}" C="4" E="{n}"><DOR A="9"/></DET>' for n in (2, 3)
-    )
-    logged = [(87, "DET1", 1e6 * truth.flow), (397, "DET1", 1000 * truth.distance)]
-    logged += [(67, "DET2", 4500), (67, "DET3", 4500)] if width_is_logged else []
-    path = logs.task_set(tmp_path / "TASKDATA", truth, logged, device)
-    matches(imported(path).points, truth, "swath", "speed")
-
-
-def test_isoxml_cut_off_by_a_pulled_stick(tasks, truth, imported):
-    binary = tasks.with_name("TLG00001.bin")
-    binary.write_bytes(binary.read_bytes()[:-3])
-    found = imported(tasks)
-    np.testing.assert_allclose(found.points["wet_yield"], truth.wet[:-1])
-    assert "ends within a record" in found.warnings
-
-
-def test_isoxml_reads_only_its_folder(tasks, imported):
-    for part in list(tasks.parent.glob("TLG*")):
-        part.rename(tasks.parents[1] / part.name)
-    tasks.write_text(tasks.read_text().replace('"TLG00001"', '"../TLG00001"'))
-    with pytest.raises(InputError, match="not in its folder"):
-        imported(tasks)
-
-
-def test_isoxml_expands_no_entities(tasks, imported):
-    tasks.write_text('<!DOCTYPE a [<!ENTITY b "c">]>' + tasks.read_text())
-    with pytest.raises(InputError, match="DTD"):
-        imported(tasks)

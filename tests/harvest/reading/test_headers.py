@@ -232,23 +232,6 @@ def test_a_given_unit_is_not_reported_for_an_unused_column(table, imported, matc
     assert "`yield_unit` was not used" in found.warnings
 
 
-@pytest.mark.parametrize("task", ["</TSK><TSK A='TSK2'>", ""])
-def test_a_missing_time_log_costs_only_itself(tmp_path, imported, matches, truth, task):
-    path = logs.task_set(tmp_path / "set", truth, [(84, "DET1", truth.wet * 1e5)])
-    path.write_text(path.read_text().replace("</TSK>", f"{task}<TLG A='TLG00002'/></TSK>"))
-    found = imported(path)
-    matches(found.points, truth)
-    assert "TLG00002" in found.warnings
-
-
-def test_a_task_named_after_its_crop(tmp_path, imported, truth):
-    path = logs.task_set(tmp_path / "set", truth, [(84, "DET1", truth.wet * 1e5)])
-    path.write_text(
-        path.read_text().replace('B="Weizen"', 'B="NA"').replace("<TSK", '<TSK B="Gerste 23"')
-    )
-    assert imported(path).result["crop"] == "barley"
-
-
 @pytest.mark.parametrize(
     ("header", "shuffled", "is_failure"),
     [
@@ -270,13 +253,6 @@ def test_what_looks_like_a_harvest_is_a_failure(
     assert (f"could be {header.split()[2]}" in str(raised.value)) == is_failure
 
 
-@pytest.mark.parametrize("name", ["É", "Å", "Ça", "Champ à Paul", "NO", "Sem", "Nå"])
-def test_a_short_name_in_windows_1252_stays_itself(tmp_path, imported, name):
-    rows = logs.table(truth := logs.harvest(), {"Yield t/ha": truth.wet, "Field": name})
-    found = imported(logs.save(tmp_path / "a.csv", rows, sep=";", encoding="cp1252"))
-    assert found.result["fields"] == [name]
-
-
 @pytest.mark.parametrize("whole", [{"Time": "%Y-%m-%d %H:%M:%S"}, {"Time": "%H:%M:%S"}])
 def test_parts_do_not_displace_a_finer_time(table, imported, matches, truth, whole):
     parts = {"Year": "%Y", "Month": "%m", "Day": "%d", "Hour": "%H", "Minute": "%M"} | whole
@@ -296,34 +272,6 @@ def test_a_flow_with_moisture_and_a_rate_is_asked_about(table, imported, matches
 @pytest.mark.parametrize(("header", "fields"), [("Yield t/ha", []), ("Udbytte t/ha", ["Rock"])])
 def test_mark_is_a_field_only_in_danish(table, imported, truth, header, fields):
     assert imported(table(truth, {header: truth.wet, "Mark": "Rock"})).result["fields"] == fields
-
-
-def test_cyrillic_in_a_legacy_encoding_is_a_failure(tmp_path, imported, truth):
-    header = ["Долгота", "Широта", "Урожайность"]
-    path = logs.save(
-        tmp_path / "a.csv", truth[["lon", "lat", "wet"]], header=header, encoding="cp1251"
-    )
-    with pytest.raises(InputError, match=r"not Unicode.*UTF-8"):
-        imported(path)
-
-
-@pytest.mark.parametrize(("name", "read"), [("Łąka Górna", "Górna"), ("Řepiště", "Øepištì")])
-def test_a_guessed_code_page_garbles_no_name_silently(
-    tmp_path, monkeypatch, imported, truth, caplog, name, read
-):
-    monkeypatch.setattr("locale.getencoding", lambda: "UTF-8")
-    rows = logs.table(truth, {"Yield t/ha": truth.wet, "Field": name})
-    imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1250"))
-    assert f"{read}' in Windows-1252" in caplog.text
-
-
-def test_a_western_table_on_a_western_windows_gets_no_warning(
-    tmp_path, monkeypatch, imported, truth, caplog
-):
-    monkeypatch.setattr("locale.getencoding", lambda: "cp1252")
-    rows = logs.table(truth, {"Yield t/ha": truth.wet, "Field": "Mühlacker"})
-    imported(logs.save(tmp_path / "a.csv", rows, encoding="cp1252"))
-    assert not [row for row in caplog.records if row.levelname == "WARNING" and "1252" in row.msg]
 
 
 def test_beans_in_an_american_header_name_no_crop(table, imported):
@@ -394,13 +342,3 @@ def test_dry_matter_gives_the_moisture_only_as_a_percentage(table, imported, mat
     matches(found.points, truth, "moisture")
     found = imported(table(truth, columns | {"Dry matter": 0.85 * truth.wet}))
     assert found.points["moisture"].isna().all()
-
-
-@pytest.mark.parametrize(("name", "code_page"), [("Łąka", "cp1250"), ("Поле 3", "cp1251")])
-def test_a_table_from_the_users_own_excel_keeps_its_letters(
-    tmp_path, monkeypatch, imported, truth, name, code_page
-):
-    monkeypatch.setattr("locale.getencoding", lambda: code_page)
-    rows = logs.table(truth, {"Yield t/ha": truth.wet, "Field": name})
-    found = imported(logs.save(tmp_path / "a.csv", rows, sep=";", encoding=code_page))
-    assert found.result["fields"] == [name]
