@@ -101,7 +101,10 @@ def as_points(points: pd.DataFrame, source: str) -> gpd.GeoDataFrame:
         raise InputError(f"{source} holds other shapes than points. Run import_harvest on it.")
     if points.crs is None:
         raise InputError(f"{source} has no CRS. Run import_harvest on it, and set `crs`.")
+    given = points.dtypes.to_dict()
     for name, dtype in COLUMNS.items():
+        if name in given and given[name] == pd.api.types.pandas_dtype(dtype):
+            continue
         try:
             points[name] = _typed(points.get(name), dtype, points.index)
         except (TypeError, ValueError) as error:
@@ -121,7 +124,8 @@ def without_copies(points: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 def is_copy(table: pd.DataFrame, position: np.ndarray) -> np.ndarray:
     """Which points repeat an earlier one in all that was logged."""
-    logged = table[[name for name in COLUMNS if name in table]]
+    # A GeoDataFrame is slow to select from, as it looks for its geometry each time.
+    logged = pd.DataFrame(table, copy=False)[[name for name in COLUMNS if name in table]]
     with np.errstate(invalid="ignore"):
         return copied_rows(logged, position, table["distance"].to_numpy())
 
