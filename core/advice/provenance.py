@@ -12,7 +12,7 @@ from ..farm.forecasts import all_forecasts, withheld_note
 from ..farm.history import History, Holding
 from ..farm.season import Season
 from ..farm.selection import SEVERAL_CLIENTS
-from ..farm.weighed import is_contradicted, weighed_tonnes
+from ..farm.weighed import credible_tonnes
 
 RefreshMaps = Callable[[Sequence[Season]], None]  # rebuilds the yield maps that are out of date
 
@@ -96,8 +96,8 @@ def _digest(holding: Holding) -> str:
     """Changes with a season's map, or else with its forecasts, and with what they are read by."""
     season = holding.season
     facts = [season.crop, season.year, name_key(season.region), season.review.label == "bad"]
-    facts += [holding.outline.wkb_hex, weighed_tonnes(season)]
+    facts += [holding.outline.wkb_hex, credible_tonnes(season)]
     if season.has("yield"):
-        return fingerprint(facts + ["unused"] * is_contradicted(season), season.path("yield"))
+        return fingerprint(facts, season.path("yield"))
     forecasts = (found for found in all_forecasts(season) if not withheld_note(season, found))
     return fingerprint(facts, *(forecast.raster for forecast in forecasts))

@@ -16,7 +16,7 @@ from ..common.scenes import BANDS
 from ..farm.cube import read_scenes
 from ..farm.geometry import field_mask
 from ..farm.weather import read_weather
-from ..farm.weighed import is_contradicted
+from ..farm.weighed import credible_tonnes
 from ..gis.rasters import Raster, encode_geotiff, read_raster
 from . import layout
 from .naming import NamedSeason
@@ -68,7 +68,7 @@ def metadata_of(named: NamedSeason) -> dict[str, Any]:
     """Derived values, overridden by imported metadata, overridden by the farm's present facts."""
     season, crop = named.season, find_crop(named.season.crop)
     centre, harvest = shape(season.boundary).centroid, season.record("yield")
-    weighed = None if is_contradicted(season) else harvest.get("weighed_tonnes")
+    weighed = credible_tonnes(season)
     label = season.review.label
     assert season.harvest_date
     derived = {

@@ -15,6 +15,7 @@ from ..common.text import name_key
 from .manifest import RECORD, load_manifest
 from .season import METADATA_FILE, REVIEW_FILE, Season, load_season
 from .store import LEDGER_FILE
+from .weighed import credible_tonnes
 
 HISTORY = "history"
 MANY_SEASONS, RECHECK_SECONDS = 200, 5
@@ -51,14 +52,13 @@ def is_of_former_client(season: Season, record: Mapping[str, Any]) -> bool:
 def harvest_stamp(season: Season) -> str:
     """Changes with anything about a season that a later forecast takes from it."""
     try:
-        record, weighed = season.record("yield"), load_manifest(season).weighed or {}
+        record, weighed = season.record("yield"), load_manifest(season).weighed
+        weighed = weighed if weighed and credible_tonnes(season) else {}
     except InputError:
         return ""
     facts = season.crop, season.year, name_key(season.region), season.boundary
     review = season.review.label == "bad", season.review.excluded
     yields = [record.get("mean"), weighed.get("tonnes"), weighed.get("moisture")]
-    if record and not record.get("scale_factor") and weighed.get("may_lack_loads"):
-        yields.append("may_lack_loads")  # Once they are complete, the same tonnes may count.
     return fingerprint(facts, review, *yields)
 
 

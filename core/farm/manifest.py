@@ -40,7 +40,7 @@ class LogPart:
 class SourceManifest:
     parts: list[LogPart] = field(default_factory=list)  # oldest first
     settings: dict[str, Any] = field(default_factory=dict)  # of cleaning and rasterising
-    weighed: dict[str, Any] | None = None  # of tickets: tonnes, moisture, field, may_lack_loads
+    weighed: dict[str, Any] | None = None  # of tickets: tonnes, moisture, field, last_load
     clipped: bool = False  # Its sources reach beyond its boundary, into another season.
     # GeoJSON: drawn fields that were merged with a traced one, and still count whole.
     drawn: list[dict[str, Any]] = field(default_factory=list)
@@ -67,6 +67,14 @@ def load_manifest(season: Season) -> SourceManifest:
 
 def save_manifest(season: Season, manifest: SourceManifest) -> None:
     season.write_record(RECORD, asdict(manifest))
+
+
+def last_load(season: Season, manifest: SourceManifest) -> date | None:
+    """The day of its total's last load, if more may follow."""
+    weighed = manifest.weighed or {}
+    if weighed.get("may_lack_loads"):  # An earlier manifest does not say the day.
+        return max((part.last_day for part in manifest.parts), default=season.harvest_date)
+    return date.fromisoformat(weighed["last_load"]) if "last_load" in weighed else None
 
 
 def season_notes(season: Season, manifest: SourceManifest, record: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Comparing the tonnes that a monitor logged with those on the weighbridge."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,19 @@ from ..common import progress
 from ..common.errors import InputError
 from ..common.moisture import at_moisture
 from ..farm.overlap import WHOLE_FIELD
-from ..farm.weighed import LEAST_DELIVERED, WORST_SENSOR
+from ..farm.weighed import Verdict, covered_share, judge_total
 from .boundary import harvested_area, logged_area, shows_all_ground
 from .moisture import basis_of
 from .point_table import PointTable
 from .track import positive_median
 
-_WORST_WITHOUT_BOUNDARY = 1.25  # beyond this, missing ground is likelier than a poor sensor
+_ADVICE = {
+    Verdict.LACKS_LOADS: "Loads may be missing. Add them. If none is, give the total with a year "
+    "in place of dates.",
+    Verdict.TOO_FAR: "Check the total's unit and field.",
+    Verdict.MORE_GROUND: "Part of the field may be unlogged. Check the total's unit, or give the "
+    "field's boundary.",
+}
 
 
 def logged_tonnes(points: PointTable) -> float | None:
@@ -43,29 +50,38 @@ def compare_with_total(
     field: shapely.Geometry,
     share: float | None,
     *,
-    may_lack_loads: bool = False,
+    last_load: date | None = None,
 ) -> dict[str, Any]:
     """Report the `factor` that makes mean yield × the field's area equal the weighed `tonnes`.
 
     A total without a `moisture` is at the standard moisture. `share` is the field's logged share,
-    unless it was traced. Where log and total cannot be of the same ground, this warns and gives 1.
+    unless it was traced, and `last_load` the day after which more loads may follow. Where log and
+    total cannot be of the same ground, this warns and gives 1.
     """
     if (basis := basis_of(points)) is None:
         basis = points.crop.standard_moisture
     if points.crop.sold_fresh:
         moisture = None
     total = at_moisture(tonnes, measured=basis if moisture is None else moisture, target=basis)
-    hectares = shapely.make_valid(field).area / 1e4 * covered_share(share)
-    mapped = _mean_yield(points) * hectares
-    if objection := _objection(total / mapped if mapped else np.inf, mapped, share, may_lack_loads):
-        progress.warn(f"Not scaled to the weighed {total:.1f} t: {objection}")
-        return {"factor": 1.0, "applied": False, "mapped_tonnes": mapped, "standard_tonnes": total}
+    whole = _mean_yield(points) * shapely.make_valid(field).area / 1e4
+    factor, mapped = total / whole if whole else np.inf, whole * covered_share(share)
+    verdict = judge_total(factor, share, _cut_by(points, last_load) if last_load else None)
+    objections = []
+    if covered_share(share) < 1:
+        objections.append(f"the log covers only {share:.0%} of the field")
+    if verdict != Verdict.FITS:
+        objections.append(f"the map holds {mapped:.1f} t")
+    report = {"verdict": verdict, "standard_tonnes": total}
+    if objections:
+        text = f"Not scaled to the weighed {total:.1f} t: {', and '.join(objections)}."
+        progress.warn(f"{text} {_ADVICE.get(verdict, '')}".strip())
+        return report | {"factor": 1.0, "applied": False, "mapped_tonnes": mapped}
     if share is None:
+        hectares = field.area / 1e4
         progress.info(
             f"With no boundary, the {hectares:.1f} ha of the log are taken as the whole field."
         )
-    factor = total / mapped
-    return {"factor": factor, "applied": True, "mapped_tonnes": total, "standard_tonnes": total}
+    return report | {"factor": factor, "applied": True, "mapped_tonnes": total}
 
 
 def weighed_ground(traced: shapely.Geometry, logged: shapely.Geometry) -> shapely.Geometry:
@@ -77,27 +93,10 @@ def weighed_ground(traced: shapely.Geometry, logged: shapely.Geometry) -> shapel
     return cut if cut.area >= WHOLE_FIELD * traced.area else traced
 
 
-def covered_share(share: float | None) -> float:
-    """The share of a field that a map stands for, given the share that was logged."""
-    return share if share is not None and share < WHOLE_FIELD else 1
-
-
-def _objection(factor: float, mapped: float, share: float | None, may_lack_loads: bool) -> str:
-    if covered_share(share) < 1:
-        return f"the log covers only {share:.0%} of the field."
-    if may_lack_loads and factor < LEAST_DELIVERED:
-        return (
-            f"the map holds {mapped:.1f} t, so loads may be missing. Add them. If none is, give "
-            "the total with a year in place of dates."
-        )
-    if not 1 / WORST_SENSOR <= factor <= WORST_SENSOR:
-        return f"the map holds {mapped:.1f} t. Check the total's unit and field."
-    if share is None and factor > _WORST_WITHOUT_BOUNDARY:
-        return (
-            f"the map holds {mapped:.1f} t, so part of the field may be unlogged. "
-            "Give the field's boundary to settle it."
-        )
-    return ""
+def _cut_by(points: PointTable, day: date) -> float:
+    """The share of the kept points that were logged up to the end of a day."""
+    days = points.table["time"].to_numpy()[points.is_kept].astype("datetime64[D]")
+    return 1 - float((days > np.datetime64(day)).mean())
 
 
 def _mean_yield(points: PointTable) -> float:

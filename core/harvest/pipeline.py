@@ -149,6 +149,7 @@ def calibrate(
         report |= calibration.compare_with_total(
             points, weighed_tonnes, weighed_moisture, field, report["logged_share"]
         )
+        del report["verdict"]  # Only a farm keeps it.
         points = points.scaled(report["factor"])
     return points, report
 

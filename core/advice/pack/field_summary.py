@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from ...common.crops import find_crop
 from ...common.moisture import at_moisture
 from ...common.pixel_statistics import finite_mean
 from ...common.screening import screened_clear
 from ...common.yield_pattern import MIN_CLEAR_SHARE
 from ...farm.cube import growing_scenes
 from ...farm.forecasts import Forecast, forecast_series, forecast_to_report
+from ...farm.geometry import cropped_share
 from ...farm.history import Holding
 from ...farm.season import Season
 from ...farm.visits import Scouting, scouting_of
-from ...farm.weighed import is_contradicted, weighed_tonnes
+from ...farm.weighed import credible_tonnes, is_scaled_to, weighed_tonnes
 from ...gis.rasters import Raster, read_raster
 from ...reporting.language import day_text, number, percent, tr
 from ...reporting.units import ReportUnits, crop_name, year_name
@@ -147,7 +149,7 @@ def summarise_season(holding: Holding, display: Display, as_of: date | None) -> 
     summary = empty_summary(holding, until)
     if season.has("yield") and (raster := _read_clipped(summary.field, season.path("yield"))):
         summary = _with_harvest(summary, holding, raster, display)
-    elif tonnes := weighed_tonnes(season):
+    elif tonnes := credible_tonnes(season):
         total = FieldTotal(
             kind=HARVESTED,
             basis=WEIGHED,
@@ -178,6 +180,7 @@ def with_map(summary: FieldSummary, part: Raster, display: Display) -> FieldSumm
         units=display.units(field.crop, moisture_of(part, field.crop)),
         hectares=hectares,
         tonnes=tonnes["yield"],
+        mapped_share=cover if cover < WELL_COVERED else 1,
     )
     if part.tags.get("method") == "distributed":
         weighed = float(np.nansum(raster.first, dtype=float)) * raster.grid.size**2 / 10_000
@@ -212,30 +215,43 @@ def _with_harvest(
 ) -> FieldSummary:
     season, record = holding.season, holding.season.record("yield")
     share = record.get("logged_share") or summary.field.cover(raster.first)
-    is_scaled, is_refused = bool(record.get("scale_factor")), is_contradicted(season)
-    weighed = None if is_refused else record.get("weighed_tonnes")
-    share = 1 if is_scaled or share >= WELL_COVERED else share
-    # Grass strips, wet spots and excluded areas within the outline gave no grain.
-    hectares = (record.get("mapped_ha") or season.area_ha * share) * holding.share
-    notices = _partial(share)
-    if weighed and not is_scaled:  # Only a part was logged, but all was weighed.
-        hectares = season.area_ha * holding.share
+    units = display.units_of_farm(summary.field.crop, record.get("moisture_basis"))
+    entered, weighed = weighed_tonnes(season), credible_tonnes(season)
+    share = 1 if record.get("scale_factor") or share >= WELL_COVERED else share
+    if weighed:
+        standard = find_crop(season.crop).standard_moisture
+        tonnes = at_moisture(weighed, measured=standard, target=units.stored_moisture or standard)
+        hectares = season.area_ha * cropped_share(season)
         text = tr(
             "The map covers {share} of the field. The total is for all of it.", share=percent(share)
         )
-        notices = [text]
+        notices = [text] if share < 1 else []
+        remarks = [] if notices else [tr("The map is scaled to the weighed total.")]
+        if share == 1 and not is_scaled_to(record, weighed):  # It is labelled bad, or has no logs.
+            factor = tonnes / hectares / finite_mean(raster.first)
+            raster = Raster(raster.grid, {"yield": raster.first * factor})
+    else:
+        # Grass strips, wet spots and excluded areas within the outline do not count.
+        hectares = record.get("mapped_ha") or season.area_ha * share
+        tonnes, notices = finite_mean(raster.first) * hectares, _partial(share)
+        remarks = [tr("A mapped total is the cleaned map's mean yield times the area.")]
+        if entered:
+            amount = units.amount_with_unit(entered)
+            remarks.append(tr("The weighed total is {amount}.", amount=amount))
+            notices.append(tr("The weighed total does not fit this map, and was not used."))
     field_map = FieldMap(
         kind=HARVESTED,
         basis=WEIGHED if weighed else MAPPED,
         raster=raster,
-        units=display.units_of_farm(summary.field.crop, record.get("moisture_basis")),
-        hectares=hectares,
-        tonnes=weighed * holding.share if weighed else finite_mean(raster.first) * hectares,
+        units=units,
+        hectares=hectares * holding.share,
+        tonnes=tonnes * holding.share,
         logged=record.get("logged_tonnes") if holding.share == 1 else None,
+        mapped_share=share,
     )
-    remarks = _harvest_remarks(field_map, weighed_tonnes(season), is_scaled)
-    if is_refused:
-        notices.append(tr("The weighed total does not fit this map, and was not used."))
+    if field_map.logged:
+        amount = units.amount_with_unit(field_map.logged)
+        remarks.append(tr("The combine logged {amount}.", amount=amount))
     if season.review.label == "bad":
         notices.append(tr("This yield map was judged unreliable. Read it with care."))
     removed, points = Counter[str](), record.get("points") or 0
@@ -251,18 +267,6 @@ def _with_harvest(
         removed=removed.most_common(),
         notices=[*summary.notices, *notices],
     )
-
-
-def _harvest_remarks(harvest: FieldMap, weighed: float | None, is_scaled: bool) -> list[str]:
-    amount = harvest.units.amount_with_unit
-    if harvest.basis == WEIGHED:
-        remarks = [tr("The map is scaled to the weighed total.")] if is_scaled else []
-    else:
-        remarks = [tr("A mapped total is the cleaned map's mean yield times the area.")]
-        remarks += [tr("The weighed total is {amount}.", amount=amount(weighed))] if weighed else []
-    if harvest.logged:
-        remarks.append(tr("The combine logged {amount}.", amount=amount(harvest.logged)))
-    return remarks
 
 
 def _with_prediction(

@@ -63,6 +63,7 @@ class FieldTotal:
 @dataclass(frozen=True, kw_only=True)
 class FieldMap(FieldTotal):
     raster: Raster  # t/ha, with nothing beyond the field
+    mapped_share: float = 1  # of the field; 1 unless a notable part has no values
 
     @property
     def shown(self) -> np.ndarray:

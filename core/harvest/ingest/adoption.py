@@ -24,7 +24,7 @@ from ...farm.ledger import (
     WeighedTotal,
     to_rows,
 )
-from ...farm.manifest import RECORD, LogPart, load_manifest, part_path, points_path
+from ...farm.manifest import RECORD, LogPart, last_load, load_manifest, part_path, points_path
 from ...farm.season import CORRECTABLE, Review, Season, describe_season, end_of, with_corrections
 from ...gis.layer_reader import read_layer
 from ...gis.layer_writer import write_layer
@@ -223,12 +223,14 @@ def _harvest(
 
 
 def _total(season: Season, weighed: dict[str, Any], sources: list[str], order: int) -> WeighedTotal:
+    last_day = last_load(season, load_manifest(season))
     return WeighedTotal(
         id=fingerprint(season.id, "weighed"),
         order=order,
         file=season.id,
         outline=shape(season.boundary),
-        day=end_of(season),
+        day=min(end_of(season), last_day or date.max),
+        last_day=last_day,
         is_day_known=True,
         crop=season.crop,
         field_name=season.field,

@@ -13,15 +13,16 @@ from ...common.memory import collector_paused
 from ...common.units import tonnes_per_hectare
 from ...farm.geometry import excluded_area, map_totals, outline
 from ...farm.ledger import to_rows
-from ...farm.manifest import LogPart, SourceManifest, part_path
+from ...farm.manifest import LogPart, SourceManifest, last_load, part_path
 from ...farm.overlap import is_same_season
 from ...farm.season import Season
+from ...farm.weighed import covered_share, verdict_entry
 from ...gis.crs import LON_LAT, reproject
 from ...gis.layer_reader import read_layer
 from ...gis.rasters import Raster
 from .. import pipeline
 from ..boundary import logged_area
-from ..calibration import compare_with_total, covered_share, logged_share, weighed_ground
+from ..calibration import compare_with_total, logged_share, weighed_ground
 from ..cleaning.removal_flags import Reason
 from ..cleaning.settings import CleaningSettings
 from ..columns import as_xy
@@ -110,9 +111,10 @@ def _run_pipeline(season: Season, manifest: SourceManifest) -> MappedSeason:
             ticket["moisture"],
             weighed if boundary is None else boundary,
             None if boundary is None else logged_share(swept, boundary),
-            may_lack_loads=ticket.get("may_lack_loads", False),
+            last_load=last_load(season, manifest),
         )
         record["weighed_tonnes"] = weighing["standard_tonnes"]
+        record |= verdict_entry(ticket, weighing["verdict"])
         mapped = map_totals(season, raster.first, hectares(weighed))["mapped_tonnes"]
         if weighing["applied"] and mapped:
             # The map, and not the points behind it, is what must add up to the tickets.

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from itertools import permutations
+from itertools import chain, permutations
 from math import isclose
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from .updating import FarmUpdate
 # Tickets that come later than this may be a settlement of the same loads.
 LONGEST_BREAK = timedelta(days=14)
 SHRINKAGE = 0.1  # by which a settlement differs from its loads
+FEW_LOADS = 0.2  # of a field's loads in another year: too few for a harvest
 LOAD_SPREAD = 1.5  # What is this much heavier than a field's loads is no load.
 
 
@@ -96,26 +97,28 @@ def add_tickets(
 
 
 def _slipped_years(tickets: Sequence[Ticket]) -> dict[Ticket, date]:
-    """A year's only loads, if they fit among their field's loads of another, with a day of that."""
-    years: defaultdict[int, list[tuple[Ticket, date]]] = defaultdict(list)
-    for ticket in tickets:
-        if ticket.day:
-            years[ticket.day.year].append((ticket, ticket.day))
-    slips: dict[Ticket, date] = {}
-    for few, many in permutations(years.values(), 2):
-        field = name_key(few[0][0].field)
-        loads = [(load, day) for load, day in many if name_key(load.field) == field]
-        if len(loads) >= 2 * len(few) and all(
-            name_key(ticket.field) == field
-            and any(
+    """A field's few loads that would fit among its loads of another year, with a day of that."""
+    dated = sorted(((row.day, row) for row in tickets if row.day), key=lambda load: load[0])
+    fields = defaultdict[tuple[str, str], list[list[tuple[date, Ticket]]]](list)
+    for day, ticket in dated:
+        harvests = fields[name_key(ticket.field), name_key(ticket.region or "")]
+        if not (harvests and is_same_season(day, harvests[-1][-1][0])):
+            harvests.append([])
+        harvests[-1].append((day, ticket))
+    in_year, slips = Counter(day.year for day, _ in dated), dict[Ticket, date]()
+    for few, many in chain.from_iterable(permutations(field, 2) for field in fields.values()):
+        # A year that no other row of the table has is doubted sooner.
+        most = 0.5 if in_year[few[0][0].year] == len(few) else FEW_LOADS
+        if len(few) <= most * len(many) and all(
+            any(
                 ticket.crop == load.crop
                 and ticket.tonnes <= LOAD_SPREAD * load.tonnes
                 and abs(day.timetuple().tm_yday - other.timetuple().tm_yday) <= LONGEST_BREAK.days
-                for load, other in loads
+                for other, load in many
             )
-            for ticket, day in few
+            for day, ticket in few
         ):
-            slips |= {ticket: loads[0][1] for ticket, _ in few}
+            slips |= {ticket: many[0][0] for _, ticket in few}
     return slips
 
 
@@ -174,7 +177,7 @@ def _beside(
         return (Counter(old.loads) - Counter(new.loads)).total()
 
     def is_restated(old: WeighedTotal) -> bool:
-        if not old.last_day:
+        if not (old.last_day and old.loads):  # A copied season has only their sum.
             return new.tonnes >= (1 - SHRINKAGE) * old.tonnes
         is_same_file = new.origin == old.origin
         is_edited = is_same_file and len(new.loads) == len(old.loads)
@@ -184,11 +187,9 @@ def _beside(
 
     gap, tonnes = min(map(new.gap_to, earlier)), sum(old.tonnes for old in earlier)
     is_sum = len(new.loads) == 1 and isclose(new.tonnes, tonnes, rel_tol=SHRINKAGE)
-    if (
-        timedelta(0) < gap <= LONGEST_BREAK
-    ):  # More loads, unless they are the same with other dates.
-        is_sum &= sum(len(old.loads) for old in earlier) > 1
-        doubted = [old for old in earlier if is_sum or not missing(old)]
+    if timedelta(0) < gap <= LONGEST_BREAK:
+        # More loads, unless they are a settlement, or the same with other dates.
+        doubted = [old for old in earlier if is_sum or (old.loads and not missing(old))]
     elif is_sum:  # a settlement
         return replace(new, last_day=None) if any(map(new.gap_to, earlier)) else new
     else:

@@ -8,6 +8,7 @@ from support.invariants import assert_maps_are_current, state
 
 import yieldsat
 from yieldsat import InputError
+from yieldsat.core.farm.weighed import weighed_tonnes
 
 WHOLE, WEST = rectangle(width=200), rectangle()
 
@@ -224,3 +225,37 @@ def test_the_same_tonnes_with_a_year_are_complete(farm, layer, weigh, tmp_path):
     assert seasons_of(farm)["North_wheat_2023"].record("yield")["mapped_tonnes"] == pytest.approx(9)
     weigh("North,2023-07-20,9")
     assert seasons_of(farm)["North_wheat_2023"].record("yield")["mapped_tonnes"] == pytest.approx(9)
+
+
+def test_a_settlement_does_not_double_a_total_of_one_row(farm, harvested, weigh):
+    weigh("North,2023-07-20,16")
+    with pytest.raises(InputError, match="may add to the 16.0 t"):
+        weigh("North,2023-07-28,15.7", name="settlement")
+    assert column(farm, "weighed")["North"] == 16
+
+
+def weighed_in(farm, year):
+    seasons = (season for season in seasons_of(farm).values() if season.year == year)
+    return {season.field: weighed_tonnes(season) for season in seasons}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "north"),
+    [
+        (["North,2022-07-21,2"], None),
+        (["North,2022-07-21,2"] * 3, 12),  # a poor year
+        (["North,2022-09-21,2"], 12),
+    ],
+)
+def test_a_slip_is_seen_in_a_table_of_several_years(farm, harvested, weigh, earlier, north):
+    rows = [*loads("20:2 20:2.1 21:1.9 21:2 22:2.2 22:1.8"), *earlier]
+    rows += ["East,2022-07-20,7", "East,2023-07-20,7"]
+    weigh(*(f"{row},wheat" for row in rows), header="field,date,tonnes,crop")
+    assert weighed_in(farm, 2023) == {"North": north and pytest.approx(north), "East": 7}
+    assert weighed_in(farm, 2022).keys() == ({"North", "East"} if north else {"East"})
+
+
+def test_the_last_loads_of_a_harvest_over_new_year_are_no_slip(farm, harvested, weigh):
+    days = ["2020-12-29"] * 5 + ["2021-01-02"] + ["2022-01-03"] * 6
+    rows = (f"North,{day},{2 + number / 100},corn" for number, day in enumerate(days))
+    assert not weigh(*rows, header="field,date,tonnes,crop")["failed"]

@@ -189,8 +189,8 @@ def _assign(draft: Draft, parts: Sequence[Share], others: Sequence[Draft]) -> No
         draft.notes.append(f"Its weighed tonnes are a share of the tickets of {shared[0]}.")
     whole = None if shared else _larger_field(draft, others)
     draft.weighed = {"tonnes": tonnes, "moisture": moisture, "field": whole}
-    if any(total.last_day for total, _ in parts):
-        draft.weighed["may_lack_loads"] = True
+    if days := [total.last_day for total, _ in parts if total.last_day]:
+        draft.weighed["last_load"] = max(days).isoformat()
     if not (draft.logs or draft.description["harvest_date"]):
         draft.description["harvest_date"] = draft.end = min(total.day for total, _ in parts)
         draft.is_standing = False
