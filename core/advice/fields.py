@@ -20,7 +20,7 @@ from ..common.text import some
 from ..farm.history import Holding
 from ..gis.boundaries import FieldPolygon, grid_around, read_polygons
 from ..gis.crs import LON_LAT, reproject
-from ..gis.rasters import Raster, pixels_inside, transform_of
+from ..gis.rasters import UNCROPPED_TAG, Raster, pixels_inside, transform_of
 from .clients import client_of_maps
 from .yield_raster import YieldRaster
 
@@ -88,6 +88,13 @@ class GriddedField:
 
     def cover(self, values: np.ndarray) -> float:
         return float(np.isfinite(values[self.inside]).mean())
+
+    def cropped_hectares(self, raster: Raster) -> float:
+        """Its area, less the grass strips and wet spots that a forecast's tags allow for."""
+        entries = raster.tags.get(UNCROPPED_TAG, "").replace(",", " ").split()
+        lon, lat, hectares, share = np.array(entries, float).reshape(-1, 4).T
+        uncropped = np.minimum(hectares, self.hectares) * share
+        return self.hectares - uncropped[shapely.intersects_xy(self.boundary, lon, lat)].sum()
 
     def warn_of_gaps(self, values: np.ndarray) -> None:
         if (cover := self.cover(values)) < WELL_COVERED:

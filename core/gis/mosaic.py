@@ -24,7 +24,7 @@ from ..common.errors import InputError
 from ..common.files import atomic, checked_write, unfinished
 from ..common.grid import Grid
 from .crs import LON_LAT, transformer
-from .rasters import NODATA, Raster, describe, profile_of
+from .rasters import NODATA, UNCROPPED_TAG, Raster, describe, profile_of
 from .warping import in_crs
 
 TILE = 128
@@ -32,6 +32,7 @@ TILE = 128
 MAX_REACH_KM = 1000
 CACHE_BYTES = 32 << 20
 _COG_OPTIONS = {"compress": "deflate", "level": 1, "blocksize": TILE, "sparse_ok": True}
+_JOINED_TAGS = ("attribution", UNCROPPED_TAG)
 _EARTH = pyproj.Geod(ellps="WGS84")
 
 
@@ -87,13 +88,14 @@ class _Piece:
 
 
 def _spool(rasters: Iterable[Raster], file: Path) -> tuple[Raster, list[_Piece]]:
-    """The first raster with all credits and the shared tags, and where each lies in `file`."""
-    first, pieces, credits = None, [], set()
+    """The first raster with the shared and the joined tags, and where each lies in `file`."""
+    first, pieces, parts = None, [], defaultdict[str, set[str]](set)
     with file.open("wb") as stream:
         for raster in rasters:
             first = first or raster
             first = replace(first, tags=dict(first.tags.items() & raster.tags.items()))
-            credits |= {raster.tags.get("attribution", "")} - {""}
+            for name in filter(raster.tags.get, _JOINED_TAGS):
+                parts[name].add(raster.tags[name])
             check_reach([first.grid, raster.grid])
             moved = in_crs(raster, first.grid.crs)
             pieces.append(_Piece(moved.grid, file, stream.tell(), len(first.bands)))
@@ -101,7 +103,7 @@ def _spool(rasters: Iterable[Raster], file: Path) -> tuple[Raster, list[_Piece]]
                 stream.write(np.ascontiguousarray(moved.bands[name], np.float32).data)
     if first is None:
         raise InputError("There is no field to map.")
-    joined = {"attribution": " ".join(sorted(credits))} if credits else {}
+    joined = {name: " ".join(sorted(texts)) for name, texts in parts.items()}
     return replace(first, tags={**first.tags, **joined}), pieces
 
 

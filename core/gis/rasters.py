@@ -19,6 +19,8 @@ from ..common.files import write_bytes
 from ..common.grid import Grid
 
 NODATA = -9999.0
+# "lon,lat,hectares,share" of each field that has a share without crop, such as grass strips.
+UNCROPPED_TAG = "uncropped"
 
 # We raise an error for a user's raster that is not georeferenced. rasterio also warns about its own
 # scratch rasters when threads overlap, because its way of silencing that is not thread-safe.

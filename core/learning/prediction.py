@@ -7,6 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from shapely.geometry import shape
 
 from ..common.crops import find_crop, known_crop
 from ..common.development import observed_seeding
@@ -18,7 +19,7 @@ from ..farm.history import History
 from ..farm.omitted_bands import require_bands
 from ..farm.season import Season, credits_of
 from ..farm.store import Farm
-from ..gis.rasters import Raster
+from ..gis.rasters import UNCROPPED_TAG, Raster
 from .bands import bands_read_by
 from .config import AUTO
 from .data.crop_calendar import cutoff_date
@@ -130,12 +131,15 @@ def predict_season(
     tags |= {"as_of": day} if day else {}
     tags |= {"simulated": "yes"} if season.simulated or (model and model.simulated) else {}
     tags["attribution"] = credits_of([season], ["sentinel2", *needed])
+    if (cropped := past.cropped_share(labelled, forecaster.day)) < 1:
+        lon, lat = shape(season.boundary).representative_point().coords[0]
+        tags[UNCROPPED_TAG] = f"{lon:.6f},{lat:.6f},{season.area_ha:.4f},{1 - cropped:.5f}"
     units = dict.fromkeys(IN_TONNES, "t/ha")
     raster = Raster(season.grid, bands, units, {key: str(value) for key, value in tags.items()})
 
     mean = float(forecast.bands["yield"].mean(dtype=float))
     means = {"": mean, "_lower": max(mean - forecast.margin, 0), "_upper": mean + forecast.margin}
-    hectares = season.area_ha * past.cropped_share(labelled, forecaster.day)
+    hectares = season.area_ha * cropped
     curve = past.record(labelled).curve.until(forecaster.day)
     scenes = estimate.scenes if estimate else curve.dates
     development = (

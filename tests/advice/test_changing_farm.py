@@ -98,6 +98,23 @@ def test_zones_are_refused_once_the_outline_or_the_client_has_changed(farm, chan
         spread(farm)
 
 
+@pytest.mark.parametrize(
+    ("mapped", "filters", "is_used"),
+    [(WHOLE, {}, False), (WEST, {}, True), (WHOLE, {"years": 2022}, True)],
+)
+def test_a_new_forecast_outdates_only_zones_that_used_the_last(farm, mapped, filters, is_used):
+    harvest(farm, 2021, mapped)
+    sow(farm, 2022, WHOLE)
+    store_prediction(standing := seasons_of(farm)["Whole_wheat_2022"])
+    zones_of(farm, **filters)
+    with warnings_given() as given:
+        spread(farm)
+        assert not given
+        store_prediction(standing, mean=9)
+        spread(farm)
+    assert bool(given) == is_used
+
+
 def test_a_prescription_holds_only_its_clients_fields(farm):
     harvest(farm, 2023, WEST, EAST, RIVAL)
     zones_of(farm)

@@ -27,9 +27,14 @@ def test_a_plausible_weighed_total_stands_for_the_whole_field(tmp_path, weighed,
     assert ("The total is for all of it" in text) == (tonnes == weighed)
     assert ("was not used" in text) == (tonnes != weighed)
     assert "is scaled" not in text
+    assert "Within the mapped part" in text
 
     profit = yieldsat.profit_map(farm=farm, **MONEY, output=tmp_path / "profit.tif")["profit"]
     assert profit == pytest.approx(200 * tonnes - 1000 * hectares, rel=0.05)
+    pack = yieldsat.field_report(farm=farm, profit=tmp_path / "profit.tif", output=tmp_path / "2")
+    assert ("2023: 40% of the field has no yield map" in pdf_text(pack["pdf"])) == (
+        tonnes == weighed
+    )
 
 
 def test_loads_of_the_logged_part_alone_are_not_spread_over_the_field(tmp_path):

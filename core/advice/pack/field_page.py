@@ -174,7 +174,8 @@ def _change(summary: FieldSummary) -> list[Headline]:
 def _spread(field_map: FieldMap) -> Headline:
     low, high = field_map.spread
     ends = f"{field_map.units.yield_text(low)} – {field_map.units.yield_with_unit(high)}"
-    return Headline(tr("Within the field"), ends, tr("on {share} of its area", share=percent(0.8)))
+    label = tr("Within the field") if field_map.mapped_share == 1 else tr("Within the mapped part")
+    return Headline(label, ends, tr("on {share} of its area", share=percent(0.8)))
 
 
 def _box(notices: Sequence[str]) -> list[Notice]:

@@ -171,7 +171,8 @@ def with_map(summary: FieldSummary, part: Raster, display: Display) -> FieldSumm
     field = replace(summary.field, crop=crop_of(part) or summary.field.crop)
     raster = in_tonnes(part, field.crop)
     cover = field.cover(raster.first)
-    hectares = field.hectares * (cover if cover < WELL_COVERED else 1)
+    share = cover if cover < WELL_COVERED else 1
+    hectares = field.cropped_hectares(part) * share
     tonnes = {name: finite_mean(values) * hectares for name, values in raster.bands.items()}
     field_map = FieldMap(
         kind=MAPPED,
@@ -180,7 +181,7 @@ def with_map(summary: FieldSummary, part: Raster, display: Display) -> FieldSumm
         units=display.units(field.crop, moisture_of(part, field.crop)),
         hectares=hectares,
         tonnes=tonnes["yield"],
-        mapped_share=cover if cover < WELL_COVERED else 1,
+        mapped_share=share,
     )
     if part.tags.get("method") == "distributed":
         weighed = float(np.nansum(raster.first, dtype=float)) * raster.grid.size**2 / 10_000

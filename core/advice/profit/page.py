@@ -147,6 +147,16 @@ def _annex(field: GriddedField, raster: Raster, terms: Sequence[Terms], display:
     notices = [tr(SIMULATED)] * ("simulated" in raster.tags)
     if forecasts:
         notices.append(tr("This rests on a prediction. The harvest will differ from it."))
+    notices += [
+        tr(
+            "{year}: {share} of the field has no yield map. It is shown at the mean yield of the "
+            "weighed total, so a loss there cannot be seen.",
+            year=_year(season, field),
+            share=percent(season["filled"]),
+        )
+        for season in terms
+        if season.get("filled")
+    ]
     blocks: list[Block] = [Headlines(headlines), *map(Notice, notices)]
     scale = f"{name}, {currency_sign(currency)} {per}" if currency else f"{name} {per}"
     loss_share = bands["loss_share"] if seasons > 1 else None

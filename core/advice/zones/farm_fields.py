@@ -29,6 +29,7 @@ class FarmMaps:
 
     def __init__(self, known: Sequence[Season], *, fields: Sequence[str], **filters: Any) -> None:
         self._history, self._holdings = History(known), dict[int, Holding]()
+        self._stand_ins = dict[int, list[Season]]()  # those that `maps_of` has used for a field
         place = {name: filters[name] for name in ("regions", "countries")}
         self._named, self._is_named = select_seasons(known, fields=fields, **place), bool(fields)
         self._passing = select_seasons(known, **filters)
@@ -45,7 +46,7 @@ class FarmMaps:
     def has_maps(self) -> bool:
         for season in self.seasons:
             if not season.has("yield") and (note := withheld_note(season)):
-                progress.warn(f"{season.id}: {note}")
+                progress.warn(f"{season.title}: {note}")
         return any(
             season.has("yield") or _has_only_imagery(season) or usable_forecast(season)
             for season in self.seasons
@@ -88,12 +89,13 @@ class FarmMaps:
         seasons = [season for season in covering if season.id in self._ids]
         found = self._history.maps_on(field.boundary, field.grid, seasons, or_forecast=True)
         maps = [past.values for past in found if past.seasons[0].has("yield")]
-        forecasts = [past.values for past in found if not past.seasons[0].has("yield")]
+        used = self._stand_ins[id(field)] = []
         # A forecast repeats its ground's maps, which would then seem more stable than they are.
         is_mapped = np.isfinite(maps).any(axis=0)
-        for forecast in forecasts:
-            if field.cover(values := np.where(is_mapped, np.nan, forecast)) >= MIN_COVER:
+        for forecast in (past for past in found if not past.seasons[0].has("yield")):
+            if field.cover(values := np.where(is_mapped, np.nan, forecast.values)) >= MIN_COVER:
                 maps.append(values)
+                used += forecast.seasons
         if not is_mapped.any():
             maps += self._from_imagery(field, list(filter(_has_only_imagery, seasons)))
         return maps
@@ -104,7 +106,9 @@ class FarmMaps:
         for season in seasons:
             if not isinstance(pattern := index_pattern(season), str):
                 values = np.where(field.inside, resample(pattern, season.grid, field.grid), np.nan)
-                maps += [values] if (values > 0).any() else []
+                if (values > 0).any():
+                    maps.append(values)
+                    self._stand_ins[id(field)].append(season)
         if maps:
             progress.info(
                 f"{field.name} has no yield map, so imagery of {len(maps)} season(s) stands in."
@@ -113,14 +117,14 @@ class FarmMaps:
 
     def provenance_of(self, field: GriddedField) -> dict[str, str]:
         holding = self._holdings.get(id(field))
-        return provenance(self._history, holding) if holding else {}
+        return provenance(self._history, holding, self._stand_ins[id(field)]) if holding else {}
 
     def _present_holdings(self) -> list[Holding]:
         named, latest = {season.id for season in self._named}, self._history.latest()
         if not (chosen := [holding for holding in latest if holding.season.id in named]):
             last = max(self._named, key=lambda season: season.year)
             ground = self._history.on_outline(self._history.holding(last).outline)
-            heir = f" Its ground is now in {ground[-1].id}." if ground else ""
+            heir = f" Its ground is now in {ground[-1].title}." if ground else ""
             raise InputError(f"{last.field} ({last.year}) is no longer a field of its own.{heir}")
         return chosen
 

@@ -229,7 +229,7 @@ def test_the_same_tonnes_with_a_year_are_complete(farm, layer, weigh, tmp_path):
 
 def test_a_settlement_does_not_double_a_total_of_one_row(farm, harvested, weigh):
     weigh("North,2023-07-20,16")
-    with pytest.raises(InputError, match="may add to the 16.0 t"):
+    with pytest.raises(InputError, match="may add to the 16"):
         weigh("North,2023-07-28,15.7", name="settlement")
     assert column(farm, "weighed")["North"] == 16
 

@@ -38,6 +38,20 @@ def test_a_forecast_counts_the_ground_that_past_harvests_did(stick, tmp_path, we
     assert row["tonnes"] == pytest.approx(row["mean"] * row["area_ha"])
 
 
+@pytest.mark.parametrize("outlined", [True, False])
+def test_advice_from_the_bare_raster_counts_no_strips_either(stick, tmp_path, outlined):
+    add([stick, save(tmp_path / "east.csv", drive(600))], farm := tmp_path / "farm")
+    yieldsat.list_seasons(farm, output=(outlines := tmp_path / "outlines.gpkg"))
+    dates = {"seeding_date": "2023-10-05", "harvest_date": "2024-07-20"}
+    yieldsat.add_fields(outlines, farm=farm, crop="wheat", columns=["harvest_date="], **dates)
+    forecast = yieldsat.predict(farm=farm, years=2024, output=tmp_path / "forecast.tif")
+    money = {"price": "200", "costs": "1", "trade_moisture": "15", "output": tmp_path / "p.tif"}
+    boundaries = outlines if outlined else None
+    result = yieldsat.profit_map(forecast["output"], boundaries=boundaries, **money)
+    areas = sorted(row["area_ha"] for row in result["summary"])
+    assert areas == pytest.approx([1, 2], abs=0.025)
+
+
 def test_an_area_whose_log_was_excluded_still_bears_a_crop(stick, tmp_path):
     add(stick, farm := tmp_path / "farm")
     (season,) = seasons_of(farm).values()
