@@ -19,7 +19,7 @@ _SOCKS_FAULTS = (
 FAULTS = (aiohttp.ClientError, OSError, EOFError, ValueError, *_SOCKS_FAULTS)
 
 
-def open_session(origin: URL, seconds: float) -> aiohttp.ClientSession:
+def open_session(origin: URL) -> aiohttp.ClientSession:
     """A session for one host, since aiohttp would look up the proxy again for each request."""
     proxy = _proxy_for(origin)
     if proxy and proxy.scheme.startswith("socks"):
@@ -32,7 +32,6 @@ def open_session(origin: URL, seconds: float) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector,
         proxy=proxy,
-        timeout=aiohttp.ClientTimeout(connect=seconds, sock_read=seconds),
         headers={"User-Agent": "YieldSAT"},
         read_bufsize=2**21,
     )
@@ -42,7 +41,7 @@ def describe_fault(fault: Exception, seconds: float) -> str:
     """Describe one of `FAULTS`. aiohttp's messages are not used: they may quote an API key."""
     match fault:
         case TimeoutError():
-            return f"was silent for {seconds:g} s"
+            return f"was silent for {seconds:.3g} s"
         case ssl.SSLCertVerificationError():
             return (
                 "has a certificate that is not trusted. If a proxy inspects HTTPS, name its "

@@ -21,6 +21,7 @@ from yarl import URL
 from ..common.errors import YieldSatError
 from ..common.services import ADDRESSES, ATTEMPTS, OPEN_METEO_KEY, SETTINGS, TIMEOUT, Setting
 from .connections import FAULTS, describe_fault, open_session
+from .link import CONNECT_SHARE, RETRY_SECONDS, current_link
 from .window import Transfer, Window
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ class Client:
         self, name: str, settings: Settings, connections: int, *, busy_status: int | None = None
     ) -> None:
         self.name, self.settings, self._busy_status = name, settings, busy_status
-        self._window = Window(connections)
+        self._window, self._link = Window(connections), current_link()
         self.received = 0  # bytes, counted as they arrive
         self._quiet_until = 0.0
         self._lost: dict[str, list[ServiceError]] = defaultdict(list)  # by host
@@ -121,6 +122,9 @@ class Client:
         attempt, renewed = 1, False
         lost = self._lost["".join(address.split("/")[:3])]
         async with self._window.slot(len(span or ())) as transfer:
+            if not self._link.is_up and self._link.fault:
+                raise ServiceError(self._link.fault)
+            retries_end = time.monotonic() + RETRY_SECONDS
             while len(lost) < LOST_REQUESTS:
                 await asyncio.sleep(self._quiet_until - time.monotonic())
                 signed = await signer.sign(address) if signer else address
@@ -136,6 +140,9 @@ class Client:
                     pause = error.pause or FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(0.5, 1)
                     if error.status and error.status == self._busy_status and not error.pause:
                         pause = min(pause * BUSY_PAUSE_FACTOR, LONGEST_PAUSE)
+                    if not self._link.is_up and time.monotonic() + pause > retries_end:
+                        self._link.fault = str(error)
+                        raise
                     if error.is_permanent or attempt == attempts or pause > LONGEST_PAUSE:
                         if error.status in (None, 429, self._busy_status):
                             lost.append(error)
@@ -158,13 +165,17 @@ class Client:
         if span is not None:
             headers = {"Range": f"bytes={span.start}-{span[-1]}", "Accept-Encoding": "identity"}
         seconds = float(self.settings[TIMEOUT])
+        to_connect = seconds if self._link.is_up else seconds * CONNECT_SHARE
+        timeout = aiohttp.ClientTimeout(connect=to_connect, sock_read=seconds)
+        method = "GET" if body is None else "POST"
         try:
             url = URL(address, encoded=True)
             if (origin := url.origin()) not in self._sessions:
-                self._sessions[origin] = open_session(origin, seconds)
+                self._sessions[origin] = open_session(origin)
             async with self._sessions[origin].request(
-                "GET" if body is None else "POST", url, params=query, json=body, headers=headers
+                method, url, params=query, json=body, headers=headers, timeout=timeout
             ) as response:
+                self._link.is_up = True
                 if response.status >= 400:
                     raise self._refusal(response, await response.read())
                 if span is not None and response.status != 206:
@@ -176,7 +187,8 @@ class Client:
                     self._window.receive(transfer, len(chunk))
                 return b"".join(chunks)
         except FAULTS as fault:
-            raise ServiceError(f"{self.name} {describe_fault(fault, seconds)}.") from None
+            waited = to_connect if isinstance(fault, aiohttp.ConnectionTimeoutError) else seconds
+            raise ServiceError(f"{self.name} {describe_fault(fault, waited)}.") from None
 
     def _parsed(self, parse: Callable[[bytes], T], content: bytes) -> T:
         try:

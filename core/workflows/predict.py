@@ -13,6 +13,7 @@ from ..common import progress
 from ..common.crops import Crop, find_crop
 from ..common.errors import InputError, YieldSatError
 from ..common.files import fingerprint, unfinished
+from ..eo.link import unless_offline
 from ..farm.history import History
 from ..farm.season import Season
 from ..farm.selection import pop_filters, select_seasons, with_ids
@@ -67,15 +68,10 @@ def predict(
         if input:
             with progress.stage(0, 0.6):
                 _download(loaded, seasons, typical_yield, **options)
-        elif behind := [row for row in seasons if row.id in shown and _awaits_scenes(row)]:
-            try:
-                with progress.stage(0, 0.6):
-                    _download(loaded, behind, typical_yield, **options)
-            except YieldSatError as error:  # Offline, the stored data must still serve.
-                progress.warn(str(error))
-        if isinstance(loaded, Model) and not input:
-            learnt = (season for season in seasons if season.crop in loaded.crops)
-            fetch_omitted(learnt, required_bands(loaded), **options)
+        else:
+            behind = [row for row in seasons if row.id in shown and _awaits_scenes(row)]
+            with unless_offline(), progress.stage(0, 0.6 if behind else 0):
+                _catch_up(loaded, seasons, behind, typical_yield, **options)
         clients = {season.region for season in seasons}
         with progress.stage(0, 0):
             refresh_yield_maps([season for season in everything if season.region in clients])
@@ -144,6 +140,24 @@ def _awaits_scenes(season: Season) -> bool:
         if not season.simulated and (season.harvest_date or date.max) >= date.today():
             return not season.has("sentinel2") or "download" in season.record("sentinel2")
     return False
+
+
+def _catch_up(
+    model: Model | TrackRecord | None,
+    seasons: Sequence[Season],
+    behind: Sequence[Season],
+    typical_yield: float | None,
+    **options: Any,
+) -> None:
+    """New data for the seasons that are `behind`, and for all the bands that the model reads."""
+    if behind:
+        try:
+            _download(model, behind, typical_yield, **options)
+        except YieldSatError as error:  # Offline, the stored data must still serve.
+            progress.warn(str(error))
+    if isinstance(model, Model):
+        learnt = (season for season in seasons if season.crop in model.crops)
+        fetch_omitted(learnt, required_bands(model), **options)
 
 
 def _download(
