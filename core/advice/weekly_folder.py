@@ -13,16 +13,16 @@ import shapely
 from shapely.geometry import shape
 
 from ..common import progress
-from ..common.errors import InputError, YieldSatError
+from ..common.errors import InputError, OutputError, YieldSatError
 from ..common.files import fingerprint, read_json, safe_name, write_json
 from ..common.publishing import move
 from ..farm.season import Season
 from ..farm.visits import Visit
 from ..gis.crs import LON_LAT
 from ..gis.layer_writer import write_layer
-from ..gis.output_folder import is_complete, record_path
+from ..gis.output_folder import is_complete, output_folder, record_path, set_aside_changes
 
-VISITS_LAYER, VISITS_TABLE = "visits.gpkg", "visits.xlsx"
+VISITS = "visits"
 PACK, PACKS_FILE, WEEK_FILE = "field_report", ".packs.json", ".week.json"
 _NUMBERS = ("area_ha", "ndvi_before", "ndvi", "change_elsewhere", "lon", "lat")
 
@@ -84,7 +84,24 @@ def note_week(folder: Path, day: date, clients: set[str]) -> None:
     write_json(folder / WEEK_FILE, {"day": str(day), "clients": sorted(clients)})
 
 
-def write_visits(folder: Path, visits: Sequence[tuple[Season, Visit]]) -> None:
+def write_visits(
+    folder: Path, visits: Sequence[tuple[Season, Visit]], day: date
+) -> tuple[Path, Path]:
+    """Gives the layer and the table. Last week's may still be open, which must not cost the run."""
+    try:
+        set_aside_changes(folder, VISITS)
+        with output_folder(folder, VISITS, "", (), "another list of visits") as staged:
+            layer, table = _write_visits(staged / VISITS, visits)
+        return folder / layer.name, folder / table.name
+    except OutputError as error:
+        stems = (f"{VISITS}_{day}" + f"_{number}" * (number > 1) for number in count(1))
+        stem = next(stem for stem in stems if not any(folder.glob(f"{stem}.*")))
+        layer, table = _write_visits(folder / stem, visits)
+        progress.warn(f"This run's visits are in {table.name} and {layer.name}. {error}")
+        return layer, table
+
+
+def _write_visits(stem: Path, visits: Sequence[tuple[Season, Visit]]) -> tuple[Path, Path]:
     rows = [
         {"client": season.region, "field": season.field, "crop": season.crop} | asdict(visit)
         for season, visit in visits
@@ -96,5 +113,7 @@ def write_visits(folder: Path, visits: Sequence[tuple[Season, Visit]]) -> None:
     ]
     table = table.astype({name: float if name in _NUMBERS else "string" for name in table})
     frame = gpd.GeoDataFrame(table, geometry=outlines, crs=LON_LAT)
-    write_layer(folder / VISITS_LAYER, frame, geometry_type="MultiPolygon")
-    write_layer(folder / VISITS_TABLE, frame)
+    files = stem.with_suffix(".gpkg"), stem.with_suffix(".xlsx")
+    write_layer(files[0], frame, geometry_type="MultiPolygon")
+    write_layer(files[1], frame)
+    return files

@@ -27,7 +27,7 @@ def output_folder(
     subject: str,
     fields: Iterable[tuple[str, shapely.Geometry]],
     others: str,
-    **notes: str,
+    **notes: object,
 ) -> Iterator[Path]:
     """Yield a temporary folder, whose files then replace what `tool` last wrote to `folder`.
 
@@ -44,7 +44,8 @@ def output_folder(
         found = read_json(record) if record.exists() else None
         earlier = found if isinstance(found, dict) else {}
         is_same_subject = earlier.get("subject", digest) == digest
-        if not is_same_subject or not _share_a_field(places, earlier.get("fields", places)):
+        is_same_place = not places or _share_a_field(places, earlier.get("fields", places))
+        if not (is_same_subject and is_same_place):
             raise OutputError(f"{folder} holds {others}. Choose another `output`.")
         return files if isinstance(files := earlier.get("files"), dict) else {}
 

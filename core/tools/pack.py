@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..common.messages import LANGUAGES
+from ..common.pack_folders import PACKS
 from ..common.units import YIELD_UNITS
 from .advice import BOUNDARIES, CROP, INPUT_MOISTURE, INPUT_UNIT
 from .conditions import empty, given
@@ -11,13 +12,14 @@ from .declaration import Kind, Parameter, Result, Tool
 from .shared import COLOURS, FARM, farm_filters
 
 _optional = partial(Parameter, optional=True)
+_KEPT = "Empty keeps that of the client's earlier pack"
 
 LANGUAGE = _optional(
     "language",
     Kind.CHOICE,
     "Language",
     "Of the texts, numbers and dates: English, German, Spanish, Portuguese or French. The texts "
-    "are model-translated. Empty keeps the language of the client's earlier pack in `output`.",
+    f"are model-translated. {_KEPT}.",
     choices=LANGUAGES,
 )
 FIRST_LANGUAGE = Parameter(
@@ -30,23 +32,25 @@ FIRST_LANGUAGE = Parameter(
     advanced=True,
     when=(empty("language"),),
 )
-AUTHOR = _optional("author", Kind.TEXT, "Prepared by", "Your name or firm, for every page.")
-LOGO = _optional("logo", Kind.FILE, "Logo", "A PNG, JPEG or SVG picture, for the cover.")
+AUTHOR = _optional(
+    "author", Kind.TEXT, "Prepared by", f"Your name or firm, for every page. {_KEPT}."
+)
+LOGO = _optional("logo", Kind.FILE, "Logo", f"A PNG, JPEG or SVG picture, for the cover. {_KEPT}.")
 COMMENT = _optional("comment", Kind.TEXT, "Comment", "Your words to the client, for the cover.")
-READER_UNIT = Parameter(
+READER_UNIT = _optional(
     "unit",
     Kind.CHOICE,
     "Reader's unit",
-    "bu/ac comes with acres and the US standard moisture. The GeoTIFFs stay in t/ha.",
+    "bu/ac comes with acres and the US standard moisture. The GeoTIFFs stay in t/ha. "
+    f"{_KEPT}, or else is t/ha.",
     choices=YIELD_UNITS,
-    default="t/ha",
 )
 TRADE_MOISTURE = _optional(
     "trade_moisture",
     Kind.TEXT,
     "Traded at moisture (%)",
-    "One for all crops, or by crop, such as soybean=13.5, corn=14.5. Empty takes the basis that "
-    "the crop is traded at in the field's country, or else the map's own.",
+    f"One for all crops, or by crop, such as soybean=13.5, corn=14.5. {_KEPT}, or else takes the "
+    "basis that the crop is traded at in the field's country, or else the map's own.",
     multiple=True,
     advanced=True,
 )
@@ -54,8 +58,22 @@ PAPER = _optional(
     "paper",
     Kind.CHOICE,
     "Paper",
-    "Empty is letter for units per acre, otherwise A4.",
+    f"{_KEPT}, or else is letter for units per acre, otherwise A4.",
     choices=("A4", "letter"),
+    advanced=True,
+)
+PACK_COLOURS = replace(
+    COLOURS,
+    help=f"{COLOURS.help} {_KEPT}, or else is {COLOURS.default}.",
+    default=None,
+    optional=True,
+)
+RESET_STYLE = Parameter(
+    "reset_style",
+    Kind.FLAG,
+    "Reset the pack's settings",
+    "Takes nothing from the earlier pack, such as its author or logo.",
+    default=False,
     advanced=True,
 )
 # How a pack reads and looks, whichever tool writes it.
@@ -68,7 +86,8 @@ PACK_STYLE = (
     READER_UNIT,
     TRADE_MOISTURE,
     PAPER,
-    COLOURS,
+    PACK_COLOURS,
+    RESET_STYLE,
 )
 
 FIELD_REPORT = Tool(
@@ -147,7 +166,7 @@ FIELD_REPORT = Tool(
             Kind.NEW_FOLDER,
             "Pack folder",
             "One folder per client. Running again replaces that client's earlier pack in it.",
-            beside_farm="packs",
+            beside_farm=PACKS,
         ),
     ),
     results=(

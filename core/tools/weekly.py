@@ -1,5 +1,6 @@
 """The tool of the weekly routine."""
 
+from ..common.pack_folders import UPDATES
 from .conditions import given
 from .declaration import Kind, Parameter, Result, Tool, only
 from .imagery import CATALOGUE
@@ -48,7 +49,7 @@ UPDATE_FARM = Tool(
             "Folder for the packs",
             "Gets a folder for each client, and the list of visits. Use the same one every week: "
             "the packs are replaced, and a file that you changed is kept under another name.",
-            beside_farm="updates",
+            beside_farm=UPDATES,
         ),
         LEVEL,
         *(parameter for parameter in SEASON_FILTERS if parameter.name in ("countries", "regions")),

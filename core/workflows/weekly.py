@@ -11,22 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from shapely.geometry import shape
 
+from ..advice.pack.earlier import with_logo
 from ..advice.prices import ALL, amounts_by_name
-from ..advice.weekly_folder import (
-    VISITS_LAYER,
-    VISITS_TABLE,
-    PackShelf,
-    last_week,
-    note_week,
-    write_visits,
-)
+from ..advice.weekly_folder import PackShelf, last_week, note_week, write_visits
 from ..common import progress
 from ..common.crops import find_crop, known_crop
 from ..common.errors import InputError, YieldSatError
 from ..common.files import fingerprint
+from ..common.pack_folders import UNNAMED_CLIENT
 from ..common.parallel import map_tasks
 from ..common.sorting import natural_key
 from ..common.text import name_key, some
+from ..eo.link import unless_offline
 from ..eo.periods import LATE_HARVEST
 from ..farm.cube import keeping_scenes
 from ..farm.forecasts import forecast_content, usable_forecast
@@ -83,7 +79,7 @@ class _Client:
 
     @property
     def title(self) -> str:
-        return ", ".join(filter(None, [self.name or "No client", self.country]))
+        return ", ".join(filter(None, [self.name or UNNAMED_CLIENT, self.country]))
 
 
 def update_farm(
@@ -112,7 +108,7 @@ def update_farm(
             f"No crop is standing on {day}, and the year before has no harvest. Add this season's "
             f"fields with add_fields, or set `as_of` to a day of an earlier season{example}."
         )
-    typical = _typical_yields(typical_yield, active)
+    typical, style = _typical_yields(typical_yield, active), with_logo(style)
     settings = fingerprint(model), device, day, level / 100, Farm.open(farm).folder
     job = PredictionJob(model, *settings, keeps_earlier=True)
     fields = [(season.field, shape(season.boundary)) for season in known]
@@ -123,7 +119,7 @@ def update_farm(
                 f"{output} holds the packs of {last_day}, which a look back to {day} would "
                 "replace. Choose another `output`."
             )
-        with progress.stage(0, 0.4):
+        with unless_offline(), progress.stage(0, 0.4):
             updated = _download(job, [row for row in active if row.standing], day, catalogue)
         with PackWriter(output, len(active)) as writer:
             writer.expect(sum(row.id in updated for client in active for row in client.standing))
@@ -149,17 +145,17 @@ def update_farm(
         packless = {client.owner for client in _unfailed(clients) if not client.pack}
         PackShelf(output).set_aside_all_but({client.owner for client in everyone} - packless)
         listed |= {fingerprint(client.owner) for client in active}
-        visits = _stored_visits([row for row in everyone if fingerprint(row.owner) in listed], day)
-        write_visits(folder, visits)
         note_week(folder, day, listed)
         set_aside_changes(output, TOOL)
+    visits = _stored_visits([row for row in everyone if fingerprint(row.owner) in listed], day)
+    visit_layer, visit_table = write_visits(output, visits, day)
     if not _unfailed(active):
         raise InputError(f"No client could be updated. {active[0].title}: {active[0].error}")
     log_basis([outcome for client in active for outcome in client.outcomes])
     statuses = Counter(client.status for client in clients)
     return {
-        "visits": output / VISITS_LAYER,
-        "visit_table": output / VISITS_TABLE,
+        "visits": visit_layer,
+        "visit_table": visit_table,
         "visit_count": len(visits),
         "forecasts": sum(len(client.outcomes) for client in active),
         "packs": statuses["updated"],

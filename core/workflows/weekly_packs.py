@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..advice.pack.earlier import language_in
+from ..advice.pack.earlier import kept_style
 from ..advice.weekly_folder import PACK, PackShelf
 from ..common import progress, release
 from ..common.crops import known_crop
@@ -92,7 +92,7 @@ class PackWriter(ExitStack):
 
     def add(self, order: PackOrder) -> None:
         folder = self._shelf.folder_of(order.owner, order.title)
-        order = _with_language(order, folder)
+        order = _with_kept_style(order, folder)
         if self._shelf.is_current(order.owner, inputs := order.inputs):
             self._results[order.owner] = PackResult("unchanged", folder)
             return
@@ -131,11 +131,11 @@ class PackWriter(ExitStack):
         self._results[task.order.owner] = PackResult("updated", task.folder)
 
 
-def _with_language(order: PackOrder, folder: Path) -> PackOrder:
-    """A pack is unchanged whether its language was given or kept."""
-    first, farm = order.style["first_language"], order.seasons[0].folder.parent
-    language = order.style["language"] or language_in(folder, first, farm, order.client)
-    return replace(order, style=order.style | {"language": language, "first_language": language})
+def _with_kept_style(order: PackOrder, folder: Path) -> PackOrder:
+    """A pack is unchanged whether its settings were given or kept."""
+    kept = kept_style(order.style, folder, order.seasons[0].folder.parent, order.client)
+    settled = {"first_language": kept["language"], "reset_style": True}
+    return replace(order, style=order.style | kept | settled)
 
 
 def fault_text(error: Exception) -> str:

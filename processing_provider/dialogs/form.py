@@ -9,8 +9,8 @@ from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtWidgets import QComboBox, QLineEdit
 
 from ...bridge.settings import open_farm
-from ...core.common.files import safe_name
 from ...core.common.messages import LANGUAGE_NAMES
+from ...core.common.pack_folders import folder_beside
 from ...core.farm.selection import NO_CLIENT
 from ...core.tools.shared import SEASON_ATTRIBUTES
 from ...resources import icon
@@ -41,11 +41,11 @@ class Form:
             # Without a farm, a field's name is one in the user's file, which no list knows.
             and (self.farm or attribute != "field")
         }
-        for name in wrappers.keys() & {"LANGUAGE", "FIRST_LANGUAGE"}:
+        for name in wrappers.keys() & {"LANGUAGE", "FIRST_LANGUAGE", "UNIT", "PAPER", "COLOURS"}:
             if isinstance(combo := wrappers[name].wrappedWidget(), QComboBox):
-                for code, language in LANGUAGE_NAMES.items():
+                for code, language in LANGUAGE_NAMES.items() if "LANGUAGE" in name else ():
                     combo.setItemText(combo.findData(code), language)
-                if not combo.itemData(0):
+                if "RESET_STYLE" in wrappers and not combo.itemData(0):
                     combo.setItemText(0, "As in the earlier pack")
         # A batch's columns serve rows with different rules.
         if tool and first.type() == Qgis.ProcessingMode.Standard:
@@ -129,10 +129,11 @@ class FolderSuggestion:
     def _follow(self) -> None:
         farm = Path(self.farm.wrappedWidget().filePath())
         if farm.name and plain(self.output.parameterValue(), self.context) == self.proposed:
-            folder = Path(f"{farm} {self.ending}")
+            client = None
             if self.clients:
                 names = (plain(box.parameterValue(), self.context) for box in self.clients)
                 client = next(filter(None, names), NO_CLIENT).strip()
-                folder /= safe_name("no client" if client == NO_CLIENT else client)
+                client = "" if client == NO_CLIENT else client
+            folder = folder_beside(farm, self.ending, client)
             self.output.setParameterValue(str(folder), self.context)
             self.proposed = plain(self.output.parameterValue(), self.context)

@@ -13,13 +13,17 @@ import pandas as pd
 import pytest
 import shapely
 import typst
+from PIL import Image
+from pypdf import PdfReader
 from support.advice import pdf_text
 from support.canopy import cover, disc
 from support.learning import change_yields, copied, reviewed
 from support.services import Services, season_of_scenes
 from support.services_farm import add_seasons, days, plot
+from support.sharing import needs_sharing_rules, obey_windows_sharing
 
 import yieldsat
+from yieldsat.core.common import publishing
 from yieldsat.core.common.services import CROP_TABLE
 from yieldsat.core.farm.cube import read_scenes, write_scenes
 from yieldsat.core.farm.finished_map import store_finished_map
@@ -345,11 +349,62 @@ def test_clients_of_one_name_in_two_countries_keep_their_own_packs(farm, update)
     assert statuses(update(countries="Austria")) == ["no_forecast"]
 
 
-def test_a_client_keeps_its_language_until_another_is_given(update):
+def test_a_client_keeps_its_settings_until_others_are_given(update, tmp_path):
+    def shown():
+        text = pdf_text(report)
+        return [
+            word for word in ("Rendimiento", "Ana", "bu/ac", "Soon") if word in text.title() + text
+        ]
+
     only = {"regions": "Region 1"}
-    report = update(**only, first_language="es")["clients"][0]["pack"] / "report.pdf"
+    Image.new("RGB", (30, 8)).save(logo := tmp_path / "private name.png")
+    style = {"author": "Ana", "logo": logo, "unit": "bu/ac", "trade_moisture": "13", "paper": "A4"}
+    style |= {"colours": "red-green", "first_language": "es"}
+    report = update(**only, **style)["clients"][0]["pack"] / "report.pdf"
+    assert statuses(update(**only, **style)) == ["unchanged"]
+    logo.unlink()
     assert statuses(update(**only)) == ["unchanged"]
-    assert statuses(update(**only, author="Ana")) == ["updated"]
-    assert "Rendimiento" in pdf_text(report).title()
+    assert statuses(update(**only, comment="Soon")) == ["updated"]
+    assert shown() == ["Rendimiento", "Ana", "bu/ac", "Soon"]
+    assert PdfReader(report).pages[0].images[0].image.size == (30, 8)
+    assert "private" not in report.with_name(".field_report.json").read_text("utf-8")
     update(**only, language="en")
-    assert "Rendimiento" not in pdf_text(report).title()
+    assert shown() == ["Ana", "bu/ac"]
+    update(**only, reset_style=True)
+    assert (shown(), list(PdfReader(report).pages[0].images)) == ([], [])
+
+
+def test_a_first_pack_follows_only_its_own_clients_pack_beside_the_farm(farm, update):
+    for season in farm.seasons():
+        save_season(replace(season, region="A/B" if season.region == "Region 1" else "A B"))
+    beside = farm.folder.with_name("farm packs") / "A-B"
+    yieldsat.field_report(farm.folder, client="A/B", unit="dt/ha", output=beside)
+    texts = {row["client"]: pdf_text(row["pack"] / "report.pdf") for row in update()["clients"]}
+    assert ("dt/ha" in texts["A/B"], "dt/ha" in texts["A B"]) == (True, False)
+
+
+@needs_sharing_rules
+def test_an_open_list_of_visits_stays_and_the_new_one_gets_another_name(
+    farm, update, monkeypatch, caplog
+):
+    monkeypatch.setattr(weekly_packs, "field_report", lambda **_: None)
+    monkeypatch.setattr(publishing, "PATIENCE_SECONDS", 0)
+    obey_windows_sharing(monkeypatch, os.getpid())
+    season = standing(farm)[0]
+    cover(season, "soil", 0.7, "2024-05-07", where=disc(season))
+
+    def listed(table):
+        return list(pd.read_excel(table, engine="openpyxl")["field"])
+
+    usual = update()["visit_table"]
+    with usual.open("rb"):
+        first, second = (update(WEEKS[1]) for _ in range(2))
+    assert first["visit_table"].name == "visits_2024-05-13.xlsx"
+    assert second["visits"].name == "visits_2024-05-13_2.gpkg"
+    assert (listed(usual), listed(first["visit_table"])) == ([], [season.field])
+    assert "open in another program" in caplog.text
+    with pytest.raises(yieldsat.InputError, match="packs of 2024-05-13"):
+        update()
+    assert update(WEEKS[2])["visit_table"] == usual
+    assert listed(usual) == [season.field]
+    assert not list(usual.parent.glob("*edited*"))

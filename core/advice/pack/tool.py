@@ -16,13 +16,12 @@ from ...farm.forecast_history import one_look
 from ...farm.forecasts import all_forecasts
 from ...farm.history import History, Holding
 from ...farm.season import Season
-from ...farm.selection import NO_CLIENT, SEVERAL_CLIENTS, select_seasons
+from ...farm.selection import NO_CLIENT, SEVERAL_CLIENTS, pop_filters, select_seasons
 from ...farm.store import Farm
 from ...farm.weighed import weighed_tonnes
 from ...gis.boundaries import FieldPolygon
 from ...gis.output_folder import output_folder
 from ...reporting.language import written_in
-from ...reporting.logo import read_logo
 from ..clients import client_of_maps, of_client
 from ..fields import GriddedField, clip_to_fields, read_boundaries, trace_fields, warn_of_unmapped
 from ..profit.page import profit_annexes
@@ -32,7 +31,7 @@ from ..yield_raster import YieldRaster
 from .annex import Annex
 from .display import Display, country_of, parse_moistures
 from .document import Style, write_document
-from .earlier import TOOL, language_in
+from .earlier import TOOL, kept_style, with_logo
 from .field_summary import FieldSummary, empty_summary, summarise_season, with_map
 from .project import write_project
 from .visits import visit_annex
@@ -52,25 +51,17 @@ def write_pack(
     boundaries: Path | None,
     client: str | None,
     as_of: date | None,
-    language: str | None,
-    first_language: str,
-    author: str | None,
-    logo: Path | None,
     comment: str | None,
-    trade_moisture: Sequence[str],
     zones: Path | None,
     prescriptions: Sequence[Path],
-    unit: str,
-    colours: str,
     input_unit: str | None,
     crop: str | None,
     input_moisture: float | None,
     comparisons: Sequence[Path],
     profit: Path | None,
-    paper: str | None,
     output: Path,
     opened: Sequence[Season] = (),  # the client's part of the farm, where the caller has read it
-    **filters: Any,
+    **settings: Any,  # the filters and the style
 ) -> dict[str, Any]:
     if not farm and not input:
         raise InputError("Give a `farm`, or a yield map as `input`.")
@@ -78,7 +69,7 @@ def write_pack(
         raise InputError("A `farm` has its own boundaries. Leave `boundaries` empty.")
     if as_of and input:
         raise InputError("`as_of` chooses among a farm's own forecasts. Leave `input` empty.")
-    moistures, logo_svg = parse_moistures(trade_moisture), read_logo(logo) if logo else ""
+    filters, settings = pop_filters(settings), with_logo(settings)
     raster = None
     if input:
         raster = YieldRaster.open(input, unit=input_unit, crop=crop, moisture=input_moisture)
@@ -111,17 +102,19 @@ def write_pack(
         fields = trace_fields([raster], input.stem)
         owned = [("", field.boundary) for field in fields]
     ground = [boundary for _, boundary in owned]
-    display = Display(unit, country_of(countries, ground), moistures)
+    subject = owner or client or ""
+    kept = kept_style(settings, output, farm, subject)
+    moistures = parse_moistures(kept["trade_moisture"])
+    display = Display(kept["unit"], country_of(countries, ground), moistures)
     style = Style(
         client=client or owner,
-        author=author or "",
+        author=kept["author"] or "",
         comment=comment or "",
-        logo=logo_svg,
-        paper=paper or ("letter" if unit.endswith("/ac") else "A4"),
-        ramp=YIELD_RAMPS[colours],
+        logo=kept["logo"] or "",
+        paper=kept["paper"] or ("letter" if kept["unit"].endswith("/ac") else "A4"),
+        ramp=YIELD_RAMPS[kept["colours"]],
     )
-    language = language or language_in(output, first_language, farm, owner)
-    with written_in(language, display.country):
+    with written_in(kept["language"], display.country):
         with progress.stage(0.0, 0.15):
             if raster:
                 summaries = _summarise_raster(raster, holdings, fields, display)
@@ -142,8 +135,8 @@ def write_pack(
         for comparison in (path if path.is_dir() else path.parent for path in comparisons):
             check_comparison(comparison, recipient, ground)
             annexes.append(comparison_annex(comparison, display))
-        subject, others = owner or style.client, "another client's pack"
-        with output_folder(output, TOOL, subject, owned, others, language=language) as folder:
+        others = "another client's pack"
+        with output_folder(output, TOOL, subject, owned, others, style=kept) as folder:
             _write_files(folder, summaries, style, annexes)
     files = {"pdf": REPORT_FILE, "spreadsheet": WORKBOOK_FILE, "project": PROJECT_FILE}
     return {"count": len(summaries)} | {key: output / file for key, file in files.items()}

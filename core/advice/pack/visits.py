@@ -45,7 +45,7 @@ def visit_annex(summaries: Sequence[FieldSummary]) -> Annex | None:
         blocks.append(Paragraph(tr("The satellite images show no unusual loss of canopy.")))
     if unseen := [summary.field.name for summary, look in looks if not look.seen]:
         text = tr(
-            "Not checked, for lack of recent clear images: {fields}.",
+            "Not checked, since recent images show too little of the field: {fields}.",
             fields=listed(unseen, MOST_NAMES),
         )
         blocks.append(Paragraph(text))

@@ -1,0 +1,14 @@
+"""The folders beside a farm that the dialogs propose for its packs. Safe to import in QGIS."""
+
+from pathlib import Path
+
+from .files import safe_name
+
+PACKS, UPDATES = "packs", "updates"  # of field_report and of update_farm
+UNNAMED_CLIENT = "No client"
+
+
+def folder_beside(farm: Path, ending: str, client: str | None = None) -> Path:
+    """For all clients, or else for `client`, which is empty for the fields that have none."""
+    folder = Path(f"{farm} {ending}")
+    return folder if client is None else folder / safe_name(client or UNNAMED_CLIENT)
