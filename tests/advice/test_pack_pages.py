@@ -14,6 +14,7 @@ from PIL import Image
 from pypdf import PdfReader
 from rasterio.transform import from_origin
 from support.advice import pdf_text, plot, stripes, write_map, write_polygons
+from support.canopy import cover, disc
 
 import yieldsat
 from yieldsat.core.advice.pack.currency import usual_currency
@@ -101,12 +102,12 @@ def test_no_english_is_left_and_nothing_spills_over(farm, annexes, tmp_path, lan
 
 def test_a_standing_crop_has_its_dates_forecasts_and_visits(farm, tmp_path):
     Image.new("CMYK", (300, 80)).save(tmp_path / "logo.jpg")
-    cover = {"logo": tmp_path / "logo.jpg", "comment": "Walk #it *soon*."}
-    pack = yieldsat.field_report(farm.folder, **cover, output=tmp_path / "pack")
+    front = {"logo": tmp_path / "logo.jpg", "comment": "Walk #it *soon*."}
+    pack = yieldsat.field_report(farm.folder, **front, output=tmp_path / "pack")
     first, text = PdfReader(pack["pdf"]).pages[0], pdf_text(pack["pdf"])
     record = seasons_of(farm, 2024)[0].record("prediction")
     scene = date.fromisoformat(record["last_scene"])
-    for expected in ("3 June 2024", f"{scene.day} {scene:%B %Y}", cover["comment"]):
+    for expected in ("3 June 2024", f"{scene.day} {scene:%B %Y}", front["comment"]):
         assert expected in first.extract_text()
     assert first.images[0].image.size == (300, 80)
     early, late = (row["Yield (t/ha)"] for row in rows(pack, "Predictions")[:2])
@@ -117,6 +118,25 @@ def test_a_standing_crop_has_its_dates_forecasts_and_visits(farm, tmp_path):
     assert "patch 0.40 0.85 → 0.50" in text
     assert text.count("Few past years of this crop") == 1
     assert "RMSE" not in text
+
+
+def test_the_curve_ends_on_the_last_clear_image_that_the_text_names(copy, tmp_path):
+    def last_dates(year):
+        pack = yieldsat.field_report(copy.folder, years=year, **one, output=tmp_path / str(year))
+        end = rows(pack, "Season curves")[-1]["Date"]
+        named = r"(?:Last satellite image|satellite image is from) (\d+ \w+ \d+)"
+        return {f"{end.day} {end:%B %Y}", *re.findall(named, pdf_text(pack["pdf"]))}
+
+    season = seasons_of(copy, 2024)[0]
+    one, seen = (
+        {"fields": season.field},
+        date.fromisoformat(season.record("prediction")["last_scene"]),
+    )
+    cover(season, "cloud", 1, seen, seen, where=disc(season, 5))
+    output = tmp_path / "p.tif"
+    yieldsat.predict(farm=copy.folder, years=2024, as_of=DAYS[1], typical_yield=5, output=output)
+    assert last_dates(2024) == {f"{seen.day} {seen:%B %Y}"}
+    assert len(last_dates(2023)) == 1
 
 
 def test_a_logo_must_be_a_picture(farm, tmp_path):

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ...common.crops import find_crop
+from ...common.development import MIN_CLEAR_SHARE
 from ...common.moisture import at_moisture
 from ...common.pixel_statistics import finite_mean
 from ...common.screening import screened_clear
-from ...common.yield_pattern import MIN_CLEAR_SHARE
 from ...farm.cube import growing_scenes
 from ...farm.forecasts import Forecast, forecast_series, forecast_to_report
 from ...farm.geometry import cropped_share
@@ -145,7 +145,10 @@ def summarise_season(holding: Holding, display: Display, as_of: date | None) -> 
     """A season with its harvest map or weighed total, and its prediction, where it has them."""
     season, forecast = holding.season, forecast_to_report(holding.season, as_of)
     # The curve of a standing crop ends where the forecast's knowledge does.
-    until = forecast.as_of if forecast and not season.has("yield") else None
+    until = None
+    if forecast and forecast.as_of and not season.has("yield"):
+        last_scene = forecast.record.get("last_scene", forecast.as_of)
+        until = date.fromisoformat(str(last_scene or season.seeding_date))
     summary = empty_summary(holding, until)
     if season.has("yield") and (raster := _read_clipped(summary.field, season.path("yield"))):
         summary = _with_harvest(summary, holding, raster, display)
@@ -287,7 +290,9 @@ def _with_prediction(
         units = replace(units, basis=harvest.units.moisture)
     if forecast.as_of:
         remarks.append(tr("The prediction is as of {day}.", day=day_text(forecast.as_of)))
-    if (last_scene := record.get("last_scene")) and forecast.as_of:
+    # Beside a harvest map, the curve goes on past the forecast's last scene.
+    last_scene = None if summary.maps else record.get("last_scene")
+    if last_scene and forecast.as_of:
         seen = day_text(last_scene)
         remarks.append(tr("The last clear satellite image is from {day}.", day=seen))
     remarks += basis_texts(record, units)
