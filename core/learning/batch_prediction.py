@@ -175,6 +175,12 @@ def predict_seasons(
     return progress.staged(_in_batches(job.forecast, tasks, model, scheduler), share, 1)
 
 
+def workers_for(seasons: Sequence[Season]) -> int | None:
+    """For `map_tasks`: one where threads would not pay."""
+    pixels = sum(season.grid.width * season.grid.height for season in seasons)
+    return None if pixels > THREADED_PIXELS * len(seasons) else 1
+
+
 def _in_batches(
     work: Callable[..., Steps[R]],
     tasks: Sequence[tuple[Season, *tuple[Any, ...]]],
@@ -184,7 +190,7 @@ def _in_batches(
     """`work(*task)` for each task, with small fields in lockstep."""
     pixels = [season.grid.width * season.grid.height for season, *_ in tasks]
     run, groups = partial(in_lockstep, work), [*batches(tasks, pixels, BATCH_PIXELS)]
-    workers = None if sum(pixels) > THREADED_PIXELS * len(pixels) else 1
+    workers = workers_for([season for season, *_ in tasks])
     if isinstance(model, Model):
         from .devices import map_on_cores
 
@@ -213,6 +219,7 @@ def predict_mosaic(
     """Write the seasons with the ids `shown` to `output`, and return a table row for every one."""
     results = predict_seasons(job, seasons, shown, scheduler)
     rows, outcomes, alerts = [], [], defaultdict(list)
+    titles = {season.id: season.title for season in seasons}
 
     def rasters() -> Iterator[Raster]:
         for result, season in zip(results, seasons, strict=True):
@@ -220,19 +227,20 @@ def predict_mosaic(
             if isinstance(result, Outcome):
                 outcomes.append(replace(result, raster=None))
                 for alert in result.alerts:
-                    alerts[alert].append(season.id)
+                    alerts[alert].append(season.title)
                 if result.raster:
                     yield result.raster
         if not any(row["in_raster"] for row in rows):
             first = next(row for row in rows if row["season"] in shown)
             others = any(not row["refused"] for row in rows)
             advice = " Choose earlier seasons with `years` or `crops`." if others else ""
-            raise InputError(f"{first['season']} cannot be predicted. {first['refused']}{advice}")
+            title = titles[first["season"]]
+            raise InputError(f"{title} cannot be predicted. {first['refused']}{advice}")
 
     clients = (season.region for season in seasons if season.id in shown)
     write_mosaic(output, rasters(), client_tag(clients))
     log_basis(outcomes)
-    _log_problems(rows, alerts, shown)
+    _log_problems(rows, alerts, {name: titles[name] for name in titles if name in shown})
     return rows
 
 
@@ -252,16 +260,17 @@ def log_basis(outcomes: Sequence[Outcome]) -> None:
 
 
 def _log_problems(
-    rows: Sequence[dict[str, Any]], alerts: dict[str, list[str]], shown: set[str]
+    rows: Sequence[dict[str, Any]], alerts: dict[str, list[str]], shown: dict[str, str]
 ) -> None:
+    """`shown` has the titles of the seasons in the raster, by id."""
     missing = (row for row in rows if row["refused"] and row["season"] in shown)
     refused = group_by(missing, lambda row: row["refused"])
     for reason, group in list(refused.items())[:10]:
-        progress.warn(f"Not predicted: {some([row['season'] for row in group])}. {reason}")
+        progress.warn(f"Not predicted: {some([shown[row['season']] for row in group])}. {reason}")
     if earlier := sum(bool(row["refused"]) and row["season"] not in shown for row in rows):
         progress.info(f"{earlier} earlier seasons have no prediction. The field table says why.")
-    for flag, ids in alerts.items():
-        progress.warn(f"For {some(ids)} there is {flag}.")
+    for flag, titles in alerts.items():
+        progress.warn(f"For {some(titles)} there is {flag}.")
     if flagged := sum(bool(row["flags"]) for row in rows):
         progress.info(f"{flagged} of {len(rows)} seasons have flags in the field table.")
     if any(not row["refused"] and not row["in_raster"] for row in rows):

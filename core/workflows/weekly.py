@@ -44,7 +44,6 @@ TOOL = "update_farm"
 # The years of earlier imagery that are fetched, to tell a poor year from a usual one.
 PAST_YEARS = 5
 HARVEST_PACK_AGE = timedelta(365)  # An older harvest gets no pack.
-THREADED_HECTARES = 50  # On smaller fields, threads only wait for each other.
 NO_PAST = (
     "No earlier yield of its crop is known. Set `typical_yield`, add past harvests or weighed "
     "totals, or set a `model` that has learnt that crop nearby."
@@ -292,11 +291,11 @@ def _earlier(client: _Client, day: date) -> list[Season]:
 
 
 def _forecast(job: "PredictionJob", client: _Client, day: date) -> None:
-    from ..learning.batch_prediction import predict_seasons
+    from ..learning.batch_prediction import predict_seasons, workers_for
     from ..learning.scouting.visits import update_scouting
 
     scout = partial(update_scouting, past=job.past, day=day)
-    workers = None if max(season.area_ha for season in client.standing) > THREADED_HECTARES else 1
+    workers = workers_for(client.standing)
     with keeping_scenes(client.standing):
         with progress.stage(0, 0.8):
             results = list(predict_seasons(job, client.standing))
