@@ -238,9 +238,9 @@ class Season:
             refresh_yield_maps([season])
         if not season.has(product):
             tool = _MADE_BY.get(product, "download_eo")
-            raise InputError(f"{self.id} has no {season.path(product).name}. Run {tool}.")
+            raise InputError(f"{season.title} has no {season.path(product).name}. Run {tool}.")
         if product == "prediction" and (note := withheld_note(season)):
-            raise InputError(f"{self.id}: {note}")
+            raise InputError(f"{season.title}: {note}")
         return season
 
     def _raster(self, product: stored.Product) -> Raster:
@@ -425,14 +425,16 @@ def _forecast(
     day, share = _parse("as_of", as_of), _parse("level", level) / 100
     if typical := _parse("typical_yield", typical_yield):
         find_crop(season.crop).checked_typical_yield(typical)
+    current = stored.load_season(season.folder)
     try:
-        current = stored.load_season(season.folder)
         seasons = store.Farm(season.folder.parent).seasons()
         refresh_yield_maps([other for other in seasons if other.region == current.region])
         past = past_of(seasons, model, always=current)
         prediction = predict_season(model, current, day, share, past, typical)
     except InputError as error:
-        raise InputError(f"{season.id} cannot be predicted. {error}", needs=error.needs) from error
+        raise InputError(
+            f"{current.title} cannot be predicted. {error}", needs=error.needs
+        ) from error
     return _prediction_dataset(prediction.raster, prediction.summary)
 
 

@@ -84,12 +84,12 @@ def _align(
     placed, units = [], {band: "t/ha" if band == "yield" else RELATIVE_UNIT}
     for season, pattern in zip(seasons, patterns, strict=True):
         if isinstance(pattern, str):
-            progress.warn(f"Left out {season.id}. {pattern}")
+            progress.warn(f"Left out {season.title}. {pattern}")
         else:
             raster = Raster(season.grid, {band: pattern.astype(np.float32)}, units)
             placed.append((season, in_crs(raster, seasons[0].grid.crs)))
     if not placed:
-        raise InputError(f"No field can be mapped. {seasons[0].id}: {patterns[0]}")
+        raise InputError(f"No field can be mapped. {seasons[0].title}: {patterns[0]}")
     boxes = [shapely.box(*raster.grid.bounds) for _, raster in placed]
     tree = shapely.STRtree(boxes)
     for index, (season, raster) in enumerate(placed):
@@ -99,8 +99,8 @@ def _align(
             raster.first[raster.grid.window(earlier.grid)][taken] = np.nan
         if np.isfinite(raster.first).sum() <= pixels / 2:
             raise InputError(
-                f"{season.id} lies on the ground of another season, and one raster can show only "
-                "one. Choose with `years`, `crops` or `fields`."
+                f"{season.title} lies on the ground of another season, and one raster can show "
+                "only one. Choose with `years`, `crops` or `fields`."
             )
     return placed
 

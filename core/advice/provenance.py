@@ -72,8 +72,8 @@ class Recipient:
                 self._refresh_maps([season])
             if not season or _digest(self._history.holding(season)) != digest:
                 raise InputError(
-                    f"{source} rests on the season {name}, which has changed since, or is not in "
-                    f"this farm. Run {tool} again, or leave it out."
+                    f"{source} rests on {season.title if season else name}, which has changed "
+                    f"since, or is not in this farm. Run {tool} again, or leave it out."
                 )
 
     def _includes(self, clients: Collection[str]) -> bool:

@@ -22,8 +22,9 @@ def read_totals(path: Path, chosen: Sequence[Season], known: Sequence[Season]) -
         if not fitting:
             raise InputError(f"`totals` lists '{ticket}', which is no field's season.")
         if chosen_ids.intersection(fitting):
+            titles = sorted(season.title for season in known if season.id in fitting)
             raise InputError(
-                f"{ticket.field} in `totals` fits {', '.join(sorted(fitting))}. "
+                f"{ticket.field} in `totals` fits {', '.join(titles)}. "
                 "Add a column 'year', 'crop' or 'region', or set `years`."
             )
     if not (weighed := [season for season in chosen if season.id in matches]):

@@ -104,7 +104,7 @@ def _needs_import(stored: SpatialIndex[Season], files: SeasonFiles, season: Seas
             and other.crop == season.crop
             and is_same_season(end_of(other), season.harvest_date)
         ):
-            progress.info(f"Left out {files.name}: the farm has this harvest as {other.id}.")
+            progress.info(f"Left out {files.name}: the farm has this harvest as {other.title}.")
             return False
     return True
 

@@ -85,6 +85,10 @@ class StepsSeason:
     review: ClassVar[Review] = Review()  # the format has no labels
 
     @property
+    def title(self) -> str:
+        return self.id  # the dataset's name for it
+
+    @property
     def year(self) -> int:
         return self.harvest_date.year
 

@@ -84,7 +84,7 @@ def download_missing(
     is_free_era5 = source == weather.ERA5.id and not settings[services.OPEN_METEO_KEY]
     if "weather" in products and is_free_era5 and total.updated:
         progress.warn("Without an API key, Open-Meteo may be used for non-commercial work only.")
-    _warn_of_gaps(total.gaps)
+    _warn_of_gaps(total.gaps, {season.id: season.title for season in (*seasons, *past)})
     return total
 
 
@@ -115,18 +115,20 @@ def _weather_source(choice: str, seasons: Sequence[Season], settings: web.Settin
     if choice not in weather.SOURCES:
         raise InputError(f"Weather of the source '{choice}' cannot be downloaded.")
     if replaced := [
-        season.id for season in seasons if season.record("weather").get("source", choice) != choice
+        season.title
+        for season in seasons
+        if season.record("weather").get("source", choice) != choice
     ]:
         progress.info(f"Replacing the weather of {some(replaced)} with that of {choice}.")
     return choice
 
 
-def _warn_of_gaps(gaps: Sequence[DataGap]) -> None:
+def _warn_of_gaps(gaps: Sequence[DataGap], titles: dict[str, str]) -> None:
     grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
     for gap in gaps:
-        grouped[gap.product, gap.reason].append(gap.season)
-    for (product, reason), ids in sorted(grouped.items(), reverse=True)[:MOST_WARNINGS]:
-        progress.warn(f"Missing {product} for {some(ids)}. {reason}")
+        grouped[gap.product, gap.reason].append(titles[gap.season])
+    for (product, reason), names in sorted(grouped.items(), reverse=True)[:MOST_WARNINGS]:
+        progress.warn(f"Missing {product} for {some(names)}. {reason}")
     if len(grouped) > MOST_WARNINGS:
         progress.warn(f"{len(grouped) - MOST_WARNINGS} more scenes or layers are missing.")
     if gaps:

@@ -163,6 +163,6 @@ def _store(season: Season, layers: Mapping[str, CoarseRaster]) -> None:
     spline = SplineInterpolator(season.grid, FILL_CELLS)
     bands |= {name: spline(layers[name]).astype(np.float32) for name in layers.keys() & missing}
     if "clay_0-5" in layers and np.isnan(bands["clay_0-5"]).all():
-        progress.warn(f"{season.id}: SoilGrids has no soil here, so it is stored as nodata.")
+        progress.warn(f"{season.title}: SoilGrids has no soil here, so it is stored as nodata.")
     raster = Raster(season.grid, bands, SOIL_LAYERS, ORIGIN)
     store(season, "soil", raster, missing=sorted(missing - layers.keys()))

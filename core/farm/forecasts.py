@@ -97,9 +97,9 @@ def forecast_to_report(season: Season, as_of: date | None = None) -> Forecast | 
     if usable := next((found for found in candidates[::-1] if not _change(season, found)), None):
         return usable
     if candidates:
-        progress.warn(f"{season.id}: {withheld_note(season, candidates[-1])}")
+        progress.warn(f"{season.title}: {withheld_note(season, candidates[-1])}")
     elif stored:
-        progress.warn(f"{season.id} has no prediction as of {as_of}. Run predict with that day.")
+        progress.warn(f"{season.title} has no prediction as of {as_of}. Run predict with that day.")
     return None
 
 

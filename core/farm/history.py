@@ -99,12 +99,13 @@ class History:
         """
         overlapping = [season for season in chosen if self.holding(season).lost_to]
         for season in overlapping[:10]:
-            progress.warn(f"{season.id}: {self.overlap_note(season)}")
+            progress.warn(f"{season.title}: {self.overlap_note(season)}")
         if overlapping[10:]:
             progress.warn(f"{len(overlapping[10:])} more seasons overlap. See list_seasons.")
         counted = [season for season in chosen if self.holding(season).share]
         if chosen and not counted:
-            raise InputError(f"{chosen[0].id}: {self.overlap_note(chosen[0])} Choose that one.")
+            note = self.overlap_note(chosen[0])
+            raise InputError(f"{chosen[0].title}: {note} Choose that one.")
         return sorted(counted, key=lambda season: self.holding(season).share < 1)
 
     def latest(self, chosen: Sequence[Season] | None = None) -> list[Holding]:

@@ -42,14 +42,17 @@ def describe_omitted(
     seasons: Iterable[Season], bands: Collection[str] = BANDS, until: date | None = None
 ) -> str:
     """Which of the seasons lack which of `bands`; empty if none does."""
-    lacking = {
-        season.id: set(omitted_bands(season, until)).intersection(bands) for season in seasons
-    }
-    if not (ids := [season_id for season_id, absent in lacking.items() if absent]):
+    lacking = [
+        (season.title, absent)
+        for season in seasons
+        if (absent := set(omitted_bands(season, until)).intersection(bands))
+    ]
+    if not lacking:
         return ""
-    names = ", ".join(sorted(set[str]().union(*lacking.values()), key=BANDS.index))
+    titles, absences = zip(*lacking, strict=True)
+    names = ", ".join(sorted(set[str]().union(*absences), key=BANDS.index))
     return (
-        f"Scenes of {some(ids)} were fetched for a forecast, without {names}. "
+        f"Scenes of {some(titles)} were fetched for a forecast, without {names}. "
         "Run download_eo, which fetches only those bands."
     )
 

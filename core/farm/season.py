@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ..common.crop_names import SeasonType
 from ..common.crops import Crop, find_crop, known_crop, stated_type
 from ..common.errors import InputError
-from ..common.files import read_json, safe_name, write_json
+from ..common.files import read_json, write_json
 from ..common.grid import Grid
 from ..common.season_types import season_type_of
 
@@ -73,9 +73,9 @@ class Season:
 
     @property
     def title(self) -> str:
-        """What a message calls it. Its id stays when its name, crop or year is corrected."""
-        is_true = self.id.startswith(f"{safe_name(self.field)}_{safe_name(self.crop)}_{self.year}")
-        return self.id if is_true else f"{self.field} {self.crop} {self.year} (id {self.id})"
+        """What a message calls it. Its id lacks the client, and ignores later corrections."""
+        name = f"{self.field} {self.crop} {self.year}"
+        return f"{name} ({self.region})" if self.region else name
 
     @property
     def southern(self) -> bool:

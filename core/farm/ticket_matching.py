@@ -21,21 +21,21 @@ _NUMBERING = re.compile(r"\d+|[ivx]+|\w")
 class SeasonsByName:
     def __init__(self, seasons: Sequence[Season]) -> None:
         self._exact: defaultdict[str, list[Season]] = defaultdict(list)
-        self._plain: defaultdict[str, list[Season]] = defaultdict(list)
+        self._plain: defaultdict[tuple[str, ...], list[Season]] = defaultdict(list)
         for season in seasons:
             for key in {name_key(season.field), name_key(season.id)}:
                 self._exact[key].append(season)
-            self._plain[_plain_name(season.field)].append(season)
-        self._plain.pop("", None)
+            self._plain[_words(season.field)].append(season)
 
     def find(self, name: str) -> list[Season]:
         """Those of that field or id. Failing that, accents and punctuation may differ."""
-        return self._exact.get(name_key(name)) or self._plain.get(_plain_name(name), [])
+        return self._exact.get(name_key(name)) or self._plain.get(_words(name), [])
 
 
-def _plain_name(name: str) -> str:
-    """Numbers stand apart, so that "North2" is "North 2"."""
-    return " ".join(re.findall(r"\d+|[^\d ]+", plain_words(name)))
+@cache
+def _words(name: str) -> tuple[str, ...]:
+    """Numbers stand apart and lose their leading zeros, so that "North02" is "North 2"."""
+    return tuple(re.findall(r"[1-9]\d*|0(?!\d)|[^\d ]+", plain_words(name))) or (name,)
 
 
 def match_tickets(
@@ -62,11 +62,6 @@ def may_be_same_name(name: str, other: str) -> bool:
     return "".join(shorter) == "".join(longer) or all(
         any(_may_be_same_word(word, candidate) for candidate in longer) for word in shorter
     )
-
-
-@cache
-def _words(name: str) -> list[str]:
-    return re.findall(r"[1-9]\d*|[^\d ]+", plain_words(name)) or [name]
 
 
 def _may_be_same_word(word: str, other: str) -> bool:

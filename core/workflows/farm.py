@@ -73,7 +73,7 @@ def assess_quality(*, farm: Path, output: Path | None, **filters: Any) -> dict[s
 def _layer(seasons: Sequence[Season], history: History) -> gpd.GeoDataFrame:
     tracked = progress.track(seasons, "Listing seasons")
     table = pd.DataFrame(_row(season, history) for season in tracked).astype(_TYPES)
-    if overlapping := [season.id for season in seasons if history.overlap_note(season)]:
+    if overlapping := [season.title for season in seasons if history.overlap_note(season)]:
         progress.warn(f"Newer seasons overlap {some(overlapping)}. See the column flags.")
     outlines = [
         shapely.multipolygons(shapely.get_parts(shape(season.boundary))) for season in seasons

@@ -61,8 +61,8 @@ def download_eo(
         raise ServiceError(f"Nothing could be downloaded. {result.gaps[0].reason}")
     if "sentinel2" in products:
         failed = {gap.season for gap in result.gaps if gap.product == "sentinel2"}
-        empty = [season.id for season in seasons if not season.has("sentinel2")]
-        if cloudy := [season_id for season_id in empty if season_id not in failed]:
+        empty = [season for season in seasons if not season.has("sentinel2")]
+        if cloudy := [season.title for season in empty if season.id not in failed]:
             progress.warn(f"No clear scene of {some(cloudy)} from seeding on.")
     return {
         "seasons": len(result.updated),

@@ -85,10 +85,13 @@ def load_dataset(
     seasons = select_seasons(known, labels=labels, **filters)
     history = History([season for season in known if isinstance(season, Season)])
     stored = (season for season in seasons if isinstance(season, Season))
-    if replaced := {season.id for season in stored if not history.holding(season).share}:
-        progress.warn(f"Left out, as newer seasons lie on their ground: {some(sorted(replaced))}.")
+    if replaced := {
+        season.id: season.title for season in stored if not history.holding(season).share
+    }:
+        titles = sorted(replaced.values())
+        progress.warn(f"Left out, as newer seasons lie on their ground: {some(titles)}.")
         seasons = [season for season in seasons if season.id not in replaced]
-    if not labels and (bad := [season.id for season in seasons if season.review.label == "bad"]):
+    if not labels and (bad := [season.title for season in seasons if season.review.label == "bad"]):
         progress.info(f"Left out, as a person labelled their map bad: {some(bad)}.")
         seasons = [season for season in seasons if season.review.label != "bad"]
     with progress.stage(0, 0):

@@ -195,8 +195,8 @@ def _one_season(chosen: list[Season]) -> Season:
         raise InputError("No chosen season has a harvester's log.")
     if logged[1:]:
         raise InputError(
-            f"A comparison is of one harvest. Choose among {some([s.id for s in logged], 10)} "
-            "with `fields` and `years`."
+            "A comparison is of one harvest. Choose among "
+            f"{some([season.title for season in logged], 10)} with `fields` and `years`."
         )
     return logged[0]
 

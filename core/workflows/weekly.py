@@ -309,9 +309,9 @@ def _forecast(job: "PredictionJob", client: _Client, day: date) -> None:
         client.looks.append((season, look))
     if not client.outcomes:
         client.status = "no_forecast"
-        for season_id, reason in client.refused.items():
-            if reason != NO_PAST:
-                raise InputError(f"{season_id} cannot be forecast. {reason}")
+        for season in client.standing:
+            if (reason := client.refused[season.id]) != NO_PAST:
+                raise InputError(f"{season.title} cannot be forecast. {reason}")
 
 
 def _order(client: _Client, history: History, day: date, style: dict[str, Any]) -> PackOrder:
@@ -341,10 +341,11 @@ def _log(client: _Client) -> None:
     if client.unseen:
         progress.info(f"{client.title}: too few recent clear views to check {some(client.unseen)}.")
     by_reason = defaultdict(list)
-    for season_id, reason in client.refused.items():
-        by_reason[reason].append(season_id)
-    for reason, ids in by_reason.items():
-        progress.warn(f"Not forecast: {some(ids)}. {reason}")
+    for season in client.standing:
+        if reason := client.refused.get(season.id):
+            by_reason[reason].append(season.title)
+    for reason, titles in by_reason.items():
+        progress.warn(f"Not forecast: {some(titles)}. {reason}")
 
 
 def _row(client: _Client) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def test_two_fields_become_one(farm):
     result = spread(farm)
     assert (result["area_ha"], result["product_total"]) == pytest.approx((2, 300), rel=1e-3)
     assert [path.name for path in result["output"].glob("Rx/*.shp")] == ["Whole.shp"]
-    with pytest.raises(InputError, match="Its ground is now in Whole_wheat_2023"):
+    with pytest.raises(InputError, match=r"Its ground is now in Whole wheat 2023 \(A\)"):
         zones_of(farm, fields="East")
 
     seasons = seasons_of(farm)
@@ -191,7 +191,7 @@ def test_an_old_farms_overlaps_are_reported_and_never_summed(farm, tmp_path, new
     assert list(flags.index[flags.str.contains("shares its ground")]) == ["Whole_wheat_2023"]
     with warnings_given() as given:
         table, _ = pack_of(farm)
-    assert "Whole_wheat_2023: It shares its ground" in given[0]
+    assert "Whole wheat 2023 (A): It shares its ground" in given[0]
     assert dict(table[["Field", "Area (ha)"]].to_numpy()) == pytest.approx(hectares, rel=1e-2)
     assert table["Total (t)"].sum() == pytest.approx(8 * sum(hectares.values()), rel=0.02)
     assert set(seasons_by_field(zones_of(farm)).values()) == {1}

@@ -28,6 +28,7 @@ def test_a_plausible_weighed_total_stands_for_the_whole_field(tmp_path, weighed,
     assert ("was not used" in text) == (tonnes != weighed)
     assert "is scaled" not in text
     assert "Within the mapped part" in text
+    assert "0.18 ha 0.12 ha 0.12 ha 0.18 ha" in " ".join(text.split())  # the areas by yield
 
     profit = yieldsat.profit_map(farm=farm, **MONEY, output=tmp_path / "profit.tif")["profit"]
     assert profit == pytest.approx(200 * tonnes - 1000 * hectares, rel=0.05)

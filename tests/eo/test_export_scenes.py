@@ -38,7 +38,7 @@ def test_each_clear_scene_lasts_until_the_next(services, farm, tmp_path, monkeyp
 
 def test_a_season_without_imagery_is_named(farm, tmp_path):
     [season] = add_seasons(farm)
-    with pytest.raises(InputError, match=f"no clear scene of {season.id}"):
+    with pytest.raises(InputError, match=f"no clear scene of {season.field}"):
         yieldsat.export_scenes(farm, output=tmp_path / "out")
 
 

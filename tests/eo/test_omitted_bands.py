@@ -83,7 +83,7 @@ def test_a_forecast_of_a_farm_fetches_what_its_standing_crops_lack(
     assert last_scenes("2023-05-20") == ["", "2023-05-10"]
     assert last_scenes("2023-06-15") == ["", "2023-06-09"]
     assert bands_fetched(services) == set(FORECAST_BANDS)
-    assert f"For {cut.id} there is no clear scene" in caplog.text
+    assert f"For {cut.title} there is no clear scene" in caplog.text
 
     standing.write_record("sentinel2", {"source": standing.record("sentinel2")["source"]})
     last_scenes("2023-06-30")  # Now its scenes look imported.

@@ -44,7 +44,16 @@ def test_a_preferred_season_gets_only_the_tickets_that_fit_it():
 
 @pytest.mark.parametrize(
     ("name", "found"),
-    [("Hof 1", ["Hof1"]), ("D2", ["D>2"]), ("Hof1-2", ["Hof 1/2"]), ("Hof 12", []), ("Hof", [])],
+    [
+        ("Hof 1", ["Hof1"]),
+        ("Hof 01", ["Hof1"]),
+        ("Hof 0", []),
+        ("?", []),
+        ("D2", ["D>2"]),
+        ("Hof1-2", ["Hof 1/2"]),
+        ("Hof 12", []),
+        ("Hof", []),
+    ],
 )
 def test_a_space_beside_a_number_makes_no_other_name(name, found):
     named = SeasonsByName([SimpleNamespace(id="", field=f) for f in ("Hof1", "D>2", "Hof 1/2")])

@@ -46,7 +46,7 @@ def test_whatever_reads_a_band_that_cannot_be_fetched_refuses(farm, model, tmp_p
         lambda: yieldsat.export_yieldsat(farm=copy.folder, output=tmp_path / "dataset"),
         lambda: yieldsat.analyse_shift(farm=copy.folder, output=tmp_path / "shift"),
     ):
-        with pytest.raises(InputError, match=rf"{season.id} .*B05.*Run download_eo"):
+        with pytest.raises(InputError, match=rf"{season.field} .*B05.*Run download_eo"):
             refused()
 
 

@@ -169,7 +169,7 @@ def test_a_season_that_cannot_be_written_or_read_stops_no_other(
         model_file, farm=farm_copy.folder, years=2024, output=tmp_path / "y.tif"
     )
     assert (result["seasons"], result["refused"]) == (8, 1)
-    assert f"For {blocked.id} there is no copy in the farm" in caplog.text
+    assert f"For {blocked.title} there is no copy in the farm" in caplog.text
     assert "Simulated" in read_raster(tmp_path / "y.tif").tags["attribution"]
 
 

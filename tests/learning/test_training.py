@@ -41,7 +41,7 @@ def test_maps_labelled_bad_are_left_out_unless_asked_for(one_year, tmp_path, cap
     bad = reviewed(farm.seasons()[0], label="bad")
     with caplog.at_level("INFO"):
         assert bad.id not in [season.id for season in load_dataset(farm.folder, labels=())]
-    assert f"labelled their map bad: {bad.id}" in caplog.text
+    assert f"labelled their map bad: {bad.title}" in caplog.text
     assert [season.id for season in load_dataset(farm.folder, labels=["bad"])] == [bad.id]
 
 

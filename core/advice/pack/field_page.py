@@ -136,12 +136,11 @@ def _class_table(maps: Sequence[FieldMap]) -> Table:
     """How much ground lies in each class of yield, of that which all the maps show."""
     units, breaks, rows = maps[0].units, class_breaks(maps, CLASSES), []
     known = np.isfinite([item.shown for item in maps]).all(axis=0)
+    hectares = min(item.mapped_hectares for item in maps)
     for item in maps:
         values = item.shown[known if known.any() else np.isfinite(item.shown)]
         shares = np.bincount(np.digitize(values, breaks), minlength=len(breaks) + 1) / values.size
-        rows.append(
-            [tr(item.kind), *(units.area_with_unit(share * item.hectares) for share in shares)]
-        )
+        rows.append([tr(item.kind), *(units.area_with_unit(share * hectares) for share in shares)])
     return Table([tr("Area by yield, {unit}", unit=units.unit), *class_labels(breaks)], rows)
 
 

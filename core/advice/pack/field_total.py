@@ -66,6 +66,12 @@ class FieldMap(FieldTotal):
     mapped_share: float = 1  # of the field; 1 unless a notable part has no values
 
     @property
+    def mapped_hectares(self) -> float:
+        """A weighed harvest's `hectares` are the whole field's, however much of it is mapped."""
+        is_whole = (self.kind, self.basis) == (HARVESTED, WEIGHED)
+        return self.hectares * (self.mapped_share if is_whole else 1)
+
+    @property
     def shown(self) -> np.ndarray:
         """In the display unit."""
         return self.raster.first * self.units.per_tonne_per_hectare

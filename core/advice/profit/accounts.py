@@ -15,7 +15,7 @@ from ...gis.rasters import Raster
 from ...gis.warping import resample
 from ..fields import WELL_COVERED, GriddedField
 from ..pack.field_summary import FieldSummary
-from ..pack.field_total import ESTIMATED, HARVESTED, PREDICTED, WEIGHED, FieldMap
+from ..pack.field_total import ESTIMATED, PREDICTED, WEIGHED, FieldMap
 from ..prices import ALL, amounts_by_name
 from ..treatments import MOST_OVERLAP, Coverage
 
@@ -113,7 +113,6 @@ class Account:
     def terms(self) -> dict[str, object]:
         """What a pack's page says of the season. The price is per tonne at `moisture`."""
         crop = self.summary.field.crop
-        is_weighed = (self.source.kind, self.source.basis) == (HARVESTED, WEIGHED)
         return {
             "crop": crop and crop.name,
             "year": self.summary.year,
@@ -121,7 +120,7 @@ class Account:
             "price": self.price,
             "costs": self.total(self.costs) / self.hectares,
             # Of a weighed field, the part that has no map and was given the mean yield.
-            "filled": 1 - self.source.mapped_share if is_weighed else 0,
+            "filled": 1 - self.source.mapped_hectares / self.source.hectares,
         }
 
     def total(self, per_hectare: np.ndarray) -> float:

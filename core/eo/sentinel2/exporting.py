@@ -45,7 +45,7 @@ def export_scenes(*, farm: Path, output: Path, keep_cloudy: bool, **filters: Any
     for season in progress.track(chosen, "Writing scenes"):
         paths = _export(season, output / season.id, keep_cloudy) if season in seasons else []
         layers += paths
-        empty += [] if paths else [season.id]
+        empty += [] if paths else [season.title]
     if empty:
         kind = "scene" if keep_cloudy else "clear scene"
         text = f"There is no {kind} of {some(empty)}. Download or import imagery first."

@@ -80,7 +80,7 @@ def import_scenes(
         )
     if absent := [name for name in BANDS if name not in importer.bands_seen]:
         progress.warn(f"The scenes lack {', '.join(absent)}. These are stored as nodata.")
-    if without_imagery := [season.id for season in seasons if not season.has("sentinel2")]:
+    if without_imagery := [season.title for season in seasons if not season.has("sentinel2")]:
         progress.warn(f"There is still no imagery of {some(without_imagery)}.")
     return {
         "seasons": len(importer.scene_counts),

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +73,11 @@ class FarmUpdate:
                 draft.outgrown.outline = draft.outline
         retired = store(self.farm, self.ledger, placed, self._existing, self.staging)
         if retired:
-            names = some([with_corrections(season).title for season in retired])
+            names = some([f"{with_corrections(season).title} as {season.id}" for season in retired])
             progress.warn(f"No longer in the farm, but kept in its folder 'retired': {names}.")
         if moved := [
-            f"{season.season.title} from {region} to {season.season.region or 'none'}"
+            f"{replace(season.season, region='').title} from {region} "
+            f"to {season.season.region or 'none'}"
             for season in placed
             if (region := season.earlier and with_corrections(season.earlier).region)
             and name_key(region) != name_key(season.season.region)

@@ -49,7 +49,7 @@ def usable_seasons(
     usable = [season for season in mapped if _has(season, "sentinel2")]
     if not usable:
         raise InputError(f"No season of {farm} has imagery. Run download_eo or import_scenes.")
-    if bare := {season.id for season in mapped} - {season.id for season in usable}:
+    if bare := [season.title for season in mapped if not _has(season, "sentinel2")]:
         fate = "Used only as the fields' past" if with_history else "Left out"
         progress.warn(f"{fate}, as they have no imagery: {some(sorted(bare))}.")
     usable = mapped if with_history else usable

@@ -237,7 +237,7 @@ def test_other_settings_remake_the_map(stick, farm, caplog):
     add(save(stick / "a.csv", drive()), farm)
     add(stick, farm, max_yield=8)
     assert figures(farm, "removed") == {"a_wheat_2023": {"crop_maximum": 500}}
-    assert "replace earlier ones for a_wheat_2023" in caplog.text
+    assert "replace earlier ones for a wheat 2023" in caplog.text
 
 
 def test_what_the_reader_doubts_stays_with_the_season(stick, farm):

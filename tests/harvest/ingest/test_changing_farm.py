@@ -353,7 +353,7 @@ def test_last_years_undated_tickets_do_not_scale_this_year(farm, stick, tmp_path
     add(save(stick / "A.csv", drive()), farm, tickets=tickets)
     add(save(stick / "new.csv", drive(level=7, start="2024-07-20 10:00")), farm, tickets=tickets)
     assert table(farm, "year", "mean") == [(2023, 9), (2024, 7)]
-    assert "it fits A_wheat_2023, A_wheat_2024" in caplog.text
+    assert "it fits A wheat 2023, A wheat 2024" in caplog.text
 
 
 def test_totals_are_stored_without_a_map_and_scale_one_that_comes_later(

@@ -138,7 +138,7 @@ def test_one_of_two_files_of_a_path_is_removed_and_named_as_it_is_now(farm, stic
     with pytest.raises(InputError, match="Choose one with a filter"):
         yieldsat.remove_seasons(farm, files="A.csv")
     assert yieldsat.remove_seasons(farm, files="A.csv", years=2023)["seasons"] == ["A_wheat_2023"]
-    assert "'retired': Top wheat 2023 (id A_wheat_2023)" in caplog.text
+    assert "'retired': Top wheat 2023 as A_wheat_2023" in caplog.text
     assert yieldsat.remove_seasons(farm, files="A.csv")["seasons"] == ["A_wheat_2022"]
 
 

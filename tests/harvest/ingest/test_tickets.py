@@ -50,5 +50,5 @@ def test_tickets_that_fit_no_season_or_several_are_reported(stick, farm, tickets
     save(stick / "A.csv", drive(start="2022-07-20 10:00"), drive())
     result = add(stick, farm, tickets=tickets("field,tonnes\nA,9\nB,9"))
     assert [season["weighed_tonnes"] for season in result["seasons"]] == [None, None]
-    assert "A was not used: it fits A_wheat_2022, A_wheat_2023" in caplog.text
+    assert "A was not used: it fits A wheat 2022, A wheat 2023" in caplog.text
     assert "B was not used: the farm has no field of that name" in caplog.text
