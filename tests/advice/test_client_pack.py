@@ -126,6 +126,8 @@ def test_a_weighed_total_counts_only_if_the_map_was_scaled_to_it(farm, tmp_path,
     tickets = {"weighed_tonnes": 9999, "scale_factor": factor, "logged_share": share}
     for season in copy.seasons():
         season.write_record("yield", season.record("yield") | tickets)
+        weighed = {"tonnes": 9999, "moisture": None, "field": None}
+        season.write_record("harvest", season.record("harvest") | {"weighed": weighed})
     results = yieldsat.field_report(copy.folder, client="Rival", output=tmp_path / "pack")
     row = pd.read_excel(results["spreadsheet"]).set_index("Map").loc["Harvested"]
     assert (row["Total (t)"] == 9999) == bool(factor)

@@ -118,7 +118,7 @@ def test_polygons_use_the_imagery_that_the_farm_holds(tmp_path):
     ("table", "message"),
     [
         ("field,tonnes\nField 01,40", "Add a column 'year'"),
-        ("field,year,tonnes\nField 1,2022,40", "'Field 1, 2022', which is no field"),
+        ("field,year,tonnes\nField 9,2022,40", "'Field 9, 2022', which is no field"),
         ("field,year,tonnes\nField 01,2022,40000", "more than wheat yields"),
         ("field,year,tonnes\nField 01,2022,-4", "negative"),
         ("field,year,tonnes (t/ha)\nField 01,2022,8", "t/ha"),

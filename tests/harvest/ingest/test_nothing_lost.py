@@ -126,7 +126,7 @@ def test_a_farm_of_a_newer_format(farm, harvest):
 @pytest.mark.parametrize("text", ['{"cut', "[1]"])
 def test_a_damaged_file_is_named_and_left_alone(farm, name, text):
     (farm / "A_wheat_2023" / name).write_text(text)
-    with pytest.raises(InputError, match="A wheat 2023"):
+    with pytest.raises(InputError, match="A_wheat_2023"):
         yieldsat.assess_quality(farm)
     assert (farm / "A_wheat_2023" / name).read_text() == text
 
