@@ -1,7 +1,7 @@
 """The past harvests that a forecast rests on, and whether they have changed. Safe in QGIS."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from .weighed import credible_tonnes
 HISTORY = "history"
 MANY_SEASONS, RECHECK_SECONDS = 200, 5
 _FILES = (METADATA_FILE, REVIEW_FILE, "yield.json", f"{RECORD}.json")
-_seen = ContextVar[dict[tuple[Path, str], str] | None]("seen", default=None)
+_seen = ContextVar[dict[Path, dict[str, str]] | None]("seen", default=None)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def history_change(season: Season, record: Mapping[str, Any]) -> str:
     farm = season.folder.parent
     if used.get("typical_yield", season.typical_yield) != season.typical_yield:
         return "typical yield"
-    if any(_stamp_of(farm, name) != stamp for name, stamp in used["ground"].items()):
+    if _stamps(farm, used["ground"]) != list(used["ground"].values()):
         return "field's history"
     others = tuple(used["others"])
     # A tool checks a large client's forecasts in one go, and reading all stamps for each would take
@@ -100,15 +100,13 @@ def history_change(season: Season, record: Mapping[str, Any]) -> str:
 
 @lru_cache(maxsize=256)
 def _digest(farm: Path, names: Sequence[str], version: object) -> str:
-    return fingerprint([_stamp_of(farm, name) for name in names])
+    return fingerprint(_stamps(farm, names))
 
 
-def _stamp_of(farm: Path, name: str) -> str:
-    if (seen := _seen.get()) is None:
-        return _current_stamp(farm / name)
-    if (farm, name) not in seen:
-        seen[farm, name] = _current_stamp(farm / name)
-    return seen[farm, name]
+def _stamps(farm: Path, names: Collection[str]) -> list[str]:
+    known = {} if (seen := _seen.get()) is None else seen.setdefault(farm, {})
+    known |= {name: _current_stamp(farm / name) for name in names if name not in known}
+    return [known[name] for name in names]
 
 
 def _current_stamp(folder: Path) -> str:

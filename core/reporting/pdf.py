@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,9 @@ def write_pdf(
         "paper": PAPERS[paper],
         "pages": [[_section(section) for section in page] for page in pages],
     }
-    fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
     compiler = typst.Compiler(
         str(Path(__file__).with_name("pdf.typ")),
-        # The figures' font. The system's fonts supply the scripts that it lacks.
-        font_paths=[str(fonts / name) for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")],
+        font_paths=_fonts(),
         sys_inputs={"document": json.dumps(document)},
     )
     try:
@@ -49,11 +48,19 @@ def write_pdf(
         content = compiler.compile(format="pdf", pdf_standards="a-2b")
     except typst.TypstError as error:
         content = compiler.compile(format="pdf")
+        _fonts.cache_clear()  # A warm worker must find the font that the user installs now.
         progress.warn(
             f"{path.name} shows boxes for some characters. Install a font for their script, "
             f"such as Noto, and run again ({error.message})."
         )
     write_bytes(path, content)  # type: ignore[arg-type]
+
+
+@cache
+def _fonts() -> typst.Fonts:
+    """The figures' font. The system's fonts supply the scripts that it lacks."""
+    folder, names = Path(matplotlib.get_data_path(), "fonts", "ttf"), ("Sans", "Sans-Bold")
+    return typst.Fonts(font_paths=[str(folder / f"DejaVu{name}.ttf") for name in names])
 
 
 def _section(section: Section) -> dict[str, Any]:

@@ -24,11 +24,14 @@
 
 #let caption(words) = if words != "" { block(above: 5pt, small(words)) }
 
-// A title or a key figure shrinks to stay on one line.
-#let fitted(size, words) = layout(room => {
-  let needed = measure(text(size: size, words)).width
-  text(size: if needed > room.width { size * 0.98 * (room.width / needed) } else { size }, words)
-})
+// A title or a key figure shrinks to stay on one line. Ten digits always fit, and measuring is slow.
+#let fitted(size, words) = if words.clusters().len() <= 10 { strong(text(size: size, words)) } else {
+  layout(room => {
+    let needed = measure(strong(text(size: size, words))).width
+    let scale = if needed > room.width { 0.98 * (room.width / needed) } else { 1 }
+    strong(text(size: size * scale, words))
+  })
+}
 
 #let show-table(item) = {
   let count = item.header.len()
@@ -64,7 +67,7 @@
   grid(
     columns: (1fr,) * calc.min(item.items.len(), 4), gutter: 5pt, inset: 8pt, fill: pale,
     ..item.items.map(headline => stack(
-      spacing: 6pt, small(headline.label), fitted(13pt, strong(headline.value)), small(headline.detail),
+      spacing: 6pt, small(headline.label), fitted(13pt, headline.value), small(headline.detail),
     )),
   )
 } else if item.kind == "Table" {
@@ -87,7 +90,7 @@
 }
 #block(width: 100%, inset: 16pt, fill: green, {
   set text(fill: white)
-  stack(spacing: 10pt, fitted(22pt, strong(report.title)), text(size: 9.5pt, report.subtitle))
+  stack(spacing: 10pt, fitted(22pt, report.title), text(size: 9.5pt, report.subtitle))
 })
 
 #for sections in report.pages {

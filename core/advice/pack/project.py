@@ -25,6 +25,12 @@ from .legend import class_breaks, class_labels
 
 FIELDS_FILE = "maps/fields.gpkg"
 CLASSES = 9
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=lambda value: value if hasattr(value, "__html__") else xml_text(value),
+)
 
 
 def write_project(path: Path, summaries: Sequence[FieldSummary], title: str, ramp: Ramp) -> None:
@@ -63,13 +69,7 @@ def write_project(path: Path, summaries: Sequence[FieldSummary], title: str, ram
     write_layer(path.parent / FIELDS_FILE, fields)
     west, south, east, north = fields.total_bounds
     margin = 0.05 * max(east - west, north - south)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value if hasattr(value, "__html__") else xml_text(value),
-    )
-    project = environment.get_template("project.xml").render(
+    project = _TEMPLATES.get_template("project.xml").render(
         title=title,
         crs=crs,
         layers=layers,
