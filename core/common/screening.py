@@ -27,13 +27,13 @@ def _screen(reflectance: np.ndarray, days: np.ndarray, clear: np.ndarray) -> Non
     last_view.fill(-1)
     for scene in range(len(clear)):
         for pixel in range(clear.shape[1]):
-            view = _view(reflectance, scene, pixel)
+            view = view_of(reflectance, scene, pixel)
             if not clear[scene, pixel] or view[0] >= MAX_BLUE:
                 clear[scene, pixel] = False
                 continue
             suspect, last = _is_dark(view), last_view[pixel]
             if last >= 0:
-                before = _view(reflectance, last, pixel)
+                before = view_of(reflectance, last, pixel)
                 suspect = suspect or _is_veiled(view, before, days[scene] - days[last])
             if suspect and rejections[pixel] < MAX_REJECTIONS:
                 clear[scene, pixel] = False
@@ -43,7 +43,8 @@ def _screen(reflectance: np.ndarray, days: np.ndarray, clear: np.ndarray) -> Non
 
 
 @kernel
-def _view(reflectance: np.ndarray, scene: int, pixel: int) -> tuple[np.float32, ...]:
+def view_of(reflectance: np.ndarray, scene: int, pixel: int) -> tuple[np.float32, ...]:
+    """The `SCREEN_BANDS` of one pixel of a (time, band, pixel) array."""
     return (
         np.float32(reflectance[scene, _BLUE, pixel]),
         np.float32(reflectance[scene, _RED, pixel]),

@@ -36,11 +36,12 @@ class Scouting:
     """One look at a season."""
 
     as_of: date
-    seen: date | None  # its latest clear view; None if clouds have hidden it for weeks
+    seen: date | None  # its latest clear view; None if clouds or the screen hide most of it
     visits: Sequence[Visit]  # the largest loss first
     is_ripening: bool = False  # or near its harvest, when no fall is listed
     inputs: str = ""  # a digest of all that it was made from
     holds_until: date = date.max  # after which one of its views is too old
+    hidden_ha: float = 0  # too dark or hazy to judge in their newest view, which may be damage
 
 
 def scouting_of(season: Season, as_of: date | None = None) -> Scouting | None:
@@ -58,7 +59,8 @@ def scouting_of(season: Season, as_of: date | None = None) -> Scouting | None:
         ]
         rest = looks[day]["is_ripening"], looks[day]["inputs"]
         until = date.fromisoformat(looks[day]["holds_until"])
-        return Scouting(date.fromisoformat(day), seen, visits, *rest, until)
+        hidden = float(looks[day].get("hidden_ha", 0))
+        return Scouting(date.fromisoformat(day), seen, visits, *rest, until, hidden)
     except (KeyError, TypeError, ValueError):  # A damaged look is made again.
         return None
 

@@ -48,7 +48,8 @@ def farm(tmp_path_factory):
     season, day = seasons_of(farm, 2024)[0], date.fromisoformat(DAYS[1])
     fall = {"since": date(2024, 5, 20), "seen": day, "ndvi_before": 0.85, "ndvi": 0.5}
     place = {"lon": 9.6, "lat": 51.9, "outline": season.boundary, "change_elsewhere": 0}
-    store_scouting(season, Scouting(day, day, [Visit(kind="patch", area_ha=0.4, **fall, **place)]))
+    visits = [Visit(kind="patch", area_ha=0.4, **fall, **place)]
+    store_scouting(season, Scouting(day, day, visits, hidden_ha=0.2))
     return farm
 
 
@@ -116,6 +117,7 @@ def test_a_standing_crop_has_its_dates_forecasts_and_visits(farm, tmp_path):
     assert "2 past harvests of this field (1 of another crop)" in text
     assert "(1 of " in record["basis"]
     assert "patch 0.40 0.85 → 0.50" in text
+    assert "Partly unchecked, because of shadow, haze or standing water" in text
     assert text.count("Few past years of this crop") == 1
     assert "RMSE" not in text
 

@@ -8,7 +8,15 @@ from yieldsat.core.common.scenes import SCL_CLOUD
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.simulation.imagery import CLOUD, SOIL, STRAW
 
-SPECTRA = {"soil": SOIL, "straw": STRAW, "haze": CLOUD, "cloud": CLOUD, "shadow": [0] * len(SOIL)}
+SPECTRA = {
+    "soil": SOIL,
+    "wet soil": [percent / 2 for percent in SOIL],
+    "straw": STRAW,
+    "water": (4, 4.5, 6, 5.5, 5.5, 4, 4, 3.5, 3, 2, 1.2, 0.8),  # muddy
+    "haze": CLOUD,
+    "cloud": CLOUD,
+    "shadow": [0] * len(SOIL),
+}
 
 
 def disc(season, radius=3.5):

@@ -125,14 +125,18 @@ def _latest(field: FieldSeries) -> str:
 def _visit_list(field: FieldSeries) -> str:
     if (scouting := field.scouting) is None:
         return ""
+    units, hidden = display_units(field.season), ""
+    if scouting.hidden_ha:
+        area = f"{units.area_text(scouting.hidden_ha)} {units.area_unit}"
+        hidden = _paragraph(f"<b>{area} not checked</b>: shadow, haze or standing water.")
     if not scouting.seen:
-        return _paragraph("Too few recent clear views to look for damage.")
+        return hidden or _paragraph("Too few recent clear views to look for damage.")
     if scouting.is_ripening:
         return _paragraph("Ripening or due to be cut, so damage cannot be told.")
     if not scouting.visits:
-        return _paragraph(f"Nothing to visit, as seen on {_day(scouting.seen)}.")
-    units = display_units(field.season)
-    return "".join(
+        verdict = "No damage in the rest" if hidden else "Nothing to visit"
+        return hidden + _paragraph(f"{verdict}, as seen on {_day(scouting.seen)}.")
+    return hidden + "".join(
         _paragraph(
             f"<a href='#{number}' style='color: {VISIT_COLOUR}'><b>Visit "
             f"{'the field' if visit.kind == 'field' else f'patch {number + 1}'}</b></a>, "

@@ -49,6 +49,12 @@ def visit_annex(summaries: Sequence[FieldSummary]) -> Annex | None:
             fields=listed(unseen, MOST_NAMES),
         )
         blocks.append(Paragraph(text))
+    if partly := [summary.field.name for summary, look in looks if look.seen and look.hidden_ha]:
+        text = tr(
+            "Partly unchecked, because of shadow, haze or standing water: {fields}.",
+            fields=listed(partly, MOST_NAMES),
+        )
+        blocks.append(Paragraph(text))
     if ripe := [summary.field.name for summary, look in looks if look.seen and look.is_ripening]:
         text = tr(
             "Not checked, since the crop is ripening: {fields}.", fields=listed(ripe, MOST_NAMES)

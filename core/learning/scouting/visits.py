@@ -20,6 +20,7 @@ from ...farm.season import Season
 from ...farm.visits import Scouting, Visit, scouting_of, store_scouting
 from ...gis.crs import LON_LAT, reproject
 from ...gis.rasters import transform_of
+from ..features.canopy_loss import LOSS_RULE_VERSION
 from ..forecast.past import Past
 from ..forecast.records import SeasonRecord
 from ..reuse import known_by
@@ -49,7 +50,7 @@ EARLY_DAYS = 15
 def update_scouting(season: Season, past: Past, day: date) -> Scouting:
     """Look at a standing crop and store the result, unless the last look would be the same."""
     facts = season.seeding_assumed, season.review.excluded, repr(season.calendar)
-    inputs = fingerprint(release.version(), known_by(season, past, day), facts)
+    inputs = fingerprint(release.version(), LOSS_RULE_VERSION, known_by(season, past, day), facts)
     if (
         (stored := scouting_of(season, day))
         and stored.inputs == inputs
@@ -98,7 +99,12 @@ def _judge(
     patches = _patches(np.where(hurt, change.fall - fall, 0), season.grid.size)
     visits = [_visit("patch", season, change, patch, fall) for patch in patches]
     visits.sort(key=lambda visit: (visit.ndvi - visit.ndvi_before) * visit.area_ha)
-    return Scouting(day, seen if is_seen or visits else None, visits)
+    # What the screen took may be a flood, so an older view cannot vouch for it.
+    hidden = change.hidden & core
+    is_seen &= (judged & ~hidden).sum() >= LEAST_SEEN * core.sum()
+    pixels = sum(int(patch.sum()) for patch in _patches(LEAST_FALL * hidden, season.grid.size))
+    hidden_ha = round(pixels * season.grid.size**2 / 10_000, 2)
+    return Scouting(day, seen if is_seen or visits else None, visits, hidden_ha=hidden_ha)
 
 
 def _patches(excess: np.ndarray, pixel: float) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """The time-series dock's forecasts and visits, as the backend stores them."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from qgis.PyQt.QtCore import QUrl
@@ -8,6 +9,7 @@ from support.docks import FIRST
 
 from yieldsat.core.common.files import write_json
 from yieldsat.ui.quality.table import TITLES
+from yieldsat.ui.series.forecast_panel import _visit_list
 
 STANDING = "Field-01_wheat_2024"
 PREPARE = """
@@ -49,6 +51,11 @@ def test_a_standing_crop_shows_its_forecasts_and_its_patch(docks, farm, backend,
     wait_until(lambda: dock.pixels.probes)
     assert [marker.name for marker in docks.map.overlay.markers] == ["1", "A"]
     assert not dock.iface.mapCanvas().grab().isNull()  # which paints the patch
+
+    for seen in (dock.field.scouting.seen, None):
+        look = replace(dock.field.scouting, seen=seen, visits=[], hidden_ha=0.5)
+        said = _visit_list(replace(dock.field, scouting=look))
+        assert "0.50 ha not checked" in said and "Nothing to visit" not in said
 
     docks.show_quality()
     preview, table = docks.quality.preview, docks.quality.seasons.table

@@ -1,13 +1,18 @@
 """Forecasts of simulated fields in which a patch has lost its crop."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 from support.canopy import cover, disc
 from support.learning import copied
 
 import yieldsat
+from yieldsat.core.common.development import GreenCurve
+from yieldsat.core.farm.cube import growing_scenes
 from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.gis.rasters import read_raster
+from yieldsat.core.learning.prediction import predict_season
 from yieldsat.core.simulation import simulate_farm
 
 
@@ -48,6 +53,19 @@ def test_a_destroyed_patch_yields_nothing_and_the_rest_about_as_before(forecasts
     )
     assert after.tonnes == pytest.approx(before["yield"].values[rest].sum() / 100, rel=0.08)
     assert ("bare" in before.flags, "bare" in after.flags) == (False, True)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.35])
+def test_ground_that_stays_under_water_yields_nothing(simulated, tmp_path, share):
+    """The screen takes it for a shadow in both scenes."""
+    seasons = copied(simulated[0], tmp_path / "farm").seasons()
+    season, day = next(season for season in seasons if season.year == 2024), date(2024, 6, 3)
+    inside = field_mask(season)
+    flooded = disc(season, np.sqrt(share * inside.sum() / np.pi)) & inside
+    clear = GreenCurve.of(growing_scenes(season, day), inside).dates
+    cover(season, "water", 1, clear[-2], where=flooded)
+    yields = predict_season(None, season, day).raster.first
+    assert np.median(yields[flooded]) == 0 and np.median(yields[inside & ~flooded]) > 3
 
 
 @pytest.mark.parametrize(

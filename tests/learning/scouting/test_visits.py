@@ -9,8 +9,10 @@ from support.canopy import cover, disc
 from support.learning import change_scenes, copied
 
 from yieldsat.core.common.scenes import BANDS
+from yieldsat.core.farm.cube import growing_scenes
+from yieldsat.core.farm.visits import scouting_of
 from yieldsat.core.learning.prediction import past_of
-from yieldsat.core.learning.scouting.visits import scout
+from yieldsat.core.learning.scouting.visits import scout, update_scouting
 from yieldsat.core.simulation import simulate_farm
 
 SIZE = {"fields": 4, "regions": 1, "field_ha": 3, "products": ("sentinel2",)}
@@ -31,6 +33,18 @@ def seasons(clear, tmp_path):
 def kinds(seasons, day=DAY):
     past = past_of(seasons, None)
     return [[visit.kind for visit in scout(season, past, day).visits] for season in seasons]
+
+
+def look(seasons, day=DAY):
+    return scout(seasons[0], past_of(seasons, None), day)
+
+
+def last_day(season, day=DAY):
+    return growing_scenes(season, day).dates[-1].item()
+
+
+def at(scenes, day):
+    return scenes.scl[scenes.dates.tolist().index(day)]
 
 
 def test_a_field_is_listed_unless_its_neighbours_fell_too(seasons):
@@ -56,6 +70,32 @@ def test_the_sky_is_no_damage_even_if_it_returns_in_every_scene(seasons, what, s
     cover(seasons[0], what, share, "2023-05-01")
     cover(seasons[1], what, share, "2023-05-01", where=disc(seasons[1]))
     assert not any(kinds(seasons))
+
+
+@pytest.mark.parametrize(("what", "kind"), [("wet soil", 5), ("wet soil", 2), ("water", 6)])
+def test_drowned_ground_is_listed_at_once_though_it_is_as_dark_as_a_shadow(seasons, what, kind):
+    patch, day = disc(seasons[0]), last_day(seasons[0])
+    cover(seasons[0], "water", 0.5, day, where=disc(seasons[0], 4.5) & ~patch)  # its rim
+    cover(seasons[0], what, 1, day, where=patch)
+    change_scenes(seasons[0], lambda scenes: np.copyto(at(scenes, day), kind, where=patch))
+    (visit,) = look(seasons).visits
+    assert (visit.kind, visit.area_ha, visit.seen) == ("patch", 0.37, day)
+
+
+def test_water_between_the_plants_is_unchecked_in_one_scene_and_listed_in_two(seasons):
+    patch, day = disc(seasons[0]), last_day(seasons[0])
+    cover(seasons[0], "water", 0.7, day, where=patch)
+    assert (look(seasons).visits, look(seasons).hidden_ha) == ([], 0.37)
+    later = look(seasons, last_day(seasons[0], DAY + timedelta(5)))
+    assert ([visit.area_ha for visit in later.visits], later.hidden_ha) == ([0.37], 0)
+
+
+def test_a_field_whose_newest_scene_is_screened_has_not_been_seen(seasons):
+    assert (look(seasons).seen, look(seasons).hidden_ha) == (last_day(seasons[0]), 0)
+    cover(seasons[0], "shadow", 0.6, last_day(seasons[0]))
+    stored = update_scouting(seasons[0], past_of(seasons, None), DAY)
+    assert stored.seen is None and stored.hidden_ha > 1
+    assert scouting_of(replace(seasons[0], harvest_date=None), DAY) == stored
 
 
 def test_flowers_are_no_damage(seasons):
