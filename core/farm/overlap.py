@@ -6,10 +6,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 import shapely
 
+from .season import WHOLE_FIELD as WHOLE_FIELD  # It lies where QGIS, without shapely, can read it.
+
 # Two outlines are one field when they share this much of their area.
 SAME_GROUND = 0.5
-# From this share of a field, a log or a total stands for all of it.
-WHOLE_FIELD = 0.85
 # Two harvests of one crop on one field are one season when they lie this close together.
 SAME_SEASON = timedelta(days=90)
 # A harvest may come this much sooner or later than the crop calendar has it.

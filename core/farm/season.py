@@ -13,6 +13,8 @@ from ..common.files import read_json, write_json
 from ..common.grid import Grid
 from ..common.season_types import season_type_of
 
+# From this share of a field, a log or a total stands for all of it.
+WHOLE_FIELD = 0.85
 LABELS = ("good", "average", "bad")
 CORRECTABLE = ("crop", "seeding_date", "harvest_date", "country", "region")
 _DATE_KEYS = ("seeding_date", "harvest_date", "first_day", "last_day")

@@ -8,8 +8,7 @@ from ..common.crops import find_crop
 from ..common.files import fingerprint
 from ..common.moisture import at_moisture
 from .manifest import last_load, load_manifest
-from .overlap import WHOLE_FIELD
-from .season import Season
+from .season import WHOLE_FIELD, Season
 
 _WORST_SENSOR = 2.0  # A total further from the map than this factor is not this field's.
 _WORST_TRACED = 1.25  # Beyond this, missing ground is likelier than a poor sensor.
