@@ -13,6 +13,7 @@ from qgis.core import QgsApplication
 
 from ..core.common.errors import InputError, OutputError
 from ..core.common.files import fingerprint, read_json, write_json
+from ..core.common.paths import data_folder
 from . import storage
 from .errors import BackendError
 
@@ -78,7 +79,7 @@ def find_python() -> Path:
         return Path(named).absolute()
     installation = live_installation()
     if installation is None:
-        if any(storage.root().glob("live/*.json")) or (home() / "backend.json").exists():
+        if any(data_folder().glob("live/*.json")) or (home() / "backend.json").exists():
             raise BackendError(
                 "This release of YieldSAT needs a new backend.", remedy=HOW_TO_INSTALL
             )
@@ -116,7 +117,7 @@ def command(python: Path, module: str) -> list[str | Path]:
 
 def qgis_has_pyqtgraph() -> bool:
     spec = importlib.util.find_spec("pyqtgraph")
-    ours = (storage.root(), home())
+    ours = (data_folder(), home())
     return spec is not None and not any(map(Path(spec.origin or "").is_relative_to, ours))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from ..core.common.paths import data_folder
 from . import backend, cleanup, storage, systems
 from .backend import Installation
 from .errors import BackendError
@@ -32,12 +33,12 @@ class Installer:
         python: Path | None,
     ) -> None:
         self.reporter, self.torch, self.wheels, self.user_python = reporter, torch, wheels, python
-        self.cache = storage.root() / "uv"
+        self.cache = data_folder() / "uv"
         self.folders: list[Path] = []
         self.variables = {
             **proxy,
             "UV_CACHE_DIR": str(self.cache),
-            "UV_PYTHON_INSTALL_DIR": str(storage.root() / "pythons"),
+            "UV_PYTHON_INSTALL_DIR": str(data_folder() / "pythons"),
             "UV_SYSTEM_CERTS": "1",
             "UV_HTTP_TIMEOUT": str(STALL_SECONDS),
             "UV_NO_WRAP": "1",

@@ -1,5 +1,7 @@
 """The folder of backends, which all of a user's profiles and QGIS versions share.
 
+It is `data_folder`. Unlike a profile, it does not roam, and QGIS 4 does not copy it.
+
     b-XXXXXX/   an environment, or a copy of pyqtgraph
     live/       for each set of requirements, a record of the installation that meets them
     claims/     for each copy of the plugin, its requirements
@@ -27,25 +29,20 @@ from ..core.common.paths import data_folder
 from .errors import BackendError
 
 
-def root() -> Path:
-    """The folder of backends. Unlike a profile, it does not roam, and QGIS 4 does not copy it."""
-    return data_folder()
-
-
 def new_folder() -> Path:
     """The name is short, as PyTorch's own paths take 173 of Windows's 260 characters."""
-    folder = root() / f"b-{secrets.token_hex(3)}"
+    folder = data_folder() / f"b-{secrets.token_hex(3)}"
     folder.mkdir()
     return folder
 
 
 def record_file(requirements: str) -> Path:
-    return root() / "live" / f"{requirements}.json"
+    return data_folder() / "live" / f"{requirements}.json"
 
 
 def claim(plugin: Path, requirements: str) -> None:
     """Keep the backend for these requirements until this plugin needs another, or is removed."""
-    path = root() / "claims" / f"{fingerprint(str(plugin))}.json"
+    path = data_folder() / "claims" / f"{fingerprint(str(plugin))}.json"
     content = {"plugin": str(plugin), "requirements": requirements}
     if not path.exists() or _read(path) != content:
         write_json(path, content)
@@ -57,7 +54,7 @@ class Lease:
     def __init__(self, path: Path) -> None:
         self._lock = None
         if name := _folder_name(path):
-            self._lock = _lock(root() / "leases" / f"{name}.{secrets.token_hex(8)}.lock")
+            self._lock = _lock(data_folder() / "leases" / f"{name}.{secrets.token_hex(8)}.lock")
             self._lock.tryLock(0)
 
     def release(self) -> None:
@@ -68,38 +65,38 @@ class Lease:
 @contextmanager
 def install_lock() -> Iterator[None]:
     """Only one QGIS at a time may add or remove backends."""
-    lock = _lock(root() / "install.lock")
+    lock = _lock(data_folder() / "install.lock")
     try:
-        (root() / "leases").mkdir(parents=True, exist_ok=True)
+        (data_folder() / "leases").mkdir(parents=True, exist_ok=True)
         if not lock.tryLock(1000):  # long enough for a QGIS that is starting to tidy
             if lock.error() == QLockFile.LockError.LockFailedError:
                 raise BackendError("The backend is being installed already.")
-            raise OutputError(f"Cannot write into {root()}.")
+            raise OutputError(f"Cannot write into {data_folder()}.")
         yield
     except OSError as error:
-        raise OutputError(f"Cannot install into {root()}: {error.strerror}.") from error
+        raise OutputError(f"Cannot install into {data_folder()}: {error.strerror}.") from error
     finally:
         lock.unlock()
 
 
 def remove_unused() -> None:
     """Remove what no plugin claims and no process has leased. Call it under `install_lock`."""
-    claims = map(_read, root().glob("claims/*.json"))
+    claims = map(_read, data_folder().glob("claims/*.json"))
     claimed = {
         claim["requirements"] for claim in claims if claim and Path(claim["plugin"]).exists()
     }
     needed = set()
-    for record in root().glob("live/*.json"):
+    for record in data_folder().glob("live/*.json"):
         if record.stem in claimed:
             needed |= {_folder_name(Path(path)) for path in _read(record).get("uses", [])}
         else:
             record.unlink()
-    for path in root().glob("leases/*.lock"):
+    for path in data_folder().glob("leases/*.lock"):
         lock = _lock(path)
         if not lock.tryLock(0):
             needed.add(path.name.partition(".")[0])
         lock.unlock()
-    for folder in root().glob("b-??????"):
+    for folder in data_folder().glob("b-??????"):
         if folder.name not in needed:
             remove(folder)
 

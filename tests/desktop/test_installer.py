@@ -24,9 +24,10 @@ import pytest
 from qgis.core import QgsApplication, QgsProcessingException
 from qgis.PyQt.QtCore import QLockFile
 
-from yieldsat.bridge import backend, cleanup, storage, systems, uv
+from yieldsat.bridge import backend, cleanup, systems, uv
 from yieldsat.bridge.errors import BackendError
 from yieldsat.bridge.workers import Worker
+from yieldsat.core.common.paths import data_folder
 from yieldsat.ui.setup import SetupDialog
 from yieldsat.ui.setup_notice import offer_setup
 
@@ -111,11 +112,11 @@ def source(provider, tmp_path, monkeypatch):
 
 
 def installations():
-    return sorted(storage.root().glob("b-*/bin/python"))
+    return sorted(data_folder().glob("b-*/bin/python"))
 
 
 def folders():
-    return sorted(storage.root().glob("b-*"))
+    return sorted(data_folder().glob("b-*"))
 
 
 def become_release(folder, monkeypatch, pins):
@@ -139,15 +140,15 @@ def test_a_repair_replaces_the_backend(source, run):
 
 def test_backends_lie_outside_the_profile_in_paths_that_windows_can_hold(source, run, monkeypatch):
     environment = Path(run("install_backend")["PYTHON"]).parents[1]
-    inside = environment.relative_to(storage.root().parent)
+    inside = environment.relative_to(data_folder().parent)
     packages = next(Path(BACKEND_PYTHON).parents[1].rglob("site-packages"))
     longest = max(len(str(path.relative_to(packages))) for path in packages.glob("torch*/**/*"))
     assert longest > 100
     assert len(f"C:/Users/{'n' * 20}/AppData/Local/{inside}/Lib/site-packages/") + longest < 260
 
     monkeypatch.delenv("YIELDSAT_DATA_HOME")
-    assert storage.root().is_relative_to(os.environ.get("XDG_DATA_HOME", Path.home()))
-    assert not storage.root().is_relative_to(QgsApplication.qgisSettingsDirPath())
+    assert data_folder().is_relative_to(os.environ.get("XDG_DATA_HOME", Path.home()))
+    assert not data_folder().is_relative_to(QgsApplication.qgisSettingsDirPath())
 
 
 @pytest.mark.parametrize(
@@ -389,8 +390,8 @@ def test_the_backend_in_the_profile_stays_if_the_user_names_it(old_python, run):
 
 
 def test_only_one_installation_runs_at_a_time(source, run):
-    storage.root().mkdir(parents=True)
-    lock = QLockFile(str(storage.root() / "install.lock"))
+    data_folder().mkdir(parents=True)
+    lock = QLockFile(str(data_folder() / "install.lock"))
     assert lock.tryLock(0)
     with pytest.raises(QgsProcessingException, match="being installed already"):
         run("install_backend")
@@ -399,7 +400,7 @@ def test_only_one_installation_runs_at_a_time(source, run):
 def test_the_dialog_cancels_and_then_installs(source, wait_until):
     dialog = SetupDialog()
     dialog.bring_up()
-    source.set(pip="echo Downloaded numpy; sleep 60")
+    source.set(pip="echo Downloaded numpy; sleep 600")
     dialog.install.click()
     wait_until(
         lambda: "Downloaded numpy" in dialog.log.toPlainText() and dialog.progress.value() > 20
