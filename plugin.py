@@ -9,6 +9,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QAction
 
 from .bridge import backend, settings
+from .processing_provider.dialogs.closing import close_dialogs
 from .processing_provider.provider import Provider
 from .resources import icon
 
@@ -58,6 +59,7 @@ class YieldSatPlugin:
         settings.changes.farm_made.connect(self.show_farm)
         self._undo = [
             lambda: settings.changes.farm_made.disconnect(self.show_farm),
+            close_dialogs,
             tasks.abandon_all,
             setup_notice.offer_setup(self.iface, self.show_setup),
             lambda: self.iface.unregisterOptionsWidgetFactory(options),

@@ -21,6 +21,13 @@ def readings(text: str, decimal_point: str) -> list[float]:
     return list(dict.fromkeys(found))
 
 
+def warning_for(box: QWidget, text: str) -> QMessageBox:
+    message = QMessageBox(QMessageBox.Icon.Warning, "YieldSAT", text, parent=box.window())
+    message.setTextFormat(Qt.TextFormat.PlainText)
+    message.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return message
+
+
 def guard_number_boxes(window: QWidget) -> None:
     for box in window.findChildren((QDoubleSpinBox, QSpinBox)):
         if not box.findChild(NumberGuard):
@@ -89,9 +96,7 @@ class NumberGuard(QValidator):
         if is_empty or len(numbers) == 1 or not box.isVisible():
             return True
         text = f"Which number is {typed}?" if numbers else f"'{typed}' is no number for this box."
-        message = QMessageBox(QMessageBox.Icon.Warning, "YieldSAT", text, parent=box.window())
-        message.setTextFormat(Qt.TextFormat.PlainText)
-        message.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        message = warning_for(box, text)
         for number in numbers:
             label = f"{number:g}".replace(".", box.locale().decimalPoint())
             button = message.addButton(label, QMessageBox.ButtonRole.AcceptRole)

@@ -45,6 +45,8 @@ PARAMETER_DEFAULTS = {
     "device": DEVICE,
     "unit": DISPLAY_UNIT,
     "colours": COLOURS,
+    "first_unit": DISPLAY_UNIT,
+    "first_colours": COLOURS,
     "first_language": LANGUAGE,
     "author": AUTHOR,
     "logo": LOGO,

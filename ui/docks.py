@@ -11,7 +11,7 @@ from .background import BackgroundReader
 from .canvas import SeasonMap
 from .farm.open_farm import OpenFarm
 from .farm_dock import FarmDock
-from .widgets import tell
+from .widgets import tell, withdraw_notices
 
 
 class Docks:
@@ -63,6 +63,7 @@ class Docks:
 
     def unload(self) -> None:
         settings.changes.applied.disconnect(self.farm.updated)
+        withdraw_notices(self.iface)  # A button such as Undo needs the docks.
         for dock in self._docks():
             dock.visibilityChanged.disconnect(self._follow_docks)
             dock.shut_down()

@@ -29,9 +29,7 @@ def tell(
     button: QPushButton | None = None,
 ) -> QgsMessageBarItem:
     """A warning stays until it is closed, and other messages long enough to be read and used."""
-    for older in iface.messageBar().items():  # It would come back afterwards, and no longer hold.
-        if older.title() == "YieldSAT" and older.level() != WARNING:
-            iface.messageBar().popWidget(older)
+    withdraw_notices(iface)  # An older one would come back afterwards, and no longer hold.
     seconds = 0 if level == WARNING else 20 if button else 5 + len(text) // 15
     # The bar shows markup, and the text may hold a field's name or a path.
     item = QgsMessageBarItem("YieldSAT", escape(text, quote=False), level, seconds)
@@ -44,6 +42,13 @@ def tell(
         item.layout().addWidget(button)
     iface.messageBar().pushItem(item)
     return item
+
+
+def withdraw_notices(iface: QgisInterface) -> None:
+    """All of our messages but the warnings."""
+    for item in iface.messageBar().items():
+        if item.title() == "YieldSAT" and item.level() != WARNING:
+            iface.messageBar().popWidget(item)
 
 
 def tooltip(text: str) -> str:

@@ -30,7 +30,7 @@ class Form:
         self.folders = [
             FolderSuggestion(wrappers, wrappers[item.name.upper()], item.beside_farm)
             for item in parameters
-            if self.farm and item.beside_farm
+            if self.farm and item.beside_farm and item.name.upper() in wrappers  # A batch has none.
         ]
         several = {item.name for item in parameters if item.multiple}
         self.lists = {

@@ -10,19 +10,15 @@ from ...core.tools.declaration import Tool
 from ..values import plain
 from .visibility import Wrapper
 
-OF_USER = ("AUTHOR", "LOGO")
-# Not the language: each client's pack keeps its own.
-OF_PACKS = ("UNIT", "TRADE_MOISTURE", "PAPER", "COLOURS")
-OF_FARM = {"update_farm": ("MODEL", "TYPICAL_YIELD", "LEVEL", *OF_PACKS)}
-# One client's pack starts like the weekly ones, but sets nothing for the other clients.
-BORROWED = {"field_report": OF_PACKS}
+# Nothing of a pack's style: it would overrule what each client's pack keeps.
+OF_FARM = {"update_farm": ("MODEL", "TYPICAL_YIELD", "LEVEL")}
 
 
 class Memory:
     def __init__(self, tool: Tool, wrappers: Mapping[str, Wrapper]) -> None:
         self.wrappers, self.context = wrappers, QgsProcessingContext()
-        self.names = [name for name in (*OF_USER, *OF_FARM.get(tool.id, ())) if name in wrappers]
-        for name in (*self.names, *BORROWED.get(tool.id, ())):
+        self.names = OF_FARM.get(tool.id, ())
+        for name in self.names:
             if self._value(name) == self._default(name) and (last := self._option(name).value):
                 wrappers[name].setParameterValue(last, self.context)
         if self.names:
@@ -34,9 +30,7 @@ class Memory:
             self._option(name).set(str(self._value(name) or ""))
 
     def _option(self, name: str) -> Option:
-        """A new default from the options page replaces what was remembered."""
-        farm = "" if name in OF_USER else self._value("FARM")
-        return Option(f"last_run/{fingerprint(name, farm, self._default(name))}")
+        return Option(f"last_run/{fingerprint(name, self._value('FARM'))}")
 
     def _value(self, name: str) -> object:
         return plain(self.wrappers[name].parameterValue(), self.context)

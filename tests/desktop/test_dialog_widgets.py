@@ -136,7 +136,7 @@ def press_run(window, wait_until):
     outcomes = []
     window.algorithmFinished.connect(lambda succeeded, results: outcomes.append(results))
     QTest.mouseClick(window.runButton(), LEFT)
-    wait_until(lambda: outcomes, 60)
+    wait_until(lambda: outcomes)
     assert outcomes[0], window.feedback.textLog()
     return outcomes[0]
 
@@ -152,6 +152,13 @@ def test_every_dialog_suggests_the_open_farm_and_follows_its_conditions(dialog, 
         for parameter in parameters:
             is_used = all(condition.holds(plain_values) for condition in parameter.when)
             assert (parameter.name.upper() in visible(window)) == is_used, (name, parameter.name)
+
+
+def test_every_tool_opens_as_a_batch(provider):
+    for name in TOOLS:
+        window = BatchAlgorithmDialog(provider.algorithm(name).create())
+        QTest.qWait(1)
+        assert hasattr(window.mainWidget().wrappers[0][0], "yieldsat_form"), name
 
 
 def test_scripts_and_models_never_get_the_open_farm(dialog, provider, run, fields):
@@ -257,11 +264,12 @@ def test_only_the_chosen_models_settings_show_also_after_folding(dialog):
         assert visible(window) & settings == expected
 
 
-def test_nothing_points_at_the_widgets_of_a_deleted_dialog(provider, iface, monkeypatch):
+@pytest.mark.parametrize("tool", ["train", "predict"])
+def test_nothing_points_at_the_widgets_of_a_deleted_dialog(tool, provider, iface, monkeypatch):
     """Python would take the next widget at that address for the old one, and QGIS may crash."""
     monkeypatch.setattr("processing.gui.ParametersPanel.iface", None)
     monkeypatch.setattr("processing.tools.general.iface", iface)
-    window = processing.createAlgorithmDialog("yieldsat:train")
+    window = processing.createAlgorithmDialog(f"yieldsat:{tool}")
     QTest.qWait(1)
     assert advanced(window)
     addresses = set(map(sip.unwrapinstance, window.findChildren(QWidget)))

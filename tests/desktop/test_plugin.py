@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from processing.gui.AlgorithmDialog import AlgorithmDialog
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsSettings
 from qgis.PyQt.QtCore import QEvent, Qt
 from qgis.PyQt.QtNetwork import QNetworkProxy
@@ -20,6 +22,7 @@ from yieldsat.core.common import services
 from yieldsat.core.common.crops import find_crop
 from yieldsat.ui import tasks
 from yieldsat.ui.options import STORED, OptionsPage
+from yieldsat.ui.widgets import SUCCESS, tell
 
 KEY = "a-key-of-the-test"
 
@@ -72,6 +75,32 @@ def test_unloading_leaves_nothing_behind_however_often(load, iface, tmp_path, wa
             os.kill(pid, 0)
         assert not endings
     assert not {"torch", "rasterio", "geopandas", "xarray"} & sys.modules.keys()
+
+
+@pytest.mark.parametrize("kind", [AlgorithmDialog, BatchAlgorithmDialog])
+def test_unloading_closes_the_dialogs_whose_run_would_crash_qgis(kind, load, iface, monkeypatch):
+    monkeypatch.setattr("processing.gui.ParametersPanel.iface", None)
+    monkeypatch.setattr("processing.tools.general.iface", iface)
+    plugin = load()
+    ours = kind(plugin.provider.algorithm("train").create())
+    theirs = kind(QgsApplication.processingRegistry().createAlgorithmById("native:buffer"))
+    for dialog in (ours, theirs):
+        dialog.show()
+    QTest.qWait(1)
+    plugin.unload()
+
+    assert ours.isHidden() and theirs.isVisible()
+    assert ours.algorithm().provider() is None
+    theirs.close()
+
+
+def test_unloading_withdraws_an_offer_to_undo(load, iface):
+    plugin = load()
+    plugin.show_quality()
+    tell(iface, "Removed.", SUCCESS, QPushButton("Undo"))
+    plugin.unload()
+
+    assert traces(iface) == []
 
 
 def test_without_a_backend_the_plugin_loads_and_offers_one(load, iface, monkeypatch):

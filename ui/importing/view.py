@@ -19,10 +19,10 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ...bridge.date_line import DateLine, harvest_day
 from ...core.common.errors import InputError
 from ...core.common.sorting import natural_key
 from ...core.tools.importing import OVERRIDES
-from ..date_line import DateLine, harvest_day
 from ..farm.listing import crop_choices
 from ..widgets import list_like, tooltip
 from .plan import PlanTable

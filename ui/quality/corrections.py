@@ -12,9 +12,9 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ...bridge.date_line import DateLine, harvest_day, typed_day
 from ...core.common.errors import YieldSatError
 from ...core.farm.season import CORRECTABLE, Season
-from ..date_line import DateLine, harvest_day, typed_day
 from ..farm.listing import crop_choices
 from ..farm.reviews import ReviewEditor
 from ..theme import LABEL_COLOURS

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from qgis.core import QgsApplication, QgsGeometry, QgsMimeDataUtils
 from qgis.gui import QgisInterface
-from qgis.PyQt.QtCore import QMimeData, QPoint, Qt, QTimer
+from qgis.PyQt.QtCore import QMimeData, QPoint, Qt
 from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent
 from qgis.PyQt.QtWidgets import (
     QAction,
@@ -35,7 +35,7 @@ from ..farm.open_farm import OpenFarm
 from ..farm.reviews import ReviewEditor, UndoStep
 from ..farm_dock import FarmDock
 from ..tool_runner import ToolRunner
-from ..widgets import arrange, plain_label, scroll_area
+from ..widgets import arrange, debounce_timer, plain_label, scroll_area
 from .corrections import CorrectionDialog
 from .counts import LabelCounts
 from .farm_actions import FarmActions
@@ -100,7 +100,7 @@ class QualityDock(FarmDock):
         self.dragEnterEvent(event)
         if paths := _paths_in(event.mimeData()):
             # The file manager waits for this call to return.
-            QTimer.singleShot(0, lambda: self.work.take(paths))
+            debounce_timer(self, 0, lambda: self.work.take(paths)).start()
 
     def _fill_farm_bar(self) -> None:
         self.farm_bar, work = self.toolbar, self.work

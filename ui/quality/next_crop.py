@@ -12,9 +12,9 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ...bridge.date_line import DateLine, typed_day
 from ...core.common.errors import InputError
 from ...core.farm.season import Season, end_of
-from ..date_line import DateLine, typed_day
 from ..farm.listing import crop_choices
 from ..theme import LABEL_COLOURS
 from ..widgets import plain_label

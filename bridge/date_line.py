@@ -2,14 +2,14 @@
 
 from datetime import date
 
+from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import QDate, QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QCalendarWidget, QLineEdit, QMenu, QWidgetAction
 
 from ..core.common.dates import parse_day
 from ..core.common.errors import InputError
-from .theme import theme_icon
 
-_ISO = "yyyy-MM-dd"
+ISO = "yyyy-MM-dd"
 
 
 class DateLine(QLineEdit):
@@ -18,15 +18,14 @@ class DateLine(QLineEdit):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.setPlaceholderText("YYYY-MM-DD")
-        button = self.addAction(
-            theme_icon("mIconFieldDate"), QLineEdit.ActionPosition.TrailingPosition
-        )
+        picture = QgsApplication.getThemeIcon("/mIconFieldDate.svg")
+        button = self.addAction(picture, QLineEdit.ActionPosition.TrailingPosition)
         button.triggered.connect(self._show_calendar)
 
     def _show_calendar(self) -> None:
         menu, calendar = QMenu(self), QCalendarWidget()
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        calendar.setSelectedDate(QDate.fromString(self.text(), _ISO))
+        calendar.setSelectedDate(QDate.fromString(self.text(), ISO))
         calendar.clicked.connect(menu.close)
         calendar.clicked.connect(self._pick)
         holder = QWidgetAction(menu)
@@ -35,7 +34,7 @@ class DateLine(QLineEdit):
         menu.popup(self.mapToGlobal(QPoint(0, self.height())))
 
     def _pick(self, day: QDate) -> None:
-        self.setText(day.toString(_ISO))
+        self.setText(day.toString(ISO))
         self.picked.emit()
 
 
