@@ -1,5 +1,6 @@
 """Real QGIS without a screen, in a profile of its own, with the checkout as `yieldsat`."""
 
+import gc
 import importlib.util
 import json
 import os
@@ -15,6 +16,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROFILES = tempfile.TemporaryDirectory(prefix="yieldsat-profiles-", ignore_cleanup_errors=True)
+HANG_SECONDS = 300  # It only ends a hang. No test may pass or fail by the machine's speed.
 
 environments = runpy.run_path(str(ROOT / "scripts" / "environments.py"))
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -41,6 +43,7 @@ def qgis_app():
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(profile))
     app.initQgis()
     yield app
+    gc.collect()  # Qt's objects must go before the application does.
     app.exitQgis()
 
 
@@ -52,6 +55,18 @@ def project(qgis_app):
     yield project
     if project.count() or project.isDirty():  # Clearing takes longer than most tests.
         project.clear()
+
+
+@pytest.fixture(autouse=True)
+def no_windows_left(qgis_app):
+    """Or they would meet later tests, and go whenever the garbage collector finds them."""
+    from qgis.PyQt import sip
+    from qgis.PyQt.QtCore import QEvent
+
+    yield
+    for window in filter(sip.ispyowned, qgis_app.topLevelWidgets()):
+        window.deleteLater()
+    qgis_app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 @pytest.fixture(autouse=True)
@@ -131,10 +146,10 @@ def qgis_process(tmp_path):
 def wait_until(qgis_app):
     from qgis.PyQt.QtTest import QTest
 
-    def wait_until(condition, seconds=10):
-        deadline = time.monotonic() + seconds
+    def wait_until(condition):
+        deadline = time.monotonic() + HANG_SECONDS
         while not condition():
-            assert time.monotonic() < deadline, f"Not within {seconds} s"
+            assert time.monotonic() < deadline, f"Not within {HANG_SECONDS} s"
             qgis_app.processEvents()
             QTest.qWait(1)
             time.sleep(0.002)  # lets Python's other threads run

@@ -94,7 +94,7 @@ def press_run(provider, iface, wait_until, monkeypatch):
         QTest.mouseClick(dialog.runButton(), Qt.MouseButton.LeftButton)
         assert not dialog.runButton().isEnabled(), "The dialog refused its parameters."
         log = dialog.feedback
-        wait_until(lambda: outcomes, 180)
+        wait_until(lambda: outcomes)
         assert outcomes == [True], log.textLog()
         dialog.close()
 
@@ -165,7 +165,7 @@ def test_the_batch_dialog_loads_every_row_if_asked(
     dialog.mainWidget().checkLoadLayersOnCompletion.setChecked(load)
     dialog.show()
     QTest.mouseClick(dialog.runButton(), Qt.MouseButton.LeftButton)
-    wait_until(lambda: (tmp_path / "south.tif").exists() and dialog.runButton().isEnabled(), 60)
+    wait_until(lambda: (tmp_path / "south.tif").exists() and dialog.runButton().isEnabled())
     assert shown(project) == [("Yield map", "yield")] * 2 * load
     dialog.deleteLater()
 

@@ -94,7 +94,7 @@ def test_the_batch_dialog_runs_every_row(sources, provider, tmp_path, wait_until
     rows[2]["log"] = sources[2]  # QGIS's table has no box for selected features.
     dialog.show()
     dialog.execute(rows)
-    wait_until(lambda: maps[2].exists() and not dialog.cancelButton().isEnabled(), 60)
+    wait_until(lambda: maps[2].exists() and not dialog.cancelButton().isEnabled())
     assert [yield_range(path) for path in maps] == [WHOLE, WHOLE, NORTH]
     dialog.deleteLater()
 

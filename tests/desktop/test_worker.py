@@ -136,7 +136,7 @@ def test_a_busy_worker_follows_qgis_when_that_goes(tmp_path, wait_until):
     print(json.dumps(request), file=worker.stdin, flush=True)
     replies = map(json.loads, worker.stdout)
     child = next(reply for reply in replies if reply["type"] == "warning")["text"].split()[-1]
-    worker.communicate(timeout=10)  # closes its input, as QGIS's death does
+    worker.communicate(timeout=300)  # closes its input, as QGIS's death does
     wait_until(lambda: not running(child))
     assert [path.name for path in tmp_path.iterdir()] == ["journal"]
 

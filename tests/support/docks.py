@@ -40,6 +40,11 @@ def click_row(view, row, modifier=PLAIN):
     QTest.mouseClick(view.viewport(), LEFT, modifier, centre)
 
 
+def column(dock, number):
+    table = dock.seasons.table
+    return [table.index(row, number).data() for row in range(table.rowCount())]
+
+
 def on_screen(docks, row, column, grid=None):
     """Where the centre of a pixel is on the map."""
     canvas, grid = docks.map.canvas, grid or docks.farm.season.grid

@@ -31,12 +31,12 @@ def misbehave(how, output):
         temporary.write_text("half")
         match how:
             case "stall":
-                child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+                child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
                 progress.warn(f"stalled {os.getpid()} {child.pid}")
-                time.sleep(60)
+                time.sleep(600)
             case "sleep":
                 progress.warn("stalled")
-                time.sleep(60)
+                time.sleep(600)
             case "hold_the_interpreter":
                 progress.warn(f"stalled {os.getpid()}")
                 sum(range(10**11))

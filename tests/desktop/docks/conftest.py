@@ -11,6 +11,7 @@ from qgis.PyQt.QtTest import QTest
 from support.docks import click_button, visible
 
 from yieldsat.bridge import settings
+from yieldsat.ui import tasks
 from yieldsat.ui.docks import Docks
 
 
@@ -43,8 +44,17 @@ def docks(provider, iface, farm, wait_until):
     iface.mainWindow().activateWindow()
     yield docks
     docks.unload()
+    tasks.abandon_all()
     for option in (settings.LAST_FARM, settings.DISPLAY_UNIT, settings.COLOURS):
         option.set("")
+
+
+@pytest.fixture
+def dock(docks, wait_until):
+    docks.show_quality()
+    wait_until(docks.quality.seasons.view.hasFocus)
+    docks.map.zoom_to_season()
+    return docks.quality
 
 
 @pytest.fixture
@@ -70,7 +80,7 @@ def run_dialog(provider, iface, wait_until, qgis_app, monkeypatch):
         click_button(dialog, "Run")
         assert not dialog.runButton().isEnabled(), "The dialog refused its parameters."
         log = dialog.feedback
-        wait_until(lambda: outcomes, 120)
+        wait_until(lambda: outcomes)
         assert outcomes == [True], log.textLog()
         qgis_app.processEvents()
         dialog.close()

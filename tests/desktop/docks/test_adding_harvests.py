@@ -41,7 +41,7 @@ def dock(provider, iface, tmp_path, monkeypatch):
 def table_of(dock, wait_until):
     def table_of():
         window = visible(dock, ImportWindow)
-        wait_until(lambda: not window.runner.busy, 120)
+        wait_until(lambda: not window.runner.busy)
         window.activateWindow()
         wait_until(window.isActiveWindow)
         return ImportTable(window)
@@ -55,7 +55,7 @@ def add(dock, wait_until):
         click_button(table.window, "Add to the farm")
         runner, ended = table.window.runner, []
         runner.changed.connect(lambda: ended.append(True))
-        wait_until(lambda: ended, 120)
+        wait_until(lambda: ended)
         wait_until(lambda: not dock.farm.busy)
 
     return add
@@ -214,10 +214,10 @@ def test_unloading_stops_an_import_and_calls_nobody_back(
     drop(docks.quality, stick)
     window = visible(docks.quality, ImportWindow)
     window.folder.setFilePath(str(tmp_path / "farm"))
-    wait_until(window.add.isEnabled, 120)
+    wait_until(window.add.isEnabled)
     click_button(window, "Add to the farm")
     docks.unload()
-    wait_until(lambda: not tasks.is_running("add_harvests"), 60)
+    wait_until(lambda: not tasks.is_running("add_harvests"))
 
     assert not (docks.farm.store or messages(iface))
 

@@ -36,7 +36,7 @@ def window(provider, docks, wait_until):
     docks.farm.choose(LOGGED)
     push(docks.quality, docks.quality.reclean)
     window = docks.quality.cleaning
-    window.settle = lambda: wait_until(lambda: not (window.previewer.busy or window.is_keeping), 60)
+    window.settle = lambda: wait_until(lambda: not (window.previewer.busy or window.is_keeping))
     window.settle()
     return window
 

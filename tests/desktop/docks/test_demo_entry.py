@@ -29,7 +29,7 @@ def test_the_demo_is_made_once_and_gets_a_forecast(iface, started, project, wait
     shown = []
     for _ in range(2):
         demo.open_demo(iface, shown.append)
-    wait_until(lambda: "forecast" in messages(iface) or "stopped" in messages(iface), 300)
+    wait_until(lambda: "forecast" in messages(iface) or "stopped" in messages(iface))
     demo.open_demo(iface, shown.append)
 
     assert started == ["create_demo", "train", "predict"]
@@ -61,7 +61,7 @@ def test_a_demo_that_cannot_be_made_says_why(iface, started, tmp_path, wait_unti
     (tmp_path / "demo" / "farm").mkdir(parents=True)
     shown = []
     demo.open_demo(iface, shown.append)
-    wait_until(lambda: "stopped" in messages(iface), 120)
+    wait_until(lambda: "stopped" in messages(iface))
 
     assert "already holds" in messages(iface)
     assert not shown

@@ -26,7 +26,7 @@ def show_all(docks, wait_until):
 
 def test_unloading_leaves_nothing_behind(iface, farm, project, qgis_app, wait_until):
     canvas = iface.mapCanvas()
-    items, threads = len(canvas.scene().items()), threading.active_count()
+    items, threads = len(canvas.scene().items()), set(threading.enumerate())
     for _ in range(3):
         docks = Docks(iface)
         docks.open_farm(farm)
@@ -42,7 +42,7 @@ def test_unloading_leaves_nothing_behind(iface, farm, project, qgis_app, wait_un
         assert canvas.mapTool() is None
         assert not canvas.findChildren(QgsMapTool)
         assert len(canvas.scene().items()) == items
-        assert threading.active_count() == threads
+        assert set(threading.enumerate()) <= threads  # Earlier tests' threads may end.
         assert not project.count()
 
 

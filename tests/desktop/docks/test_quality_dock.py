@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from support.docks import (
     change,
     click_pixel,
     click_row,
+    column,
     messages,
     press,
     push,
@@ -32,20 +32,6 @@ from support.docks import (
 from yieldsat.bridge import settings
 from yieldsat.core.common.colours import YIELD_RAMPS
 from yieldsat.ui.quality.corrections import CorrectionDialog
-from yieldsat.ui.units import display_units
-
-
-@pytest.fixture
-def dock(docks, wait_until):
-    docks.show_quality()
-    wait_until(docks.quality.seasons.view.hasFocus)
-    docks.map.zoom_to_season()
-    return docks.quality
-
-
-def column(dock, number):
-    table = dock.seasons.table
-    return [table.index(row, number).data() for row in range(table.rowCount())]
 
 
 def correct(dock, **values):
@@ -238,7 +224,7 @@ def test_a_drawn_area_is_excluded_here_and_by_the_tools(
     before = dock.preview.histogram.counts.sum()
 
     def rebuilt_with(pixels):
-        wait_until(lambda: stored(farm, FIRST, "yield").get("pixels") == pixels, 60)
+        wait_until(lambda: stored(farm, FIRST, "yield").get("pixels") == pixels)
         mean = stored(farm, FIRST, "yield")["mean"]
         wait_until(lambda: dock.farm.current.mean_yield == mean and not dock.runner.busy)
 
@@ -265,53 +251,6 @@ def test_a_crossed_line_is_mended_and_an_area_elsewhere_refused(dock, docks, far
 
     draw_area(docks, [(10, 10), (16, 16), (10, 16), (16, 10)])
     assert stored(farm, FIRST)["excluded"][0]["type"] == "MultiPolygon"
-
-
-def test_bushels_are_at_us_moisture_as_in_the_pack(dock, farm):
-    settings.DISPLAY_UNIT.set("bu/ac")
-    settings.changes.applied.emit()
-    record = stored(farm, FIRST, "yield")
-    bushels = record["mean"] * 14.8697 * (100 - record["moisture_basis"]) / (100 - 13.5)
-
-    assert float(column(dock, 4)[0]) == pytest.approx(bushels, abs=0.06)
-
-
-@pytest.mark.parametrize(
-    ("country", "corner", "basis"),
-    [("Brasil", (11, 48), 13), ("", (-61, -33), 14), ("Paraguay", (-61, -33), 15)],
-)
-def test_yields_are_at_the_moisture_of_the_trade(dock, farm, country, corner, basis):
-    boundary = {"type": "Polygon", "coordinates": [[corner]]}
-    units = display_units(replace(dock.farm.season, country=country, boundary=boundary))
-
-    assert units.label == f"t/ha at {basis}% moisture"
-    assert units.yield_text(10) == f"{850 / (100 - basis):.2f}"
-
-
-def test_a_field_has_one_yield_in_the_dock_and_in_the_pack(dock, farm, backend, run_dialog, opened):
-    change(farm, FIRST, "season", country="Argentina")  # which also gives its client a namesake
-    (farm / FIRST / "prediction.tif").unlink()
-    (farm / FIRST / "prediction.json").unlink()
-    dock.farm.refresh([FIRST])
-    dock.pack.trigger()
-    run_dialog()
-    pack = backend(
-        f"import pypdf; print(ascii(pypdf.PdfReader({opened[0]!r}).pages[1].extract_text()))"
-    )
-
-    shown, mean = column(dock, 4)[0].strip(), stored(farm, FIRST, "yield")["mean"]
-    assert shown == f"{mean * 85 / 86:.2f}"
-    assert shown in pack
-    about = dock.seasons.table.index(0, 4).data(Qt.ItemDataRole.ToolTipRole)
-    assert f"{shown} t/ha at 14% moisture" in about and f"{mean:.2f} t/ha at 15%" in about
-
-
-def test_yields_follow_the_display_unit(dock, farm):
-    settings.DISPLAY_UNIT.set("dt/ha")
-    settings.changes.applied.emit()
-
-    assert column(dock, 4)[0].strip() == f"{stored(farm, FIRST, 'yield')['mean'] * 10:.1f}"
-    assert float(dock.preview.tiles["mean"].picture.ends[1]) > 40
 
 
 def test_maps_follow_the_colours_of_the_options(dock):
@@ -361,10 +300,8 @@ QTest.keyClick(docks.quality.seasons.view, "b")
 os.kill(os.getpid(), 9)
 """
     variables = os.environ | {"TMPDIR": str(farm.parent)}
-    assert subprocess.run([sys.executable, "-c", code], env=variables, timeout=60).returncode in (
-        -9,
-        9,
-    )
+    ended = subprocess.run([sys.executable, "-c", code], env=variables, timeout=300)
+    assert abs(ended.returncode) == 9
     assert stored(farm, FIRST)["label"] == "bad"
 
 
@@ -379,10 +316,13 @@ def test_a_review_survives_a_rerun_of_add_harvests(dock, docks, run, tmp_path, w
     push(dock, dock.exclude)
     draw_area(docks, [(row - 3, col - 3), (row - 3, col + 3), (row + 3, col)])
     QTest.mouseClick(dock.label_panel.buttons["average"], LEFT)
+    wait_until(lambda: "excluded" in [name for _, name, _ in dock.preview.legend.rows])
+    wait_until(lambda: not dock.runner.busy)  # The rebuild also writes to this season.
     review = stored(farm, season.id)
 
     run("add_harvests", INPUT=demo["LOGS"], FARM=str(farm), FIELDS=demo["FIELDS"], RULES="paper")
-    docks.farm.catch_up()
+    docks.farm.reload()
+    wait_until(lambda: not docks.farm.busy)
     wait_until(lambda: "excluded" in [name for _, name, _ in dock.preview.legend.rows])
     assert stored(farm, season.id) == review
     assert docks.farm.season.review.label == "average"

@@ -46,7 +46,7 @@ def dock(docks, provider, wait_until):
 def finish(dock, wait_until):
     def finish():
         assert dock.runner.busy
-        wait_until(lambda: not (dock.runner.busy or dock.farm.busy), 60)
+        wait_until(lambda: not (dock.runner.busy or dock.farm.busy))
 
     return finish
 
@@ -271,7 +271,7 @@ def test_an_edit_does_not_start_beside_a_running_tool(dock, farm, iface, wait_un
     enter_name(dock, "Huber")
     assert "Wait for the running tool" in messages(iface)
     dock.runner.cancel()  # A task that is still queued ends at once.
-    wait_until(lambda: not (dock.runner.busy or dock.farm.busy), 60)
+    wait_until(lambda: not (dock.runner.busy or dock.farm.busy))
 
     assert not seasons(dock, region="Huber")
 
