@@ -19,6 +19,7 @@ from ..rendering import ColourScale, MapImage, Outline, points_image
 from ..units import display_units
 from ..widgets import arrange, plain_label
 from .charts import Histogram, Legend, MapThumbnail, Measures
+from .tonnes import tonnes_line
 
 Rows = list[tuple[str, str, int]]
 COUNT_RAMP = ("#deebf7", "#9ecae1", "#4292c6", "#08468b")
@@ -45,7 +46,7 @@ class Preview(QWidget):
         self.tiles["mean"].setChecked(True)
         self.forecast = MapThumbnail("Forecast", "The forecast yield of each 10 m pixel.")
         self.histogram, self.legend = Histogram(), Legend()
-        self.suggestion, self.measures = plain_label(), Measures()
+        self.tonnes, self.suggestion, self.measures = plain_label(), plain_label(), Measures()
 
         tiles = QHBoxLayout()
         tiles.setSpacing(3)
@@ -61,6 +62,7 @@ class Preview(QWidget):
         below = self.histogram, self.measures, self.suggestion, self.legend
         layout = arrange(QVBoxLayout(self), *below, stretch=self.histogram, margins=(4, 6, 4, 4))
         layout.insertLayout(0, tiles, 3)
+        layout.insertWidget(0, self.tonnes)
 
     def display(self, entry: SeasonEntry | None) -> None:
         self._describe(entry)
@@ -146,6 +148,11 @@ class Preview(QWidget):
         for chart in (self.histogram, self.legend):
             chart.setVisible(not self.outlook.text())
         self.suggestion.setText(text)
+        try:
+            self.tonnes.setText(tonnes_line(entry.season) if entry else "")
+        except (YieldSatError, OSError) as error:
+            self.tonnes.setText(str(error))
+        self.tonnes.setVisible(bool(self.tonnes.text()))
         self.measures.display(quality.get("measures", {}))
 
 
