@@ -16,10 +16,12 @@ from .season import Season
 Misfit = tuple[Ticket, list[str]]
 # What tells neighbours apart, as in "North 2", "North B" and "North II".
 _NUMBERING = re.compile(r"\d+|[ivx]+|\w")
+_digits = re.compile(r"\d").findall
 
 
 class SeasonsByName:
-    def __init__(self, seasons: Sequence[Season]) -> None:
+    def __init__(self, seasons: Sequence[Season], tickets: Sequence[Ticket] = ()) -> None:
+        self._listed = {name_key(ticket.field) for ticket in tickets}
         self._exact: defaultdict[str, list[Season]] = defaultdict(list)
         self._plain: defaultdict[tuple[str, ...], list[Season]] = defaultdict(list)
         for season in seasons:
@@ -28,8 +30,15 @@ class SeasonsByName:
             self._plain[_words(season.field)].append(season)
 
     def find(self, name: str) -> list[Season]:
-        """Those of that field or id. Failing that, accents and punctuation may differ."""
-        return self._exact.get(name_key(name)) or self._plain.get(_words(name), [])
+        """Those of that field or id. Failing that, accents and punctuation may differ.
+
+        So may leading zeros, but tickets that list both "1" and "01" may mean two fields.
+        """
+        return self._exact.get(name_key(name)) or [
+            season
+            for season in self._plain.get(_words(name), [])
+            if name_key(season.field) not in self._listed or _digits(name) == _digits(season.field)
+        ]
 
 
 @cache
@@ -45,7 +54,7 @@ def match_tickets(
 
     If a ticket fits a season whose id is in `preferred`, seasons that are not in it do not count.
     """
-    named, matches, misfits = SeasonsByName(seasons), defaultdict(list), []
+    named, matches, misfits = SeasonsByName(seasons, tickets), defaultdict(list), []
     for ticket in tickets:
         fitting = [season.id for season in named.find(ticket.field) if _fits(ticket, season)]
         fitting = [season_id for season_id in fitting if season_id in preferred] or fitting

@@ -13,7 +13,7 @@ from .season import WHOLE_FIELD, Season
 _WORST_SENSOR = 2.0  # A total further from the map than this factor is not this field's.
 _WORST_TRACED = 1.25  # Beyond this, missing ground is likelier than a poor sensor.
 _LEAST_DELIVERED = 0.75  # Below this share of a map, missing loads are likelier than a poor sensor.
-_ALL_CUT = 0.95  # What is logged after this share may be the end of a night's work.
+_ALL_CUT = 0.9  # The loads of what is cut after this share cannot be told from a monitor's error.
 
 
 class Verdict(StrEnum):

@@ -16,6 +16,7 @@ from .moisture import basis_of
 from .point_table import PointTable
 from .track import positive_median
 
+_NIGHTS_REST = np.timedelta64(4, "h")
 _ADVICE = {
     Verdict.LACKS_LOADS: "Loads may be missing. Add them. If none is, give the total with a year "
     "in place of dates.",
@@ -94,9 +95,14 @@ def weighed_ground(traced: shapely.Geometry, logged: shapely.Geometry) -> shapel
 
 
 def _cut_by(points: PointTable, day: date) -> float:
-    """The share of the kept points that were logged up to the end of a day."""
-    days = points.table["time"].to_numpy()[points.is_kept].astype("datetime64[D]")
-    return 1 - float((days > np.datetime64(day)).mean())
+    """The share of the kept points cut by the end of a day's work; 1 if none is that early.
+
+    Work ends at a night's rest: it may go on past midnight, and the log's clock may be in UTC.
+    """
+    times = np.sort(points.table["time"].to_numpy()[points.is_kept])
+    midnight = np.datetime64(day) + 1
+    rests = np.flatnonzero((np.diff(times) >= _NIGHTS_REST) & (times[1:] >= midnight))
+    return float(rests[0] + 1) / len(times) if len(rests) and times[0] < midnight else 1
 
 
 def _mean_yield(points: PointTable) -> float:

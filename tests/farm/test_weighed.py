@@ -47,6 +47,12 @@ def in_pack(season):
     return total
 
 
+def tonnes_in_profit(farm):
+    money = {"price": "200", "costs": "1", "trade_moisture": "15"}
+    (row,) = yieldsat.profit_map(farm=farm, **money, output=farm.parent / "p.tif")["summary"]
+    return row["tonnes"]
+
+
 @pytest.mark.parametrize(
     ("width", "drawn", "weighed", "label", "counts"),
     [
@@ -66,9 +72,7 @@ def test_all_readers_agree(farm, width, drawn, weighed, label, counts):
     assert in_pack(season).tonnes == pytest.approx(expected, rel=0.03)
     exported = metadata_of(NamedSeason(season, "north", "Germany", "provider", "farm"))
     assert exported["yield_ground_truth"] == (pytest.approx(weighed, 0.02) if counts else UNKNOWN)
-    money = {"price": "200", "costs": "1", "trade_moisture": "15"}
-    (row,) = yieldsat.profit_map(farm=farm, **money, output=farm.parent / "p.tif")["summary"]
-    assert row["tonnes"] == pytest.approx(expected, rel=0.03)
+    assert tonnes_in_profit(farm) == pytest.approx(expected, rel=0.03)
 
     earlier = {key: value for key, value in season.record("yield").items() if key != "weighing"}
     season.write_record("yield", earlier)  # as releases stored it that kept no verdict
@@ -96,6 +100,7 @@ def test_an_excluded_area_changes_neither_the_total_nor_its_hectares(farm, width
     save_review(season_of(farm).folder, Review(excluded=excluded))
     total = in_pack(weigh(farm, "2023,9", when="year"))
     assert (total.tonnes, total.hectares) == pytest.approx((9, 1), rel=0.01)
+    assert tonnes_in_profit(farm) == pytest.approx(9, rel=0.01)
 
 
 TWO_DAYS = drive(width=80), drive(80, width=20, start="2023-07-21 10:00")
@@ -114,6 +119,20 @@ def test_loads_that_end_before_the_log_does(farm, loads, mapped):
     season = weigh(farm, *loads)
     assert season.record("yield")["mapped_tonnes"] == pytest.approx(mapped, rel=0.01)
     assert in_pack(season).tonnes == pytest.approx(mapped, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("logs", "weighed"),
+    [
+        ([drive(start="2023-07-20 23:41")], 6.8),  # past midnight, or an evening in Iowa in UTC
+        ([drive(length=92), drive(0, 92, length=8, start="2023-07-21 10:00")], 7.4),
+        ([drive(start="2023-07-21 01:00", width=80), drive(80, 0, 20, start="2023-07-22")], 6.8),
+    ],
+)
+def test_complete_loads_scale_a_map_that_ends_a_little_later(farm, logs, weighed):
+    harvest(farm, *logs)
+    season = weigh(farm, f"2023-07-20,{weighed}")
+    assert season.record("yield")["mapped_tonnes"] == pytest.approx(weighed)
 
 
 @pytest.mark.parametrize("first", [3, 6.5])

@@ -29,7 +29,7 @@ class FarmMaps:
 
     def __init__(self, known: Sequence[Season], *, fields: Sequence[str], **filters: Any) -> None:
         self._history, self._holdings = History(known), dict[int, Holding]()
-        self._stand_ins = dict[int, list[Season]]()  # those that `maps_of` has used for a field
+        self._forecast_fields = set[int]()  # for which `maps_of` has used a forecast
         place = {name: filters[name] for name in ("regions", "countries")}
         self._named, self._is_named = select_seasons(known, fields=fields, **place), bool(fields)
         self._passing = select_seasons(known, **filters)
@@ -89,13 +89,12 @@ class FarmMaps:
         seasons = [season for season in covering if season.id in self._ids]
         found = self._history.maps_on(field.boundary, field.grid, seasons, or_forecast=True)
         maps = [past.values for past in found if past.seasons[0].has("yield")]
-        used = self._stand_ins[id(field)] = []
         # A forecast repeats its ground's maps, which would then seem more stable than they are.
         is_mapped = np.isfinite(maps).any(axis=0)
         for forecast in (past for past in found if not past.seasons[0].has("yield")):
             if field.cover(values := np.where(is_mapped, np.nan, forecast.values)) >= MIN_COVER:
                 maps.append(values)
-                used += forecast.seasons
+                self._forecast_fields.add(id(field))
         if not is_mapped.any():
             maps += self._from_imagery(field, list(filter(_has_only_imagery, seasons)))
         return maps
@@ -108,7 +107,6 @@ class FarmMaps:
                 values = np.where(field.inside, resample(pattern, season.grid, field.grid), np.nan)
                 if (values > 0).any():
                     maps.append(values)
-                    self._stand_ins[id(field)].append(season)
         if maps:
             progress.info(
                 f"{field.name} has no yield map, so imagery of {len(maps)} season(s) stands in."
@@ -116,8 +114,8 @@ class FarmMaps:
         return maps
 
     def provenance_of(self, field: GriddedField) -> dict[str, str]:
-        holding = self._holdings.get(id(field))
-        return provenance(self._history, holding, self._stand_ins[id(field)]) if holding else {}
+        holding, has_forecast = self._holdings.get(id(field)), id(field) in self._forecast_fields
+        return provenance(self._history, holding, has_forecast) if holding else {}
 
     def _present_holdings(self) -> list[Holding]:
         named, latest = {season.id for season in self._named}, self._history.latest()

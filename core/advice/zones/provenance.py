@@ -1,6 +1,5 @@
 """What a farm's zones were made from, so that a prescription can tell when that has changed."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from ...farm.forecasts import usable_forecast
 from ...farm.history import History, Holding
 from ...farm.manifest import RECORD
 from ...farm.overlap import SpatialIndex, likeness
-from ...farm.season import Season
 from ...farm.store import Farm
 from ..fields import GriddedField
 
@@ -25,54 +23,34 @@ FARM_COLUMN, DIGEST_COLUMN = "source", "made_from"
 SAME_OUTLINE = 0.95
 
 
-def provenance(history: History, holding: Holding, stand_ins: Sequence[Season]) -> dict[str, str]:
-    """The attributes that tie a field's zones to its farm, outline, client and maps.
-
-    `stand_ins` are the seasons whose forecast or imagery was used for want of a map.
-    """
+def provenance(history: History, holding: Holding, has_forecast: bool) -> dict[str, str]:
+    """The attributes that tie a field's zones to its farm, outline, client and maps."""
     folder = str(holding.season.folder.parent)
     # Zones go to clients, so they hold only a key, and the path stays on this computer.
     key = fingerprint(folder)
     with suppress(OutputError, OSError):
         if not _note_of(key).exists():
             write_json(_note_of(key), folder)
-    digests = [_digest(history, holding), *map(_stand_in, stand_ins)]
-    return {FARM_COLUMN: key, DIGEST_COLUMN: " ".join(digests)}
+    return {FARM_COLUMN: key, DIGEST_COLUMN: _digest(history, holding, has_forecast)}
 
 
 def _note_of(key: str) -> Path:
     return data_folder() / "farms" / f"{fingerprint(key)}.json"  # A layer's key may be any text.
 
 
-def _digest(history: History, holding: Holding) -> str:
-    """Of the ground's yield maps or, where it has none, of all that can stand in for one."""
-    seasons = history.on_outline(holding.outline)
-    maps = [
-        fingerprint(
-            season.path("yield"),
-            season.record(RECORD),
-            (season.review.label == "bad", season.review.excluded),
-        )
-        for season in seasons
-        if season.has("yield")
-    ]
-    maps = maps or list(filter(None, map(_stand_in, seasons)))
+def _digest(history: History, holding: Holding, has_forecast: bool) -> str:
+    """On mapped ground, forecasts count only for zones that have used one."""
+    maps, seasons = [], history.on_outline(holding.outline)
+    is_mapped = any(season.has("yield") for season in seasons)
+    for season in seasons:
+        if season.has("yield"):
+            review = season.review.label == "bad", season.review.excluded
+            maps.append(fingerprint(season.path("yield"), season.record(RECORD), review))
+        elif (has_forecast or not is_mapped) and (forecast := usable_forecast(season)):
+            maps.append(fingerprint(forecast.raster))
+        elif season.has("sentinel2") and not is_mapped:
+            maps.append(fingerprint(season.record("sentinel2"), season.seeding_date))
     return fingerprint(holding.outline.wkb_hex, name_key(holding.season.region), maps)
-
-
-def _stand_in(season: Season) -> str:
-    if forecast := usable_forecast(season):
-        return fingerprint(forecast.raster)
-    has_imagery = season.has("sentinel2")
-    return fingerprint(season.record("sentinel2"), season.seeding_date) if has_imagery else ""
-
-
-def _still_holds(history: History, holding: Holding, made_from: str) -> bool:
-    digest, _, used = str(made_from).partition(" ")
-    if digest != _digest(history, holding):
-        return False
-    seasons = history.on_outline(holding.outline) if used else []
-    return set(used.split()) <= set(map(_stand_in, seasons))
 
 
 def check_zones(fields: list[tuple[GriddedField, pd.DataFrame]]) -> None:
@@ -100,7 +78,7 @@ def _check_against(history: History, zoned: list[tuple[GriddedField, str]]) -> N
     for field, digest in zoned:
         boundary = shapely.make_valid(field.boundary)
         there = index.touching(boundary)
-        if any(_still_holds(history, holding, digest) for holding in there):
+        if any(_digest(history, now, used) == digest for now in there for used in (False, True)):
             continue
         is_same_field = any(
             likeness(boundary, holding.outline) >= SAME_OUTLINE

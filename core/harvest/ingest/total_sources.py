@@ -26,6 +26,7 @@ from .updating import FarmUpdate
 LONGEST_BREAK = timedelta(days=14)
 SHRINKAGE = 0.1  # by which a settlement differs from its loads
 FEW_LOADS = 0.2  # of a field's loads in another year: too few for a harvest
+HEAVIEST_LOAD = 50  # t
 LOAD_SPREAD = 1.5  # What is this much heavier than a field's loads is no load.
 
 
@@ -54,7 +55,7 @@ def add_tickets(
         [row for row in tickets if row not in slips], seasons, harvested
     )
     loads = [(by_id[season_id], loads, False) for season_id, loads in matches.items()]
-    named, unmatched = SeasonsByName(seasons), defaultdict(list)
+    named, unmatched = SeasonsByName(seasons, tickets), defaultdict(list)
     strays = [  # each with why it was not used
         (ticket, f"its year may be a slip for {day.year}. If it is not, give it a table of its own")
         for ticket, day in slips.items()
@@ -77,9 +78,9 @@ def add_tickets(
         try:
             total = _total(season, tickets, path, is_new=is_new)
             earlier = [stored[key] for key in total.sources if key in stored]
-            totals.append(
-                _beside(total, earlier, min(days), max(days)) if total.last_day else total
-            )
+            if total.last_day:
+                total = _beside(total, earlier, season.season, min(days), max(days))
+            totals.append(total)
         except InputError as error:
             strays.append((tickets[0], str(error)))
     faults = [f"A ticket for {ticket.field} was not used: {cause}." for ticket, cause in strays]
@@ -162,7 +163,11 @@ def _lacking_loads(
 
 
 def _beside(
-    new: WeighedTotal, earlier: Sequence[WeighedTotal], first_day: date, last_day: date
+    new: WeighedTotal,
+    earlier: Sequence[WeighedTotal],
+    season: Season,
+    first_day: date,
+    last_day: date,
 ) -> WeighedTotal:
     """Dated loads add to the earlier ones, or restate them. What may do either is refused.
 
@@ -189,6 +194,7 @@ def _beside(
     is_sum = len(new.loads) == 1 and isclose(new.tonnes, tonnes, rel_tol=SHRINKAGE)
     if timedelta(0) < gap <= LONGEST_BREAK:
         # More loads, unless they are a settlement, or the same with other dates.
+        is_sum &= sum(len(old.loads) for old in earlier) > 1 or _may_be_harvest(tonnes, season)
         doubted = [old for old in earlier if is_sum or (old.loads and not missing(old))]
     elif is_sum:  # a settlement
         return replace(new, last_day=None) if any(map(new.gap_to, earlier)) else new
@@ -201,6 +207,14 @@ def _beside(
             "of the field's loads in one table. To replace, give a year in place of the dates"
         )
     return new
+
+
+def _may_be_harvest(tonnes: float, season: Season) -> bool:
+    """Whether one row may be all that a season gave, and not just its first load."""
+    if mean := season.record("yield").get("mean"):
+        return tonnes / season.area_ha > 2 / 3 * mean  # Twice as much would fit the map less well.
+    poor_yield = find_crop(season.crop).max_yield / 10
+    return tonnes > min(HEAVIEST_LOAD, poor_yield * season.area_ha)
 
 
 def _nearest_season(ticket: Ticket, namesakes: Sequence[Season]) -> Season:

@@ -234,6 +234,45 @@ def test_a_settlement_does_not_double_a_total_of_one_row(farm, harvested, weigh)
     assert column(farm, "weighed")["North"] == 16
 
 
+@pytest.mark.parametrize(
+    ("width", "is_logged", "first", "expected"),
+    [
+        (200, True, 8, 15.9),
+        (200, True, 15, None),
+        (2000, False, 25, 49.9),
+        (5000, False, 75, None),  # a dry year's total, and too much for a truck
+    ],
+)
+def test_a_like_load_is_added_to_one_that_cannot_be_the_harvest(
+    farm, layer, weigh, tmp_path, width, is_logged, first, expected
+):
+    fields = layer({"North": rectangle(width=width)}, crop="wheat", harvest_date="2023-07-20")
+    yieldsat.add_fields(fields, farm=farm)
+    if is_logged:
+        add(save(tmp_path / "a.csv", drive(width=width)), farm)
+    weigh(f"North,2023-07-20,{first}")
+    with nullcontext() if expected else pytest.raises(InputError, match="in one table"):
+        weigh(f"North,2023-07-21,{first - 0.1}", name="day 2")
+    assert column(farm, "weighed")["North"] == pytest.approx(expected or first)
+
+
+@pytest.mark.parametrize(
+    ("fields", "tickets", "expected"),
+    [
+        (["01", "2"], ["1", "1", "02"], {"01": 9, "2": 6}),
+        (["01", "1"], ["1", "1", "01"], {"01": 6, "1": 9}),
+        (["01", "2"], ["01", "1", "2"], {"01": 0, "2": 6}),  # "1" may be a field that it lacks.
+    ],
+)
+def test_zeros_count_where_farm_or_table_has_both_names(
+    farm, layer, weigh, fields, tickets, expected
+):
+    shapes = dict(zip(fields, (WHOLE, rectangle(500)), strict=True))
+    yieldsat.add_fields(layer(shapes, crop="wheat", harvest_date="2023-07-20"), farm=farm)
+    weigh(*(f"{name},2023-07-20,{tonnes}" for tonnes, name in enumerate(tickets, 4)))
+    assert column(farm, "weighed") == expected
+
+
 def weighed_in(farm, year):
     seasons = (season for season in seasons_of(farm).values() if season.year == year)
     return {season.field: weighed_tonnes(season) for season in seasons}
