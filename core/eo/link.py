@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # Until a service has answered, a request is repeated only for this long.
 RETRY_SECONDS = 2.0
@@ -15,7 +15,8 @@ CONNECT_SHARE = 1 / 3
 @dataclass
 class Link:
     is_up: bool  # Any answer shows it, even a refusal.
-    fault: str = ""  # of a request that was given up before that
+    # By service, why it was given up before that. One may be blocked while the others work.
+    faults: dict[str, str] = field(default_factory=dict)
 
 
 _link = ContextVar[Link | None]("link", default=None)
@@ -27,7 +28,7 @@ def current_link() -> Link:
 
 @contextmanager
 def unless_offline() -> Iterator[None]:
-    """Inside, if the first requests reach no service, the others fail at once."""
+    """Inside, each service gets one brief try until any of them has answered."""
     token = _link.set(Link(is_up=False))
     try:
         yield

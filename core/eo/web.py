@@ -122,8 +122,8 @@ class Client:
         attempt, renewed = 1, False
         lost = self._lost["".join(address.split("/")[:3])]
         async with self._window.slot(len(span or ())) as transfer:
-            if not self._link.is_up and self._link.fault:
-                raise ServiceError(self._link.fault)
+            if not self._link.is_up and self.name in self._link.faults:
+                raise ServiceError(self._link.faults[self.name])
             retries_end = time.monotonic() + RETRY_SECONDS
             while len(lost) < LOST_REQUESTS:
                 await asyncio.sleep(self._quiet_until - time.monotonic())
@@ -141,7 +141,7 @@ class Client:
                     if error.status and error.status == self._busy_status and not error.pause:
                         pause = min(pause * BUSY_PAUSE_FACTOR, LONGEST_PAUSE)
                     if not self._link.is_up and time.monotonic() + pause > retries_end:
-                        self._link.fault = str(error)
+                        self._link.faults[self.name] = str(error)
                         raise
                     if error.is_permanent or attempt == attempts or pause > LONGEST_PAUSE:
                         if error.status in (None, 429, self._busy_status):

@@ -8,8 +8,10 @@ from support.services_farm import add_seasons, days, plot
 from support.services_imagery import Scene, Tile
 
 import yieldsat
-from yieldsat.core.common.services import ADDRESSES, ATTEMPTS, TIMEOUT
+from yieldsat.core.common.services import ADDRESSES, ATTEMPTS, EARTH_SEARCH, TIMEOUT
 from yieldsat.core.eo import web
+from yieldsat.core.eo.download import download_missing
+from yieldsat.core.eo.link import unless_offline
 
 SEEN, DAY = "2023-05-10", "2023-05-20"
 
@@ -68,3 +70,27 @@ def test_once_a_service_has_answered_a_request_gets_all_its_attempts(
     services.fault = fault
     predict(farm)
     assert (len(failed), days(season)) == (4, [SEEN])
+
+
+def test_a_blocked_catalogue_does_not_cost_the_weather(season, services, monkeypatch):
+    monkeypatch.setattr(web, "RETRY_SECONDS", 0)
+    with socket.socket() as refusing, unless_offline():
+        refusing.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(EARTH_SEARCH.variable, f"http://127.0.0.1:{refusing.getsockname()[1]}")
+        result = download_missing([season], ["sentinel2", "weather"], catalogue="earth-search")
+    assert [gap.product for gap in result.gaps] == ["sentinel2"]
+    assert season.has("weather")
+
+
+def test_a_first_search_that_is_too_slow_is_reported_and_made_up_for(
+    farm, season, services, monkeypatch, caplog
+):
+    services.scenes, services.fault = [Scene(f"{SEEN}T10:17:00")], lambda request: "stall"
+    with monkeypatch.context() as patch:
+        patch.setenv(TIMEOUT.variable, "0.1")
+        patch.setattr(web, "RETRY_SECONDS", 0)
+        update(farm)
+    assert "not all data could be fetched" in caplog.text
+    services.fault = lambda request: None
+    update(farm)
+    assert days(season) == [SEEN]
