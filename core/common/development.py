@@ -6,10 +6,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from .scenes import Scenes
+from .scenes import MIN_CLEAR_SHARE, Scenes
 from .screening import screened_clear
 
-MIN_CLEAR_SHARE = 0.3
 MAX_DELAY = 45  # days, either way
 # Standard deviations between fields and years: of the delay in days, of the logarithm of the
 # curve's height, of its base, and of one scene's NDVI around the fitted curve.

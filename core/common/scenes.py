@@ -15,7 +15,9 @@ TRUE_COLOUR = ("B04", "B03", "B02")
 BLACK, WHITE, GAMMA = 0.005, 0.28, 1.7
 
 # Classes of the scene classification layer.
-SCL_NODATA, SCL_VEGETATION, SCL_BARE, SCL_CLOUD = 0, 4, 5, 9
+SCL_NODATA, SCL_VEGETATION, SCL_BARE, SCL_WATER, SCL_CLOUD = 0, 4, 5, 6, 9
+# Forecasts, packs and the time series count a scene in which this share of a field is clear.
+MIN_CLEAR_SHARE = 0.3
 
 # Each index is (a - b) / (a + b).
 INDICES = {

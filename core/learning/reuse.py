@@ -14,7 +14,6 @@ from ..farm.forecast_history import history_holds
 from ..farm.forecasts import REUSE, Forecast, all_forecasts
 from ..farm.season import Season, credits_of, describe_season
 from .data.loader import modality_sources
-from .features.canopy_loss import LOSS_RULE_VERSION
 from .forecast.past import Past
 from .trained_model import STALE_DAYS
 
@@ -24,7 +23,7 @@ def inputs_digest(season: Season, *others: object) -> str:
     sources = modality_sources(season)
     credits = credits_of([season], ["sentinel2", *sources])
     facts = release.version(), describe_season(season), season.calendar, sources, credits
-    return fingerprint(repr((facts, LOSS_RULE_VERSION, others)))
+    return fingerprint(repr((facts, others)))
 
 
 def known_by(season: Season, past: Past, day: date) -> tuple[str, int]:

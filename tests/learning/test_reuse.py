@@ -14,7 +14,7 @@ from yieldsat.core.common import release
 from yieldsat.core.farm.forecasts import usable_forecast
 from yieldsat.core.farm.season import load_season
 from yieldsat.core.gis.rasters import read_raster
-from yieldsat.core.learning import batch_prediction, reuse
+from yieldsat.core.learning import batch_prediction
 from yieldsat.core.learning.data import loader
 from yieldsat.core.learning.forecast import records
 from yieldsat.core.learning.forecast.cache import CACHE_FOLDER
@@ -127,13 +127,11 @@ def test_a_change_of_the_farm_costs_only_the_forecasts_that_see_it(
     assert_equals_fresh(own_farm, result)
 
 
-@pytest.mark.parametrize("name", ["as_of", "level", "model", "release", "rule", "calendar"])
+@pytest.mark.parametrize("name", ["as_of", "level", "model", "release", "calendar"])
 def test_a_change_of_the_settings_is_seen(own_farm, made, monkeypatch, request, name):
     settings = {"as_of": {"as_of": "2024-06-12"}, "level": {"level": 80}}.get(name, {})
     if name == "release":
         monkeypatch.setattr(release, "version", lambda: "99")
-    if name == "rule":
-        monkeypatch.setattr(reuse, "LOSS_RULE_VERSION", 0)
     if name == "calendar":
         (table := own_farm.folder.with_suffix(".csv")).write_text("crop,harvest_north\nwheat,08-20")
         monkeypatch.setenv("YIELDSAT_CROPS", str(table))

@@ -63,7 +63,7 @@ def as_the_backend_reads(season):
     pixel = season.grid.height // 2, season.grid.width // 2
     ndvi, clear = scenes.values("NDVI"), screened_clear(scenes)
     medians = [
-        np.median(values[seen & inside]) if seen[inside].mean() >= 0.5 else None
+        np.median(values[seen & inside]) if seen[inside].mean() >= 0.3 else None
         for values, seen in zip(ndvi, clear, strict=True)
     ]
     yields = read_raster(season.path("yield")).first

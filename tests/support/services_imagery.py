@@ -68,6 +68,7 @@ class Scene:
     part: int = 0
     brighter: int = 0  # tells copies apart
     cloud: shapely.Geometry | None = None  # in the tile's CRS
+    flood: shapely.Geometry | None = None
     swath: shapely.Geometry | None = None
     jpeg_2000: bool = False  # listed only with files in a bucket that needs an account
     absent: str = ""  # a band whose file is listed, but answers 404
@@ -100,10 +101,13 @@ class Scene:
         size = ASSETS[band][1]
         steps = (np.arange(self.tile.metres // size) + 0.5) * size
         x, y = np.meshgrid(self.tile.left + steps, self.tile.top - steps)
+        flooded = shapely.contains_xy(self.flood, x, y)
         if band == "SCL":
-            values = np.where(shapely.contains_xy(self.cloud, x, y), 9, 4).astype(np.uint8)
+            clouded = shapely.contains_xy(self.cloud, x, y)
+            values = np.select([clouded, flooded], [9, 6], 4).astype(np.uint8)
         else:
             values = self.truth(band, x, y) + self.stored_offset
+            values[flooded] = self.stored_offset + (500 if band <= "B04" else 200)
         return values * shapely.contains_xy(self.swath, x, y) if self.swath else values
 
     def item(self, href: Callable[[str], str]):

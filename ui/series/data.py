@@ -9,7 +9,7 @@ from qgis.PyQt.QtGui import QImage
 
 from ...core.common.grid import Grid
 from ...core.common.pixel_statistics import finite_mean
-from ...core.common.scenes import BANDS, INDICES, TRUE_COLOUR, Scenes
+from ...core.common.scenes import BANDS, INDICES, MIN_CLEAR_SHARE, TRUE_COLOUR, Scenes
 from ...core.common.screen_rule import SCREEN_BANDS, screened_without_numba
 from ...core.farm.forecasts import Forecast, forecast_series, usable_forecast, withheld_note
 from ...core.farm.season import Season
@@ -19,8 +19,6 @@ from ..farm.files import Bands, field_pixels, read_bands, read_scenes, read_weat
 from ..rendering import true_colour
 from .charts import PROBE_COLOURS
 
-# A date counts as cloudy for a field when less than this share of it is clear.
-CLEAR_SHARE = 0.5
 PERCENTILES = (10, 50, 90)
 
 
@@ -35,7 +33,7 @@ class FieldPercentiles:
 
     @property
     def cloudy(self) -> np.ndarray:
-        return self.clear_share < CLEAR_SHARE
+        return self.clear_share < MIN_CLEAR_SHARE
 
 
 @dataclass(frozen=True)
@@ -126,7 +124,7 @@ def _spread(season: Season, variable: str, inside: np.ndarray) -> FieldPercentil
     clear = screened_without_numba(scenes)[:, inside] & np.isfinite(values)
     share = clear.mean(axis=1)
     percentiles = np.full((len(PERCENTILES), len(share)), np.nan)
-    for index in np.flatnonzero(share >= CLEAR_SHARE):
+    for index in np.flatnonzero(share >= MIN_CLEAR_SHARE):
         percentiles[:, index] = np.percentile(values[index, clear[index]], PERCENTILES)
     return FieldPercentiles(variable, scenes.dates, share, percentiles)
 

@@ -18,11 +18,12 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...bridge.settings import yield_ramp
+from ...core.common.scenes import MIN_CLEAR_SHARE
 from ..rendering import ColourScale, MapImage, Outline
 from ..theme import faded, small_font, text_colour
 from ..units import display_units
 from ..widgets import arrange
-from .data import CLEAR_SHARE, FieldSeries
+from .data import FieldSeries
 
 OVERVIEW, CLEAR, EVERY = "Overview", "Clear", "All"
 
@@ -80,7 +81,7 @@ class SceneStrip(QWidget):
     def _fill(self) -> None:
         frames, selection = self._frames, self.selection.currentText()
         if selection != EVERY:
-            frames = [frame for frame in frames if frame.clear_share >= CLEAR_SHARE]
+            frames = [frame for frame in frames if frame.clear_share >= MIN_CLEAR_SHARE]
         if selection == OVERVIEW:
             room = (self.width() - 12) // self.scenes.cell.width() - len(self.yields.frames)
             frames = _thinned(frames, max(room, 1))
@@ -123,7 +124,7 @@ class FrameList(QListWidget):
             )
             line = text_colour(0.5) if frame.day is None else faded("white", 0.7)
             self.outline.paint(painter, frame.picture.image, place, QPen(line, 0.7))
-        painter.setPen(text_colour(1 if frame.clear_share >= CLEAR_SHARE else 0.5))
+        painter.setPen(text_colour(1 if frame.clear_share >= MIN_CLEAR_SHARE else 0.5))
         below = Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom
         painter.drawText(cell, below, frame.caption)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ...common.crops import find_crop
-from ...common.development import MIN_CLEAR_SHARE
 from ...common.moisture import at_moisture
 from ...common.pixel_statistics import finite_mean
+from ...common.scenes import MIN_CLEAR_SHARE
 from ...common.screening import screened_clear
 from ...farm.cube import growing_scenes
 from ...farm.forecasts import Forecast, forecast_series, forecast_to_report

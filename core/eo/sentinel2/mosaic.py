@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from ...common.grid import Grid
-from ...common.scenes import BANDS, is_clear
+from ...common.scenes import BANDS, SCL_WATER, is_clear
 from ..cog import Cog, CogLayout, Placement
 from ..sampling import nearest
 from ..web import Client, ServiceError, Signer, gather
@@ -21,6 +21,8 @@ from .scene_buffer import Scene
 
 # Pixels around a field in which to look for dark ground.
 DARK_PIXEL_MARGIN = 100
+# So much water is a flood, which is fetched although no pixel is clear. Less may be a pond.
+FLOODED_SHARE = 0.5
 
 # A scene, the reason why it is missing, or None for a day that is cloudy or off the field.
 SceneResult = Scene | ServiceError | None
@@ -132,8 +134,10 @@ class DayReader:
         return results | await self._scenes(useful)
 
     def _is_useful(self, scl: _BandMosaic) -> bool:
-        any_will_do = self._keep_cloudy or scl.field in self._stored
-        return bool((scl.values if any_will_do else is_clear(scl.values))[scl.wanted].any())
+        inside = scl.values[scl.wanted]
+        if self._keep_cloudy or scl.field in self._stored:
+            return bool(inside.any())
+        return bool(is_clear(inside).any() or (inside == SCL_WATER).mean() >= FLOODED_SHARE)
 
     def _kept_bands(self, scl: _BandMosaic) -> set[str]:
         """Stored bands stay only if the others will come from the same products."""
@@ -151,9 +155,9 @@ class DayReader:
         ]
         await self._fill(SCL, layers)
 
-        def rank(layer: _BandMosaic) -> tuple[int, int]:
+        def rank(layer: _BandMosaic) -> tuple[int, ...]:
             inside = layer.values[layer.wanted]
-            return int(is_clear(inside).sum()), int((inside > 0).sum())
+            return tuple(map(np.count_nonzero, (is_clear(inside), inside == SCL_WATER, inside)))
 
         return {layer.field: layer for layer in sorted(layers, key=rank)}
 

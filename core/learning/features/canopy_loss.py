@@ -11,8 +11,6 @@ from ...common.scenes import BANDS, Scenes, is_clear
 from ...common.screen_rule import MAX_BLUE, SHADOW_EITHER, SHADOW_SUM, is_dark
 from ...common.screening import view_of
 
-# Raise it with any change of this rule, so that stored forecasts and visits are made again.
-LOSS_RULE_VERSION = 1
 # Besides the clear classes, damage may be classed as dark ground, as water or as unclassified.
 _IS_GROUND = is_clear(np.arange(256)) | np.isin(np.arange(256), (2, 6, 7))
 # Leaves reflect more near than shortwave infrared, and soil or straw less. A loss leaves under

@@ -11,9 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...common.development import MIN_CLEAR_SHARE, GreenCurve
+from ...common.development import GreenCurve
 from ...common.kernels import kernel
-from ...common.scenes import BANDS, INDICES, NARROW_NIR_INDICES, REFLECTANCE_SCALE, Scenes
+from ...common.scenes import (
+    BANDS,
+    INDICES,
+    MIN_CLEAR_SHARE,
+    NARROW_NIR_INDICES,
+    REFLECTANCE_SCALE,
+    Scenes,
+)
 from ...common.screen_rule import MAX_BLUE
 from ..data.field_data import FieldData, Tile
 from .blur import blur_at, gaussian_taps

@@ -20,7 +20,6 @@ from ...farm.season import Season
 from ...farm.visits import Scouting, Visit, scouting_of, store_scouting
 from ...gis.crs import LON_LAT, reproject
 from ...gis.rasters import transform_of
-from ..features.canopy_loss import LOSS_RULE_VERSION
 from ..forecast.past import Past
 from ..forecast.records import SeasonRecord
 from ..reuse import known_by
@@ -50,7 +49,7 @@ EARLY_DAYS = 15
 def update_scouting(season: Season, past: Past, day: date) -> Scouting:
     """Look at a standing crop and store the result, unless the last look would be the same."""
     facts = season.seeding_assumed, season.review.excluded, repr(season.calendar)
-    inputs = fingerprint(release.version(), LOSS_RULE_VERSION, known_by(season, past, day), facts)
+    inputs = fingerprint(release.version(), known_by(season, past, day), facts)
     if (
         (stored := scouting_of(season, day))
         and stored.inputs == inputs
@@ -90,7 +89,8 @@ def _judge(
     is_seen = judged.sum() >= LEAST_SEEN * core.sum()
     if is_seen and fall >= LEAST_FALL and 2 * hurt.sum() >= judged.sum():
         usual = _usual_fall(season, past, day, since, seen)
-        is_ripening = may_ripen and (usual is None or usual > RIPENING_FALL)
+        is_flooded = np.median(change.now[judged]) < 0  # No crop or soil has such an NDVI.
+        is_ripening = may_ripen and not is_flooded and (usual is None or usual > RIPENING_FALL)
         if fall - max(usual or 0, 0) >= LEAST_FALL and not is_ripening:
             return Scouting(day, seen, [_visit("field", season, change, judged, usual)])
     # Thin soil ripens first, and that is no news.

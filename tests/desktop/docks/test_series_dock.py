@@ -145,7 +145,7 @@ def test_a_chosen_scene_lies_in_its_place_on_the_map(dock, docks, expected, proj
 
 def test_the_strip_runs_from_seeding_to_harvest_and_ends_in_the_yield(dock, expected):
     season, strip = dock.field.season, dock.strip
-    assert min(frame.clear_share for frame in strip.scenes.frames) >= 0.5
+    assert min(frame.clear_share for frame in strip.scenes.frames) >= 0.3
     assert [frame.caption for frame in strip.yields.frames] == ["Measured", "Predicted"]
 
     strip.selection.setCurrentText("All")

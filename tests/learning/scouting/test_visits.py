@@ -82,6 +82,14 @@ def test_drowned_ground_is_listed_at_once_though_it_is_as_dark_as_a_shadow(seaso
     assert (visit.kind, visit.area_ha, visit.seen) == ("patch", 0.37, day)
 
 
+def test_a_flood_is_not_taken_for_ripening(seasons):
+    lone, day = seasons[:1], last_day(seasons[0], date(2023, 6, 5))
+    cover(seasons[0], "straw", 1, day)
+    assert look(lone, day).is_ripening
+    cover(seasons[0], "water", 1, day)
+    assert kinds(lone, day) == [["field"]]
+
+
 def test_water_between_the_plants_is_unchecked_in_one_scene_and_listed_in_two(seasons):
     patch, day = disc(seasons[0]), last_day(seasons[0])
     cover(seasons[0], "water", 0.7, day, where=patch)
