@@ -44,7 +44,6 @@ LAST_FARM = Option("last_farm")
 PARAMETER_DEFAULTS = {
     "device": DEVICE,
     "unit": DISPLAY_UNIT,
-    "colours": COLOURS,
     "first_unit": DISPLAY_UNIT,
     "first_colours": COLOURS,
     "first_language": LANGUAGE,

@@ -83,10 +83,9 @@ def files_name(parameter: Parameter) -> str:
 
 
 def default_of(parameter: Parameter) -> Any:
-    # Where a choice may stay empty, that has a meaning, such as the unit of the earlier pack.
-    option = (
-        None if parameter.choices and parameter.optional else PARAMETER_DEFAULTS.get(parameter.name)
-    )
+    if parameter.choices and parameter.optional and not parameter.default:
+        return None  # Empty has a meaning here, such as the unit of the earlier pack.
+    option = PARAMETER_DEFAULTS.get(parameter.name)
     chosen = option.value if option and option.value != option.default else None
     if chosen and (chosen in parameter.choices or not parameter.choices):
         return chosen

@@ -1,11 +1,12 @@
 """An output folder that is replaced as a whole, without stale files or lost edits."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
 from itertools import count, product
 from pathlib import Path
+from typing import Any
 
 import shapely
 
@@ -35,17 +36,12 @@ def output_folder(
     must also share one of `fields`, given as (name, lon/lat boundary). Otherwise the folder is
     refused, with `others` as the description of what it holds. `notes` are kept for the next run.
     """
-    record, digest = record_path(folder, tool), fingerprint(subject)
-    places = sorted(
-        {(name, round(area.centroid.x, 3), round(area.centroid.y, 3)) for name, area in fields}
-    )
+    record, digest, places = record_path(folder, tool), fingerprint(subject), _places(fields)
 
     def earlier_files() -> dict[str, list[str]]:
         found = read_json(record) if record.exists() else None
         earlier = found if isinstance(found, dict) else {}
-        is_same_subject = earlier.get("subject", digest) == digest
-        is_same_place = not places or _share_a_field(places, earlier.get("fields", places))
-        if not (is_same_subject and is_same_place):
+        if not _is_about(earlier, subject, places):
             raise OutputError(f"{folder} holds {others}. Choose another `output`.")
         return files if isinstance(files := earlier.get("files"), dict) else {}
 
@@ -78,9 +74,13 @@ def record_path(folder: Path, tool: str) -> Path:
     return folder / f".{tool}.json"
 
 
-def last_note(folder: Path, tool: str, name: str) -> object:
-    with suppress(InputError, OSError, AttributeError):
-        return read_json(record_path(folder, tool)).get(name)
+def last_note(
+    folder: Path, tool: str, subject: str, fields: Iterable[tuple[str, shapely.Geometry]], name: str
+) -> object:
+    """None unless `output_folder` would take the folder for this `subject` and these `fields`."""
+    with suppress(InputError, OSError, AttributeError, TypeError, ValueError):
+        record = read_json(record_path(folder, tool))
+        return record.get(name) if _is_about(record, subject, _places(fields)) else None
     return None
 
 
@@ -113,6 +113,16 @@ def _last_written(folder: Path, tool: str) -> dict[str, list[str]]:
     with suppress(InputError, OSError, KeyError, TypeError, ValueError):
         return dict(read_json(record_path(folder, tool))["files"])
     return {}
+
+
+def _places(fields: Iterable[tuple[str, shapely.Geometry]]) -> list[Place]:
+    centres = ((name, area.centroid) for name, area in fields)
+    return sorted({(name, round(centre.x, 3), round(centre.y, 3)) for name, centre in centres})
+
+
+def _is_about(record: Mapping[str, Any], subject: str, places: Sequence[Place]) -> bool:
+    is_same_place = not places or _share_a_field(places, record.get("fields", places))
+    return is_same_place and record.get("subject", fingerprint(subject)) == fingerprint(subject)
 
 
 def _share_a_field(first: Sequence[Place], second: Sequence[Place]) -> bool:

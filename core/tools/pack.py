@@ -3,13 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
+from ..common.colours import DEFAULT_COLOURS, YIELD_RAMPS
 from ..common.messages import LANGUAGES
-from ..common.pack_folders import PACKS
+from ..common.pack_folders import KEPT_STYLE, PACKS
 from ..common.units import YIELD_UNITS
 from .advice import BOUNDARIES, CROP, INPUT_MOISTURE, INPUT_UNIT
 from .conditions import empty, given
 from .declaration import Kind, Parameter, Result, Tool
-from .shared import COLOURS, FARM, farm_filters
+from .shared import FARM, farm_filters
 
 _optional = partial(Parameter, optional=True)
 _KEPT = "Empty keeps that of the client's earlier pack"
@@ -22,16 +23,6 @@ LANGUAGE = _optional(
     f"are model-translated. {_KEPT}.",
     choices=LANGUAGES,
 )
-FIRST_LANGUAGE = Parameter(
-    "first_language",
-    Kind.CHOICE,
-    "Language of a first pack",
-    "For a client who has no pack in `output` yet.",
-    choices=LANGUAGES,
-    default="en",
-    advanced=True,
-    when=(empty("language"),),
-)
 AUTHOR = _optional(
     "author", Kind.TEXT, "Prepared by", f"Your name or firm, for every page. {_KEPT}."
 )
@@ -41,16 +32,16 @@ READER_UNIT = _optional(
     "unit",
     Kind.CHOICE,
     "Reader's unit",
-    "bu/ac comes with acres and the US standard moisture. The GeoTIFFs stay in t/ha. "
-    f"{_KEPT}, or else is t/ha.",
+    f"bu/ac comes with acres and the US standard moisture. The GeoTIFFs stay in t/ha. {_KEPT}.",
     choices=YIELD_UNITS,
 )
 TRADE_MOISTURE = _optional(
     "trade_moisture",
     Kind.TEXT,
     "Traded at moisture (%)",
-    f"One for all crops, or by crop, such as soybean=13.5, corn=14.5. {_KEPT}, or else takes the "
-    "basis that the crop is traded at in the field's country, or else the map's own.",
+    f"One for all crops, or by crop, such as soybean=13.5, corn=14.5. {_KEPT} for the same "
+    "crop, or else takes the basis that the crop is traded at in the field's country, or else the "
+    "map's own.",
     multiple=True,
     advanced=True,
 )
@@ -62,31 +53,52 @@ PAPER = _optional(
     choices=("A4", "letter"),
     advanced=True,
 )
-PACK_COLOURS = replace(
-    COLOURS,
-    help=f"{COLOURS.help} {_KEPT}, or else is {COLOURS.default}.",
-    default=None,
-    optional=True,
-)
-RESET_STYLE = Parameter(
-    "reset_style",
-    Kind.FLAG,
-    "Reset the pack's settings",
-    "Takes nothing from the earlier pack, such as its author or logo.",
-    default=False,
+COLOURS = _optional(
+    "colours",
+    Kind.CHOICE,
+    "Yield colours",
+    f"From low to high. purple-yellow can be read in grey and by a colour-blind reader. {_KEPT}.",
+    choices=tuple(YIELD_RAMPS),
     advanced=True,
 )
+RESET_STYLE = _optional(
+    "reset_style",
+    Kind.CHOICE,
+    "Settings to reset",
+    "These are not taken from the earlier pack. This is how to remove an author or a logo.",
+    choices=KEPT_STYLE,
+    multiple=True,
+    advanced=True,
+)
+
+
+def _of_first_pack(kept: Parameter, label: str, default: str) -> Parameter:
+    """QGIS's options set this one, or they would overrule what each client's pack keeps."""
+    return Parameter(
+        f"first_{kept.name}",
+        Kind.CHOICE,
+        f"{label} of a first pack",
+        "For a client who has no pack yet.",
+        choices=kept.choices,
+        default=default,
+        advanced=True,
+        when=(empty(kept.name),),
+    )
+
+
 # How a pack reads and looks, whichever tool writes it.
 PACK_STYLE = (
     LANGUAGE,
-    FIRST_LANGUAGE,
+    _of_first_pack(LANGUAGE, "Language", "en"),
     AUTHOR,
     LOGO,
     COMMENT,
     READER_UNIT,
+    _of_first_pack(READER_UNIT, "Unit", "t/ha"),
     TRADE_MOISTURE,
     PAPER,
-    PACK_COLOURS,
+    COLOURS,
+    _of_first_pack(COLOURS, "Colours", DEFAULT_COLOURS),
     RESET_STYLE,
 )
 

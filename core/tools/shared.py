@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from ..common.colours import DEFAULT_COLOURS, YIELD_RAMPS
 from .conditions import given
 from .declaration import Kind, Parameter
 
@@ -26,16 +25,6 @@ SEED = Parameter(
     "The same seed gives the same result.",
     default=0,
     minimum=0,
-    advanced=True,
-)
-
-COLOURS = Parameter(
-    "colours",
-    Kind.CHOICE,
-    "Yield colours",
-    "From low to high. purple-yellow can be read in grey and by a colour-blind reader.",
-    choices=tuple(YIELD_RAMPS),
-    default=DEFAULT_COLOURS,
     advanced=True,
 )
 

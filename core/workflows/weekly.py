@@ -133,7 +133,8 @@ def update_farm(
                     with _failing_alone(client), progress.stage(*share):
                         _forecast(_with_typical(job, client, typical, day), client, day)
                 if not client.error and (client.outcomes or _harvest_years(client, day)):
-                    writer.add(_order(client, history, day, style))
+                    with _failing_alone(client):
+                        writer.add(_order(client, history, day, style))
             with progress.stage(0.8, 1):
                 packs = writer.finish()
         for client in active:
@@ -340,6 +341,8 @@ def _log(client: _Client) -> None:
         progress.warn(f"{client.title}: not all data could be fetched. {client.missing[0]}")
     if client.unseen:
         progress.info(f"{client.title}: too few recent clear views to check {some(client.unseen)}.")
+    if partly := [season.field for season, look in client.looks if look.seen and look.hidden_ha]:
+        progress.info(f"{client.title}: shadow, haze or water hides a part of {some(partly)}.")
     by_reason = defaultdict(list)
     for season in client.standing:
         if reason := client.refused.get(season.id):

@@ -9,12 +9,15 @@ from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..advice.pack.earlier import kept_style
+from shapely.geometry import shape
+
+from ..advice.pack.earlier import kept_style, with_crops_named
 from ..advice.weekly_folder import PACK, PackShelf
 from ..common import progress, release
 from ..common.crops import known_crop
 from ..common.errors import YieldSatError
 from ..common.files import fingerprint
+from ..common.pack_folders import KEPT_STYLE
 from ..common.parallel import in_background, map_tasks
 from ..common.text import name_key
 from ..farm.season import Season
@@ -133,9 +136,11 @@ class PackWriter(ExitStack):
 
 def _with_kept_style(order: PackOrder, folder: Path) -> PackOrder:
     """A pack is unchanged whether its settings were given or kept."""
-    kept = kept_style(order.style, folder, order.seasons[0].folder.parent, order.client)
-    settled = {"first_language": kept["language"], "reset_style": True}
-    return replace(order, style=order.style | kept | settled)
+    shown = [season for season in order.seasons if season.year in order.years]
+    fields = [(season.field, shape(season.boundary)) for season in order.seasons]
+    kept = kept_style(order.style, folder, order.seasons[0].folder.parent, order.client, fields)
+    kept = with_crops_named(kept, (known_crop(season.crop) for season in shown))
+    return replace(order, style=kept | {"comment": order.style["comment"]})
 
 
 def fault_text(error: Exception) -> str:
@@ -160,6 +165,7 @@ def _write(task: _Task) -> str:
             years=order.years,
             as_of=order.day,
             output=folder,
+            reset_style=KEPT_STYLE,  # The order has them all.
             **_UNSET | order.style,
         )
     except Exception as error:  # Even a fault of ours must not cost the other clients their pack.

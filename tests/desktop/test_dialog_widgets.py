@@ -32,7 +32,7 @@ from qgis.PyQt.QtWidgets import (
 )
 from support.plain_log import write_plain_log
 
-from yieldsat.bridge.settings import DEVICE, LAST_FARM
+from yieldsat.bridge.settings import DEVICE, DISPLAY_UNIT, LAST_FARM
 from yieldsat.core.tools.catalogue import TOOLS
 from yieldsat.processing_provider import algorithms
 from yieldsat.processing_provider.dialogs.visibility import advanced_group
@@ -375,20 +375,25 @@ def test_the_pack_folder_follows_the_client(dialog, farm):
     assert folder() == Path(f"{farm}-mine")
 
 
-def test_the_next_dialog_remembers_a_good_run_but_not_its_language(dialog, farm):
+def test_the_next_dialog_remembers_a_good_run_but_not_its_packs_style(dialog, farm):
     window = dialog("update_farm", AUTHOR="Ana", TYPICAL_YIELD="wheat=7", UNIT="bu/ac", LEVEL=80)
     widget(window, "LANGUAGE").setCurrentText("Spanish")
     assert values(window)["LANGUAGE"] == "es"
     window.algorithmFinished.emit(True, {})
-    names = "AUTHOR", "TYPICAL_YIELD", "UNIT", "LEVEL", "LANGUAGE"
+    names = "TYPICAL_YIELD", "LEVEL", "AUTHOR", "UNIT", "LANGUAGE"
     given = values(dialog("update_farm"))
-    assert [given[name] or None for name in names] == ["Ana", "wheat=7", "bu/ac", 80, None]
+    assert [given[name] or None for name in names] == ["wheat=7", 80, None, None, None]
     assert not values(dialog("update_farm", FARM=f"{farm}-2"))["TYPICAL_YIELD"]
-    window = dialog("field_report")
-    assert [values(window)[name] for name in ("AUTHOR", "UNIT")] == ["Ana", "bu/ac"]
-    change(window, UNIT="dt/ha")
-    window.algorithmFinished.emit(True, {})
-    assert values(dialog("update_farm"))["UNIT"] == "bu/ac"
+
+
+def test_the_options_unit_is_only_that_of_a_first_pack(dialog, farm):
+    DISPLAY_UNIT.set("bu/ac")
+    try:
+        given = values(dialog("update_farm"))
+    finally:
+        DISPLAY_UNIT.set("")
+    assert (given["UNIT"] or None, given["FIRST_UNIT"]) == (None, "bu/ac")
+    assert not given["RESET_STYLE"]
 
 
 def test_a_prescription_starts_with_the_projects_zones(dialog, fields):

@@ -72,7 +72,10 @@ def statuses(result):
     return [row["status"] for row in result["clients"]]
 
 
-def test_three_weeks_keep_three_forecasts_and_list_a_damaged_patch_but_no_cloud(farm, update):
+def test_three_weeks_keep_three_forecasts_and_list_a_damaged_patch_but_no_cloud(
+    farm, update, caplog
+):
+    caplog.set_level("INFO")
     damaged, clouded, hazy, _ = standing(farm)
     cover(damaged, "soil", 0.7, "2024-05-07", where=disc(damaged))
     cover(clouded, "cloud", 1, "2024-05-07", "2024-05-13")
@@ -83,6 +86,7 @@ def test_three_weeks_keep_three_forecasts_and_list_a_damaged_patch_but_no_cloud(
         result = update(week)
         listed.append(list(gpd.read_file(result["visits"])["field"]))
     assert listed == [[], [damaged.field], [damaged.field]]
+    assert f"hides a part of {clouded.field}" in caplog.text
     assert statuses(result) == ["updated"] * 2
     for season in standing(farm):
         assert tuple(str(forecast.as_of) for forecast in all_forecasts(season)) == WEEKS
@@ -368,10 +372,10 @@ def test_a_client_keeps_its_settings_until_others_are_given(update, tmp_path):
     assert shown() == ["Rendimiento", "Ana", "bu/ac", "Soon"]
     assert PdfReader(report).pages[0].images[0].image.size == (30, 8)
     assert "private" not in report.with_name(".field_report.json").read_text("utf-8")
-    update(**only, language="en")
-    assert shown() == ["Ana", "bu/ac"]
-    update(**only, reset_style=True)
-    assert (shown(), list(PdfReader(report).pages[0].images)) == ([], [])
+    update(**only, reset_style=["logo", "author"], first_unit="dt/ha")
+    assert (shown(), list(PdfReader(report).pages[0].images)) == (["Rendimiento", "bu/ac"], [])
+    update(**only, language="en", unit="t/ha")
+    assert shown() == []
 
 
 def test_a_first_pack_follows_only_its_own_clients_pack_beside_the_farm(farm, update):
@@ -381,6 +385,30 @@ def test_a_first_pack_follows_only_its_own_clients_pack_beside_the_farm(farm, up
     yieldsat.field_report(farm.folder, client="A/B", unit="dt/ha", output=beside)
     texts = {row["client"]: pdf_text(row["pack"] / "report.pdf") for row in update()["clients"]}
     assert ("dt/ha" in texts["A/B"], "dt/ha" in texts["A B"]) == (True, False)
+
+
+def test_a_namesake_in_another_country_passes_on_no_settings(farm, update):
+    for season in farm.seasons():
+        country = "Germany" if season.region == "Region 1" else "Austria"
+        save_season(replace(season, region="Berg", country=country))
+    beside = farm.folder.with_name("farm packs") / "Berg"
+    yieldsat.field_report(farm.folder, countries="Austria", author="Lagerhaus", output=beside)
+    packs = {row["country"]: pdf_text(row["pack"] / "report.pdf") for row in update()["clients"]}
+    assert [country for country, text in packs.items() if "Lagerhaus" in text] == ["Austria"]
+
+
+def test_a_moisture_is_kept_only_for_the_crops_that_it_was_given_for(farm, tmp_path):
+    def basis(year, **settings):
+        chosen = {"client": "Region 1", "years": year, "output": tmp_path / "pack"}
+        pack = yieldsat.field_report(farm.folder, **chosen, **settings)
+        return set(pd.read_excel(pack["spreadsheet"], engine="openpyxl")["Moisture basis (%)"])
+
+    for season in standing(farm):
+        save_season(replace(season, crop="corn"))
+    yieldsat.predict(farm=farm.folder, as_of=WEEKS[0], typical_yield=9, output=tmp_path / "p.tif")
+    usual = basis(2024)
+    assert basis(2023, trade_moisture="11") == {11}
+    assert (basis(2024), basis(2023)) == (usual, {11})
 
 
 @needs_sharing_rules

@@ -39,11 +39,15 @@ class Display:
     def _basis(self, crop: Crop | None) -> float | None:
         if crop and crop.name in self.moistures:
             return self.moistures[crop.name]
-        if crop and (crop.is_bulky or crop.sold_fresh):
+        if crop and not takes_common_moisture(crop):
             return None
         if ALL in self.moistures or not crop:
             return self.moistures.get(ALL)
         return traded_moisture(crop, self.country, self.unit)
+
+
+def takes_common_moisture(crop: Crop) -> bool:
+    return not (crop.is_bulky or crop.sold_fresh)
 
 
 def parse_moistures(items: Sequence[str]) -> dict[str, float]:

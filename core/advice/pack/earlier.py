@@ -1,18 +1,17 @@
 """What a new pack takes over from the one that it replaces."""
 
-from collections.abc import Mapping
-from itertools import chain
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...common.colours import DEFAULT_COLOURS
-from ...common.files import fingerprint
-from ...common.pack_folders import PACKS, UPDATES, folder_beside
+import shapely
+
+from ...common.crops import Crop
+from ...common.pack_folders import KEPT_STYLE, PACKS, UPDATES, folder_beside
 from ...gis.output_folder import last_note
+from ..prices import ALL
 
 TOOL = "field_report"
-# A pack keeps these until others are given. A `comment` is for one pack only.
-KEPT = ("language", "author", "logo", "unit", "trade_moisture", "paper", "colours")
 
 
 def with_logo(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,23 +24,35 @@ def with_logo(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def kept_style(
-    given: Mapping[str, Any], folder: Path, farm: Path | None, client: str
+    given: Mapping[str, Any],
+    folder: Path,
+    farm: Path | None,
+    client: str,
+    fields: Sequence[tuple[str, shapely.Geometry]],
 ) -> dict[str, Any]:
-    """The `KEPT` settings: each as given, or as in the client's earlier pack, or its default.
+    """Each setting as given, or as in the client's earlier pack, or as for a first pack.
 
     Clients differ in them, and one run may serve them all. A client's first pack in `folder`
-    follows its pack in a folder that the dialogs propose.
+    follows its pack in a folder that the dialogs propose. Its `fields` tell it from a namesake.
     """
     beside = [folder_beside(farm, ending, client) for ending in (PACKS, UPDATES)] if farm else []
-    # Two clients' names may give the same folder name.
-    its = (place for place in beside if last_note(place, TOOL, "subject") == fingerprint(client))
-    places = () if given["reset_style"] else chain([folder], its)
-    styles = (last_note(place, TOOL, "style") for place in places)
-    earlier = next((style for style in styles if isinstance(style, dict)), {})
-    first = {
-        "language": given["first_language"],
-        "unit": "t/ha",
-        "trade_moisture": [],
-        "colours": DEFAULT_COLOURS,
+    styles = (last_note(place, TOOL, client, fields, "style") for place in (folder, *beside))
+    found = next((style for style in styles if isinstance(style, dict)), {})
+    earlier = {name: found[name] for name in found if name not in given["reset_style"]}
+    return {
+        name: given[name] or earlier.get(name) or given.get(f"first_{name}") for name in KEPT_STYLE
     }
-    return {name: given[name] or earlier.get(name) or first.get(name) for name in KEPT}
+
+
+def with_crops_named(style: Mapping[str, Any], crops: Iterable[Crop | None]) -> dict[str, Any]:
+    """One moisture for all crops is kept only for these, since next year's trade at others."""
+    if not style["trade_moisture"]:
+        return {**style, "trade_moisture": []}
+    from .display import parse_moistures, takes_common_moisture  # It is slow to import.
+
+    moistures = parse_moistures(style["trade_moisture"])
+    if (common := moistures.pop(ALL, None)) is not None:
+        names = (crop.name for crop in crops if crop and takes_common_moisture(crop))
+        moistures = dict.fromkeys(names, common) | moistures
+    items = [f"{name}={moisture:.4f}" for name, moisture in sorted(moistures.items())]
+    return {**style, "trade_moisture": items}

@@ -31,7 +31,7 @@ from ..yield_raster import YieldRaster
 from .annex import Annex
 from .display import Display, country_of, parse_moistures
 from .document import Style, write_document
-from .earlier import TOOL, kept_style, with_logo
+from .earlier import TOOL, kept_style, with_crops_named, with_logo
 from .field_summary import FieldSummary, empty_summary, summarise_season, with_map
 from .project import write_project
 from .visits import visit_annex
@@ -103,8 +103,8 @@ def write_pack(
         owned = [("", field.boundary) for field in fields]
     ground = [boundary for _, boundary in owned]
     subject = owner or client or ""
-    kept = kept_style(settings, output, farm, subject)
-    moistures = parse_moistures(kept["trade_moisture"])
+    kept = kept_style(settings, output, farm, subject, owned)
+    moistures = parse_moistures(kept["trade_moisture"] or ())
     display = Display(kept["unit"], country_of(countries, ground), moistures)
     style = Style(
         client=client or owner,
@@ -135,7 +135,8 @@ def write_pack(
         for comparison in (path if path.is_dir() else path.parent for path in comparisons):
             check_comparison(comparison, recipient, ground)
             annexes.append(comparison_annex(comparison, display))
-        others = "another client's pack"
+        crops = (total.units.crop for summary in summaries for total in summary.totals)
+        others, kept = "another client's pack", with_crops_named(kept, crops)
         with output_folder(output, TOOL, subject, owned, others, style=kept) as folder:
             _write_files(folder, summaries, style, annexes)
     files = {"pdf": REPORT_FILE, "spreadsheet": WORKBOOK_FILE, "project": PROJECT_FILE}

@@ -208,8 +208,9 @@ def test_earlier_maps_narrow_the_interval_and_the_page_goes_to_its_client(tmp_pa
     assert f"+{10 * result['effects'][0]['difference']:.1f}" in text
     german = yieldsat.field_report(**pages, language="de", output=tmp_path / "pack")
     (row,) = pd.read_excel(german["spreadsheet"], "Vergleiche").to_dict("records")
-    assert row["Unterschied (t/ha)"] == pytest.approx(result["effects"][0]["difference"], abs=1e-3)
-    assert f"+{row['Unterschied (t/ha)']:.2f}".replace(".", ",") in pdf_text(german["pdf"])
+    difference = row["Unterschied (dt/ha)"]  # The pack keeps its unit.
+    assert difference == pytest.approx(10 * result["effects"][0]["difference"], abs=1e-2)
+    assert f"+{difference:.1f}".replace(".", ",") in pdf_text(german["pdf"])
     # 2021 goes to another client, so it may neither narrow Meyer's intervals nor be shown to him.
     yieldsat.edit_seasons(farm=given["farm"], years=2021, region="Rival")
     with pytest.raises(InputError, match=r"has changed since.*Run compare_yield again"):
