@@ -67,6 +67,6 @@ def _query(path: Path, query: str, *values: str) -> list[tuple]:
         with closing(sqlite3.connect(path)) as database:
             return database.execute(query, values).fetchall()
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname == "SQLITE_NOTADB":
+        if str(error) == "file is not a database":  # Python 3.10 gives no code.
             return []
         raise OutputError(f"Cannot look into {path}: {error}.") from error

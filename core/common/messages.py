@@ -1,6 +1,6 @@
 """Sentences as data, so that a report can give them in its reader's words and language."""
 
-from typing import Any, Self
+from typing import Any
 
 LANGUAGE_NAMES = {
     "en": "English",
@@ -17,7 +17,7 @@ class Remark(str):
 
     data: dict[str, Any]
 
-    def __new__(cls, text: str, code: str = "", /, **values: Any) -> Self:
+    def __new__(cls, text: str, code: str = "", /, **values: Any) -> "Remark":
         remark = super().__new__(cls, text)
         remark.data = {"code": code, **values}
         return remark

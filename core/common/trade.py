@@ -1,9 +1,8 @@
 """The moisture that a crop is traded at in a country, for the docks and for reports alike."""
 
-import tomllib
+from configparser import ConfigParser
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from .crops import Crop
 
@@ -18,14 +17,16 @@ def traded_moisture(crop: Crop, country: str, unit: str) -> float | None:
         return None
     if unit == "bu/ac" or country == "US":
         return crop.us_moisture
-    return _markets().get(country, {}).get("moisture", {}).get(crop.name)
+    return _markets().getfloat(country, crop.name, fallback=None)
 
 
 def market_outlines() -> dict[str, str]:
     """Each country's sketch as WKT in lon/lat, which places a field whose country is not set."""
-    return {code: market["outline"] for code, market in _markets().items()}
+    return {code.upper(): outline for code, outline in _markets()["outlines"].items()}
 
 
 @cache
-def _markets() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("trade.toml").read_text("utf-8"))
+def _markets() -> ConfigParser:
+    markets = ConfigParser()
+    markets.read_string(Path(__file__).with_name("trade.ini").read_text("utf-8"))
+    return markets

@@ -87,7 +87,7 @@ def read_scenes(
             raise ValueError("the pixels have been resampled or flipped")
         source, window = (period, *stored.window(grid)), grid.window(stored)
         for name, layer in _layers(scenes).items():
-            if (target := layer[:, *window]).size:
+            if (target := layer[(..., *window)]).size:
                 _read_band(h5d.open(cube.id, name.encode()), source, target)
         return scenes
 

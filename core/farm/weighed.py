@@ -1,6 +1,6 @@
 """The weighed total that a season has stored, and whether it counts. Safe to import in QGIS."""
 
-from enum import StrEnum
+from enum import Enum
 from math import isclose
 from typing import Any
 
@@ -16,7 +16,7 @@ _LEAST_DELIVERED = 0.75  # Below this share of a map, missing loads are likelier
 _ALL_CUT = 0.9  # The loads of what is cut after this share cannot be told from a monitor's error.
 
 
-class Verdict(StrEnum):
+class Verdict(str, Enum):
     FITS = "fits"
     LACKS_LOADS = "lacks loads"
     TOO_FAR = "too far"

@@ -39,7 +39,7 @@ def read_bands(season: Season, product: Product, grid: Grid | None = None) -> Ba
         left, size, _, top, _, _ = dataset.GetGeoTransform()
         stored = Grid(grid.crs, left, top, dataset.RasterXSize, dataset.RasterYSize, size)
         values = np.full((dataset.RasterCount, *grid.shape), np.nan, np.float32)
-        if (target := values[:, *grid.window(stored)]).size:
+        if (target := values[(..., *grid.window(stored))]).size:
             rows, columns = stored.window(grid)
             target[:] = dataset.ReadAsArray(columns.start, rows.start, *target.shape[:0:-1])
         values[values == dataset.GetRasterBand(1).GetNoDataValue()] = np.nan
@@ -63,7 +63,7 @@ def read_scenes(season: Season, bands: Collection[str], grid: Grid) -> Scenes:
         rows, columns = stored.window(grid)
         for name in bands:
             layer = scenes.scl if name == "SCL" else scenes.reflectance[:, BANDS.index(name)]
-            if (target := layer[:, *grid.window(stored)]).size:
+            if (target := layer[(..., *grid.window(stored))]).size:
                 start = [0, rows.start, columns.start]
                 target[:] = cube.OpenMDArray(name).ReadAsArray(start, list(target.shape))
         return scenes
