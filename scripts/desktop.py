@@ -67,6 +67,8 @@ def in_desktop(
         program = shutil.which("qgis", path=variables["PATH"])
         command = [program, "--nologo", "--noversioncheck", "--code", folder / "start.py"]
         if environments.HEADLESS:
+            if not shutil.which("xvfb-run"):
+                raise SystemExit("QGIS's desktop needs a display. Install xvfb, or set DISPLAY.")
             command = ["xvfb-run", "-a", "-s", "-screen 0 1920x1200x24", *command]
         subprocess.run(command, env=variables, check=True)
         return json.loads((folder / "answer.json").read_text())
