@@ -4,18 +4,19 @@ QGIS's box drops the keys that do not suit its format, and may show today while 
 An ISO format does not help: it turns 2025-06-31 into 2025-06-30.
 """
 
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QDate, QEvent, QObject, Qt
 from qgis.PyQt.QtWidgets import QAction, QDateTimeEdit, QHBoxLayout, QSizePolicy, QWidget
 
 from ..core.common.errors import InputError
 from .date_line import ISO, DateLine, typed_day
-from .number_boxes import warning_for
+from .number_boxes import is_shown, warning_for
 
 
 def cover_date_boxes(window: QWidget) -> None:
     for box in window.findChildren(QDateTimeEdit):
         if box.inherits("QgsDateEdit") and not box.findChild(DateCover):
-            DateCover(box)
+            sip.transferto(DateCover(box), window)  # as in `guard_number_boxes`
 
 
 class DateCover(DateLine):
@@ -38,6 +39,7 @@ class DateCover(DateLine):
         self._show(QDate() if is_empty else box.date())
         box.dateValueChanged.connect(self._show)
         self.textEdited.connect(self._follow)
+        self.picked.connect(self._follow)
         self.picked.connect(self._finish)
         for widget in (box, self):
             widget.installEventFilter(self)
@@ -76,10 +78,9 @@ class DateCover(DateLine):
         box.dateValueChanged.connect(self._show)
 
     def _finish(self) -> bool:
-        """Whether the text was clear."""
+        """Whether the text was clear. It leaves the box alone, as the dialog may be half gone."""
         day, fault = self._read()
-        self._follow()
         self._show(day)
-        if fault and self.isVisible():
+        if fault and is_shown(self):
             warning_for(self, f"{fault} Nothing was changed.").open()
         return not fault

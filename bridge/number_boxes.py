@@ -6,6 +6,7 @@ earlier value of a box whose text it cannot read. Neither says so.
 
 import re
 
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEvent, QObject, Qt
 from qgis.PyQt.QtGui import QValidator
 from qgis.PyQt.QtWidgets import QDoubleSpinBox, QLineEdit, QMessageBox, QSpinBox, QWidget
@@ -21,6 +22,11 @@ def readings(text: str, decimal_point: str) -> list[float]:
     return list(dict.fromkeys(found))
 
 
+def is_shown(box: QWidget) -> bool:
+    """A dialog that is closed or deleted takes the focus while its boxes still count as visible."""
+    return box.isVisible() and not box.window().isHidden()
+
+
 def warning_for(box: QWidget, text: str) -> QMessageBox:
     message = QMessageBox(QMessageBox.Icon.Warning, "YieldSAT", text, parent=box.window())
     message.setTextFormat(Qt.TextFormat.PlainText)
@@ -31,7 +37,8 @@ def warning_for(box: QWidget, text: str) -> QMessageBox:
 def guard_number_boxes(window: QWidget) -> None:
     for box in window.findChildren((QDoubleSpinBox, QSpinBox)):
         if not box.findChild(NumberGuard):
-            NumberGuard(box)
+            # Python may hold QGIS's box by nothing else, and would collect the guard with it.
+            sip.transferto(NumberGuard(box), window)
 
 
 class NumberGuard(QValidator):
@@ -89,11 +96,12 @@ class NumberGuard(QValidator):
         box, typed, self._typed = self._box, self._typed, None
         if typed is None:
             return True
-        if is_empty := not typed or typed == box.specialValueText():
+        is_empty = not typed or typed == box.specialValueText()
+        if is_empty and is_shown(box):  # A change crashes a dialog that is half gone.
             box.clear()
         box.setValue(box.value())  # writes it in the locale's way
         numbers = self._numbers(typed)
-        if is_empty or len(numbers) == 1 or not box.isVisible():
+        if is_empty or len(numbers) == 1 or not is_shown(box):
             return True
         text = f"Which number is {typed}?" if numbers else f"'{typed}' is no number for this box."
         message = warning_for(box, text)

@@ -1,13 +1,15 @@
 """A date that is typed into a Processing dialog is the one that runs, or is refused."""
 
+import gc
+
 import processing
 import pytest
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
 from qgis.core import QgsProcessingModelAlgorithm
-from qgis.PyQt.QtCore import QDate, Qt
+from qgis.PyQt.QtCore import QDate, QEvent, Qt
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QDateTimeEdit, QMessageBox
+from qgis.PyQt.QtWidgets import QCalendarWidget, QDateTimeEdit, QMessageBox
 
 DAY = QDate(2025, 6, 15)
 
@@ -22,6 +24,7 @@ def line_of(window):
     """What has the keys once the user goes to the window's date box."""
     window.show()
     QTest.qWait(1)
+    gc.collect()
     box = window.findChild(QDateTimeEdit)
     return box.focusProxy() or box
 
@@ -58,6 +61,33 @@ def test_an_unclear_date_is_refused_and_changes_nothing(text):
     assert text in window.findChild(QMessageBox).text()
     assert line.text() == "2024-07-31"
     assert window.mainWidget().wrappers["AS_OF"].parameterValue() == QDate(2024, 7, 31)
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "text"),
+    [("update_farm", "AS_OF", "2025-06-15"), ("prescription", "TOTAL", " ")],
+)
+def test_a_dialog_may_be_deleted_in_mid_edit(tool, name, text, qgis_app, wait_until):
+    """A change of a date or a number would then crash QGIS."""
+    window = processing.createAlgorithmDialog(f"yieldsat:{tool}", {"TOTAL": 7})
+    window.show()
+    QTest.qWait(1)
+    window.activateWindow()
+    (box := window.mainWidget().wrappers[name].wrappedWidget()).setFocus()
+    wait_until(box.hasFocus)
+    type_into(qgis_app.focusWidget(), text)
+    window.deleteLater()
+    qgis_app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    assert window not in qgis_app.topLevelWidgets()
+
+
+def test_a_day_from_the_calendar_counts():
+    window = processing.createAlgorithmDialog("yieldsat:update_farm")
+    (line := line_of(window)).actions()[0].trigger()
+    line.findChild(QCalendarWidget).clicked.emit(DAY)
+
+    assert window.mainWidget().wrappers["AS_OF"].parameterValue() == DAY
 
 
 def test_a_batch_row_takes_a_typed_date(provider):

@@ -1,5 +1,7 @@
 """Number boxes take a decimal comma or point in any locale."""
 
+import gc
+
 import processing
 import pytest
 from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
@@ -69,6 +71,7 @@ def test_a_models_step_takes_a_decimal_comma(provider):
     window = ModelerParametersDialog(provider.algorithm("profit_map").create(), model)
     window.show()
     QTest.qWait(1)
+    gc.collect()
     QTest.keyClicks(box := window.findChild(QDoubleSpinBox), "0,6")
     assert box.value() == 0.6
     window.close()
