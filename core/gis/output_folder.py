@@ -14,6 +14,7 @@ from ..common import progress
 from ..common.errors import InputError, OutputError
 from ..common.files import atomic_folder, fingerprint, read_json, write_json
 from ..common.publishing import move, wait_until_free
+from ..common.text import name_key
 
 # A redrawn boundary moves its field's centre by less than this, which is about 300 m.
 SAME_PLACE_DEGREES = 0.003
@@ -36,7 +37,7 @@ def output_folder(
     must also share one of `fields`, given as (name, lon/lat boundary). Otherwise the folder is
     refused, with `others` as the description of what it holds. `notes` are kept for the next run.
     """
-    record, digest, places = record_path(folder, tool), fingerprint(subject), _places(fields)
+    record, places = record_path(folder, tool), _places(fields)
 
     def earlier_files() -> dict[str, list[str]]:
         found = read_json(record) if record.exists() else None
@@ -66,8 +67,8 @@ def output_folder(
                     "Move it away, or choose another `output`."
                 )
             obsolete.append(name)
-        contents = {"subject": digest, "fields": places, "files": written} | notes
-        write_json(temporary / record.name, contents)
+        contents = {"subject": fingerprint(name_key(subject)), "fields": places, "files": written}
+        write_json(temporary / record.name, contents | notes)
 
 
 def record_path(folder: Path, tool: str) -> Path:
@@ -122,7 +123,8 @@ def _places(fields: Iterable[tuple[str, shapely.Geometry]]) -> list[Place]:
 
 def _is_about(record: Mapping[str, Any], subject: str, places: Sequence[Place]) -> bool:
     is_same_place = not places or _share_a_field(places, record.get("fields", places))
-    return is_same_place and record.get("subject", fingerprint(subject)) == fingerprint(subject)
+    digests = None, fingerprint(name_key(subject)), fingerprint(subject)  # The last is of 0.1.0.
+    return is_same_place and record.get("subject") in digests
 
 
 def _share_a_field(first: Sequence[Place], second: Sequence[Place]) -> bool:

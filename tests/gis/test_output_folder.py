@@ -10,7 +10,7 @@ from support.sharing import needs_sharing_rules, obey_windows_sharing
 import yieldsat
 from yieldsat.core.common import publishing
 from yieldsat.core.common.errors import OutputError
-from yieldsat.core.common.files import read_json, write_json
+from yieldsat.core.common.files import fingerprint, read_json, write_json
 from yieldsat.core.gis.output_folder import output_folder, set_aside_changes
 
 FIELDS = [("North", shapely.box(11, 48, 11.01, 48.01))]
@@ -66,7 +66,7 @@ def test_an_open_file_is_named_and_no_edited_file_is_renamed(tmp_path, monkeypat
 def test_a_folder_of_the_first_release_is_replaced(tmp_path):
     hand_over(tmp_path, {"a": "1"})
     record = read_json(tmp_path / ".tool.json")
-    write_json(tmp_path / ".tool.json", {name: record[name] for name in ("subject", "files")})
+    write_json(tmp_path / ".tool.json", {"subject": fingerprint("Meyer"), "files": record["files"]})
     hand_over(tmp_path, {"a": "2"})
     assert contents(tmp_path) == {"a": "2"}
 

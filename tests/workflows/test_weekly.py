@@ -378,6 +378,15 @@ def test_a_client_keeps_its_settings_until_others_are_given(update, tmp_path):
     assert shown() == []
 
 
+@pytest.mark.parametrize("respelt", [0, -1])
+def test_a_client_keeps_its_pack_and_settings_under_a_second_spelling(farm, update, respelt):
+    report = update(regions="Region 1", unit="dt/ha")["clients"][0]["pack"] / "report.pdf"
+    season = [season for season in standing(farm) if season.region == "Region 1"][respelt]
+    save_season(replace(season, region="REGION 1"))
+    assert statuses(update(regions="Region 1")) == ["updated"]
+    assert "dt/ha" in pdf_text(report)
+
+
 def test_a_first_pack_follows_only_its_own_clients_pack_beside_the_farm(farm, update):
     for season in farm.seasons():
         save_season(replace(season, region="A/B" if season.region == "Region 1" else "A B"))

@@ -182,7 +182,8 @@ def _of_one_client(
     }
     if not filters["countries"] and len(places) > len({region for region, _ in places}):
         raise InputError("Several countries have a client of that name. Set `countries`.")
-    return chosen, ", ".join(sorted({item.region for item in chosen if item.region}))
+    owners = {name_key(item.region): item.region for item in chosen if item.region}
+    return chosen, ", ".join(sorted(owners.values()))
 
 
 def _check_client(raster: YieldRaster, named: Sequence[str | None]) -> None:
