@@ -16,7 +16,7 @@ def tonnes_line(season: Season) -> str:
     parts = []
     if mapped := record.get("mapped_tonnes"):
         units = display_units(season, record.get("moisture_basis"))
-        area = f"{units.area_text(record.get('mapped_ha', season.area_ha))} {units.area_unit}"
+        area = f"{units.area_text(mapped / record['mean'])} {units.area_unit}"
         parts.append(f"Map: {units.amount_text(mapped)} {units.amount_unit} on {area}.")
     if weighed is None:
         return " ".join([*parts, "Not weighed."]) if parts else ""

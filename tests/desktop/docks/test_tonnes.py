@@ -51,6 +51,12 @@ def test_a_total_without_a_map_shows_in_the_unit_and_moisture_of_the_yields(dock
     assert dock.preview.tonnes.text() == "Weighed: 1,155 bu."  # at 13.5%, and 60 lb each
 
 
+def test_a_ready_made_map_of_half_a_field_gives_its_own_area(dock, farm):
+    change(farm, FIRST, "yield", mean=8, mapped_tonnes=4, pixels=50)
+    dock.farm.refresh([FIRST])
+    assert dock.preview.tonnes.text() == "Map: 4.0 t on 0.50 ha. Not weighed."
+
+
 def test_a_total_that_came_after_a_map_without_logs_did_not_scale_it(dock, farm):
     tonnes = stored(farm, FIRST, "yield")["mean"] * dock.farm.season.area_ha
     for share, ending in ((1.1, "but did not scale the map."), (3, "does not fit the map.")):
