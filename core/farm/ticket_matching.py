@@ -16,12 +16,11 @@ from .season import Season
 Misfit = tuple[Ticket, list[str]]
 # What tells neighbours apart, as in "North 2", "North B" and "North II".
 _NUMBERING = re.compile(r"\d+|[ivx]+|\w")
-_digits = re.compile(r"\d").findall
 
 
 class SeasonsByName:
     def __init__(self, seasons: Sequence[Season], tickets: Sequence[Ticket] = ()) -> None:
-        self._listed = {name_key(ticket.field) for ticket in tickets}
+        self._listed = {(_words(ticket.field), _digits(ticket.field)) for ticket in tickets}
         self._exact: defaultdict[str, list[Season]] = defaultdict(list)
         self._plain: defaultdict[tuple[str, ...], list[Season]] = defaultdict(list)
         for season in seasons:
@@ -37,8 +36,13 @@ class SeasonsByName:
         return self._exact.get(name_key(name)) or [
             season
             for season in self._plain.get(_words(name), [])
-            if name_key(season.field) not in self._listed or _digits(name) == _digits(season.field)
+            if _digits(name) == _digits(season.field)
+            or (_words(name), _digits(season.field)) not in self._listed
         ]
+
+
+def _digits(name: str) -> str:
+    return re.sub(r"\D", "", name)
 
 
 @cache

@@ -262,6 +262,7 @@ def test_a_like_load_is_added_to_one_that_cannot_be_the_harvest(
         (["01", "2"], ["1", "1", "02"], {"01": 9, "2": 6}),
         (["01", "1"], ["1", "1", "01"], {"01": 6, "1": 9}),
         (["01", "2"], ["01", "1", "2"], {"01": 0, "2": 6}),  # "1" may be a field that it lacks.
+        (["Top 01", "2"], ["Top-01", "Top-1", "2"], {"Top 01": 0, "2": 6}),
     ],
 )
 def test_zeros_count_where_farm_or_table_has_both_names(
