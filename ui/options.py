@@ -79,12 +79,12 @@ class OptionsPage(QgsOptionsPageWidget):
 
     def _units_and_crops(self) -> QGroupBox:
         box = QGroupBox("Units, colours and crops")
-        tip = "For the docks and for new reports. Stored data stay in t/ha."
+        tip = "For the docks, prices and a client's first pack. Stored data stay in t/ha."
         form = QFormLayout(box)
         form.addRow("Yield unit", self._editor(settings.DISPLAY_UNIT, tip))
         tip = (
-            "For the docks, yield layers and new reports. purple-yellow can be read in grey and by "
-            "a colour-blind reader; red-green cannot."
+            "For the docks, yield layers and a client's first pack. purple-yellow can be read in "
+            "grey and by a colour-blind reader; red-green cannot."
         )
         form.addRow("Yield colours", self._editor(settings.COLOURS, tip))
         option, chooser = option_for(CROP_TABLE), QgsFileWidget()
@@ -97,7 +97,7 @@ class OptionsPage(QgsOptionsPageWidget):
     def _packs(self) -> QGroupBox:
         box = QGroupBox("Client packs")
         form = QFormLayout(box)
-        form.addRow("Language", self._editor(settings.LANGUAGE, "Of new packs."))
+        form.addRow("Language", self._editor(settings.LANGUAGE, "Of a client's first pack."))
         form.addRow("Prepared by", self._editor(settings.AUTHOR, "Your name or firm."))
         chooser = QgsFileWidget()
         chooser.setFilter("Pictures (*.png *.jpg *.jpeg *.svg)")

@@ -62,8 +62,8 @@ DOWNLOAD_EO = Tool(
             "keep_cloudy",
             Kind.FLAG,
             "Keep cloudy scenes",
-            "Also fetch the dates on which no pixel of a field is clear, as the paper's raw "
-            "format does. Models do not need them.",
+            "Also fetch the dates on which a field is neither partly clear nor flooded, as the "
+            "paper's raw format does. Models do not need them.",
             default=False,
             advanced=True,
         ),

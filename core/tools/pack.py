@@ -14,6 +14,7 @@ from .shared import FARM, farm_filters
 
 _optional = partial(Parameter, optional=True)
 _KEPT = "Empty keeps that of the client's earlier pack"
+_KEPT_MOISTURE = "But one that the client's earlier pack kept for that crop comes first."
 
 LANGUAGE = _optional(
     "language",
@@ -39,9 +40,8 @@ TRADE_MOISTURE = _optional(
     "trade_moisture",
     Kind.TEXT,
     "Traded at moisture (%)",
-    f"One for all crops, or by crop, such as soybean=13.5, corn=14.5. {_KEPT} for the same "
-    "crop, or else takes the basis that the crop is traded at in the field's country, or else the "
-    "map's own.",
+    "One for all crops, or by crop, such as soybean=13.5, corn=14.5. Empty takes the basis that "
+    "the crop is traded at in the field's country, or else the map's own.",
     multiple=True,
     advanced=True,
 )
@@ -95,7 +95,7 @@ PACK_STYLE = (
     COMMENT,
     READER_UNIT,
     _of_first_pack(READER_UNIT, "Unit", "t/ha"),
-    TRADE_MOISTURE,
+    replace(TRADE_MOISTURE, help=f"{TRADE_MOISTURE.help} {_KEPT_MOISTURE}"),
     PAPER,
     COLOURS,
     _of_first_pack(COLOURS, "Colours", DEFAULT_COLOURS),

@@ -141,7 +141,8 @@ def test_options_become_the_tools_defaults(page, provider):
     page.editors[settings.DISPLAY_UNIT].setCurrentText("bu/ac")
     page.editors[settings.DEVICE].setCurrentText("cpu")
     page.apply()
-    assert provider.algorithm("field_report").parameterDefinition("UNIT").defaultValue() == "bu/ac"
+    for tool, name in (("field_report", "FIRST_UNIT"), ("profit_map", "UNIT")):
+        assert provider.algorithm(tool).parameterDefinition(name).defaultValue() == "bu/ac"
     assert provider.algorithm("train").parameterDefinition("DEVICE").defaultValue() == "cpu"
 
 
