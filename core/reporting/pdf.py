@@ -54,6 +54,13 @@ def write_pdf(
             f"such as Noto, and run again ({error.message})."
         )
     write_bytes(path, content)  # type: ignore[arg-type]
+    _empty_cache()
+
+
+def _empty_cache() -> None:
+    """Typst keeps its last ten documents, at 1 MB a page, and has no call that drops them."""
+    for _ in range(11):
+        typst.compile(b"", font_paths=_fonts(), format="svg")
 
 
 @cache

@@ -26,7 +26,7 @@ from ..gis.output_folder import set_aside_changes
 from .advice import field_report
 
 _PAGES_FOR_PROCESSES = 200  # Fewer are written before the processes have loaded their libraries.
-_MOST_PROCESSES = 4  # Each takes 0.45 GB, beside QGIS and the forecasts.
+_MOST_PROCESSES = 4  # Each takes 0.5 GB, beside QGIS and the forecasts.
 # A season's files that every run may rewrite. Of these, `PackOrder.content` has what matters.
 _REWRITTEN = ("prediction.", "visits.", "sentinel2.json", "weather.", ".")
 _UNSET: dict[str, Any] = {
