@@ -1,6 +1,7 @@
 """Comparing the tonnes that a monitor logged with those on the weighbridge."""
 
 from datetime import date
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -100,9 +101,12 @@ def _cut_by(points: PointTable, day: date) -> float:
     Work ends at a night's rest: it may go on past midnight, and the log's clock may be in UTC.
     """
     times = np.sort(points.table["time"].to_numpy()[points.is_kept])
-    midnight = np.datetime64(day) + 1
-    rests = np.flatnonzero((np.diff(times) >= _NIGHTS_REST) & (times[1:] >= midnight))
-    return float(rests[0] + 1) / len(times) if len(rests) and times[0] < midnight else 1
+    shifts = np.split(times, np.flatnonzero(np.diff(times) >= _NIGHTS_REST) + 1)
+    # In Australia, UTC's day ends in the morning, so there a shift's middle tells its date.
+    is_far_east = (zone := points.crs.area_of_use) and zone.west >= 90
+    dates = (shift[len(shift) // 2 if is_far_east else 0] for shift in shifts)
+    is_cut = [time < np.datetime64(day) + 1 for time in dates]
+    return sum(map(len, compress(shifts, is_cut))) / len(times) or 1
 
 
 def _mean_yield(points: PointTable) -> float:

@@ -135,6 +135,13 @@ def test_complete_loads_scale_a_map_that_ends_a_little_later(farm, logs, weighed
     assert season.record("yield")["mapped_tonnes"] == pytest.approx(weighed)
 
 
+def test_a_morning_in_the_far_east_is_a_new_day_on_a_utc_clock(farm):
+    logs = drive(width=80, start="2023-07-20 02:00"), drive(80, width=20, start="2023-07-20 23:59")
+    harvest(farm, *(log.assign(Longitude=log["Longitude"] + 132) for log in logs), drawn=False)
+    unweighed = season_of(farm).record("yield")["mapped_tonnes"]
+    assert weigh(farm, "2023-07-20,6.5").record("yield")["mapped_tonnes"] == unweighed
+
+
 @pytest.mark.parametrize("first", [3, 6.5])
 def test_a_copied_season_still_waits_for_its_loads(farm, tmp_path, first):
     harvest(farm, *TWO_DAYS)
