@@ -136,8 +136,9 @@ class PackWriter(ExitStack):
 
 def _with_kept_style(order: PackOrder, folder: Path) -> PackOrder:
     """A pack is unchanged whether its settings were given or kept."""
-    shown = [season for season in order.seasons if season.year in order.years]
-    fields = [(season.field, shape(season.boundary)) for season in order.seasons]
+    own = [row for row in order.seasons if name_key(row.region) == name_key(order.client)]
+    shown = [season for season in own if season.year in order.years]
+    fields = [(season.field, shape(season.boundary)) for season in own]
     kept = kept_style(order.style, folder, order.seasons[0].folder.parent, order.client, fields)
     kept = with_crops_named(kept, (known_crop(season.crop) for season in shown))
     return replace(order, style=kept | {"comment": order.style["comment"]})
