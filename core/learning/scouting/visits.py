@@ -33,6 +33,8 @@ RIM = 2 / 3
 SMALLEST_PATCH_HA = 0.1
 # A whole field is judged only if this share of it was seen.
 LEAST_SEEN = 0.5
+# If this share of a fallen field was spared, the rest is outlined.
+LEAST_SPARED = 0.1
 # Within so many days of its calendar's harvest, a crop whose NDVI falls by this much is ripening.
 RIPENING_DAYS, RIPENING_FALL = 75, 0.05
 # Nothing is listed so close to the harvest. Roots and silage are cut green, and over many weeks.
@@ -84,27 +86,40 @@ def _judge(
     if lead <= quiet or season.crop in CUT_REPEATEDLY:
         return Scouting(day, seen, [], is_ripening=True)
     fall, may_ripen = float(np.median(change.fall[judged])), lead <= RIPENING_DAYS
-    hurt = judged & change.lost_leaves & (change.before >= LEAST_CANOPY)
-    hurt &= change.fall > NOISE
+    hurt = judged & change.lost_leaves & (change.fall > NOISE)
+    flooded = hurt & (change.now < 0)  # No crop or soil has such an NDVI, however young or ripe.
+    hurt &= flooded | (change.before >= LEAST_CANOPY)
     is_seen = judged.sum() >= LEAST_SEEN * core.sum()
     if is_seen and fall >= LEAST_FALL and 2 * hurt.sum() >= judged.sum():
         usual = _usual_fall(season, past, day, since, seen)
-        is_flooded = np.median(change.now[judged]) < 0  # No crop or soil has such an NDVI.
-        is_ripening = may_ripen and not is_flooded and (usual is None or usual > RIPENING_FALL)
-        if fall - max(usual or 0, 0) >= LEAST_FALL and not is_ripening:
-            return Scouting(day, seen, [_visit("field", season, change, judged, usual)])
+        is_ripening = may_ripen and (usual is None or usual > RIPENING_FALL)
+        is_flooded = 2 * flooded.sum() >= judged.sum()
+        if is_flooded or (fall - max(usual or 0, 0) >= LEAST_FALL and not is_ripening):
+            spared, visits = judged & (change.fall <= NOISE), []
+            if spared.sum() >= LEAST_SPARED * judged.sum():
+                visits = _patch_visits(season, change, hurt, spared)
+            return Scouting(day, seen, visits or [_visit("field", season, change, judged, usual)])
     # Thin soil ripens first, and that is no news.
-    if may_ripen and fall > RIPENING_FALL:
-        return Scouting(day, seen, [], is_ripening=True)
-    patches = _patches(np.where(hurt, change.fall - fall, 0), season.grid.size)
-    visits = [_visit("patch", season, change, patch, fall) for patch in patches]
-    visits.sort(key=lambda visit: (visit.ndvi - visit.ndvi_before) * visit.area_ha)
+    is_fading = may_ripen and fall > RIPENING_FALL
+    visits = _patch_visits(season, change, flooded if is_fading else hurt, judged)
+    if is_fading:
+        return Scouting(day, seen, visits, is_ripening=not visits)
     # What the screen took may be a flood, so an older view cannot vouch for it.
     hidden = change.hidden & core
     is_seen &= (judged & ~hidden).sum() >= LEAST_SEEN * core.sum()
     pixels = sum(int(patch.sum()) for patch in _patches(LEAST_FALL * hidden, season.grid.size))
     hidden_ha = round(pixels * season.grid.size**2 / 10_000, 2)
     return Scouting(day, seen if is_seen or visits else None, visits, hidden_ha=hidden_ha)
+
+
+def _patch_visits(
+    season: Season, change: CanopyFall, hurt: np.ndarray, elsewhere: np.ndarray
+) -> list[Visit]:
+    """The largest loss first."""
+    fall = float(np.median(change.fall[elsewhere]))
+    patches = _patches(np.where(hurt, change.fall - fall, 0), season.grid.size)
+    visits = [_visit("patch", season, change, patch, fall) for patch in patches]
+    return sorted(visits, key=lambda visit: (visit.ndvi - visit.ndvi_before) * visit.area_ha)
 
 
 def _patches(excess: np.ndarray, pixel: float) -> list[np.ndarray]:

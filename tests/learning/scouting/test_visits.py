@@ -10,9 +10,10 @@ from support.learning import change_scenes, copied
 
 from yieldsat.core.common.scenes import BANDS
 from yieldsat.core.farm.cube import growing_scenes
+from yieldsat.core.farm.geometry import field_mask
 from yieldsat.core.farm.visits import scouting_of
 from yieldsat.core.learning.prediction import past_of
-from yieldsat.core.learning.scouting.visits import scout, update_scouting
+from yieldsat.core.learning.scouting.visits import LEAST_CANOPY, scout, update_scouting
 from yieldsat.core.simulation import simulate_farm
 
 SIZE = {"fields": 4, "regions": 1, "field_ha": 3, "products": ("sentinel2",)}
@@ -88,6 +89,30 @@ def test_a_flood_is_not_taken_for_ripening(seasons):
     assert look(lone, day).is_ripening
     cover(seasons[0], "water", 1, day)
     assert kinds(lone, day) == [["field"]]
+
+
+@pytest.mark.parametrize("until", [date(2023, 3, 1), date(2023, 6, 5)], ids=["young", "ripe"])
+def test_open_water_is_listed_in_a_crop_of_any_age(seasons, until):
+    lone, day = seasons[:1], last_day(seasons[0], until)
+    if until.month == 3:
+        cover(seasons[0], "soil", 0.7, "2022-01-01")
+    else:
+        cover(seasons[0], "straw", 1, day)
+    cover(seasons[0], "water", 1, day, where=disc(seasons[0]))
+    (visit,) = look(lone, day).visits
+    assert (visit.kind, visit.area_ha, look(lone, day).is_ripening) == ("patch", 0.37, False)
+    assert (visit.ndvi_before < LEAST_CANOPY) == (until.month == 3)
+    cover(seasons[0], "water", 1, day)
+    assert kinds(lone, day) == [["field"]]
+
+
+def test_damage_on_most_of_a_field_is_outlined(seasons):
+    inside = field_mask(seasons[0])
+    columns = np.indices(inside.shape)[1]
+    cover(seasons[0], "straw", 1, STRUCK, where=columns <= np.quantile(columns[inside], 0.6))
+    (visit,) = look(seasons).visits
+    assert visit.kind == "patch" and 0.4 < visit.area_ha / seasons[0].area_ha < 0.65
+    assert abs(visit.change_elsewhere) < 0.1
 
 
 def test_water_between_the_plants_is_unchecked_in_one_scene_and_listed_in_two(seasons):
