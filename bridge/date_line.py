@@ -6,7 +6,7 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import QDate, QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QCalendarWidget, QLineEdit, QMenu, QWidgetAction
 
-from ..core.common.dates import parse_day
+from ..core.common.dates import FIRST_FIGURES, parse_day
 from ..core.common.errors import InputError
 
 ISO = "yyyy-MM-dd"
@@ -40,12 +40,13 @@ class DateLine(QLineEdit):
 
 def typed_day(text: str) -> date:
     text = text.strip()
-    days = sorted({day for order in (True, False) if text and (day := parse_day(text, order))})
+    days = sorted({day for first in FIRST_FIGURES if text and (day := parse_day(text, first))})
     if not days:
         fault = f"'{text}' is not a date" if text else "The date is missing"
         raise InputError(f"{fault}. Type it as YYYY-MM-DD.")
     if days[1:]:
-        raise InputError(f"'{text}' may be {days[0]} or {days[1]}. Type the one that you mean.")
+        either = " or ".join(map(str, days))
+        raise InputError(f"'{text}' may be {either}. Type the one that you mean.")
     return days[0]
 
 

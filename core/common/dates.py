@@ -7,6 +7,7 @@ from .text import plain_words
 
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 SPREADSHEET_DAYS = range(20_000, 80_000)  # 1954 to 2119
+FIRST_FIGURES = ("day", "month", "year")
 
 # How each month's name starts in English, Spanish, Portuguese, German and French.
 _MONTHS = (
@@ -15,11 +16,13 @@ _MONTHS = (
 )
 
 
-def parse_day(text: str, day_first: bool) -> date | None:
-    """None if it is no date. `day_first` decides only where the spelling leaves the order open."""
+def parse_day(text: str, first: str) -> date | None:
+    """None if it is no date. `first` decides only where the spelling leaves the order open."""
     text = text.strip()
     if not text:
         return date(1970, 1, 1)
+    if first == "year" and re.fullmatch(r"\d\d-\d\d-\d\d", text):  # as in Sweden
+        text = f"20{text}"
     if serial := re.fullmatch(r"([0-9]{5})([.,]\d*)?", text):
         days = int(serial[1])
         return SPREADSHEET_EPOCH + timedelta(days) if days in SPREADSHEET_DAYS else None
@@ -34,12 +37,12 @@ def parse_day(text: str, day_first: bool) -> date | None:
     if len(figures) == 2 and named:
         # The last name, because a weekday such as "martes" may come first.
         figures.insert(1, named[-1])
-        day_first = True
+        first = "day"
     if len(figures) != 3:
         return None
     if len(figures[0]) == 4:
         year, month, day = figures
-    elif day_first or re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", text):
+    elif first != "month" or re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", text):
         day, month, year = figures
     else:
         month, day, year = figures

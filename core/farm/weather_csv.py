@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from ..common.covariates import WEATHER
-from ..common.dates import parse_day
+from ..common.dates import FIRST_FIGURES, parse_day
 from ..common.errors import InputError
 from ..common.formats import NO_VALUE, SUM_LABEL
 
@@ -71,11 +71,11 @@ def _parse_dates(texts: list[str]) -> np.ndarray:
     if all(re.fullmatch(r"\d{4}-\d\d-\d\d", text) for text in texts):  # as we write them: faster
         return np.array(texts, "datetime64[D]")
     days = [re.sub(r"[\st_,-]\d\d?:\d\d.*", "", text) for text in texts]  # without a time of day
-    both = ([parse_day(day, day_first) for day in days] for day_first in (True, False))
-    readings = [np.array(dates, "datetime64[D]") for dates in both if all(dates)]
+    parsed = ([parse_day(day, first) for day in days] for first in FIRST_FIGURES)
+    readings = [np.array(dates, "datetime64[D]") for dates in parsed if all(dates)]
     if not readings or (len(texts) == 1 and len(np.unique(readings)) > 1):
         raise ValueError("its dates are not all written like 2024-07-31")
-    # If both day first and month first fit: the rows go from day to day, not month to month.
+    # If several orders fit: the rows go from day to day, not month to month.
     return min(readings, key=np.ptp)
 
 

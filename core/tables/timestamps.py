@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..common.dates import parse_day
+from ..common.dates import FIRST_FIGURES, parse_day
 from ..common.errors import InputError
 from .values import as_text, without_missing
 
@@ -21,11 +21,11 @@ _CLOCK = (
 
 
 class AmbiguousDates(InputError):  # noqa: N818
-    """Dates that read as well with the day first as with the month first."""
+    """Dates that read as well in one order of their figures as in another."""
 
-    def __init__(self, message: str, readings: tuple[np.ndarray, ...] = ()) -> None:
+    def __init__(self, message: str, readings: dict[str, np.ndarray] | None = None) -> None:
         super().__init__(message)
-        self.readings = readings  # day first, then month first
+        self.readings = readings or {}  # by their first figure
 
 
 def dates(table: pd.DataFrame, column: str) -> list[date | None]:
@@ -48,25 +48,35 @@ def timestamps(table: pd.DataFrame, column: str, *, junk_share: float = 0.0) -> 
     days = pc.replace_substring_regex(spelled, _CLOCK, "").dictionary_encode()
     clock = _time_of_day(spelled)
 
-    def reading(day_first: bool) -> np.ndarray:
-        parsed = [parse_day(day, day_first) for day in days.dictionary.to_pylist()]
-        moments = np.array(parsed, "datetime64[ms]")[days.indices.to_numpy()] + clock
-        return np.append(moments, np.datetime64("NaT", "ms"))[rows]
-
-    readings = reading(day_first=True), reading(day_first=False)
-    failed = [np.isnat(times) & (rows < len(spelled)) for times in readings]
-    best = int(failed[1].sum() < failed[0].sum())
+    readings = {
+        first: np.append(parsed[days.indices.to_numpy()] + clock, np.datetime64("NaT", "ms"))[rows]
+        for first, parsed in _readings(days.dictionary.to_pylist()).items()
+    }
+    failed = {first: np.isnat(times) & (rows < len(spelled)) for first, times in readings.items()}
+    best = min(failed, key=lambda first: failed[first].sum())
     if failed[best].sum() > junk_share * len(rows):
         example = text[failed[best].argmax()]
         raise InputError(f"The column '{column}' holds '{example}', which is not a date.")
-    differing = (readings[0] != readings[1]) & ~np.isnat(readings[0])
-    if failed[0].sum() == failed[1].sum() and differing.any():
+    tied = {first: readings[first] for first in failed if failed[first].sum() == failed[best].sum()}
+    differing = np.any([times != tied[best] for times in tied.values()], 0) & ~np.isnat(tied[best])
+    if differing.any():
         raise AmbiguousDates(
-            f"'{text[differing.argmax()]}' in the column '{column}' could have the day or the "
-            "month first. Write dates like 2024-07-31.",
-            readings,
+            f"'{text[differing.argmax()]}' in the column '{column}' could have the "
+            f"{' or the '.join(tied)} first. Write dates like 2024-07-31.",
+            tied,
         )
-    return readings[best]
+    return tied[best]
+
+
+def _readings(days: list[str]) -> dict[str, np.ndarray]:
+    """By their first figure. That is no year if it changes more than the last, or lies ahead."""
+    parsed = {first: [parse_day(day, first) for day in days] for first in FIRST_FIGURES}
+    years = {first: {day.year for day in parsed[first] if day} for first in parsed}
+    changes_more = len(years["year"]) > len(years["day"] | years["month"]) > 0
+    lies_ahead = max(years["year"], default=0) > date.today().year
+    if parsed["year"] == parsed["day"] or changes_more or lies_ahead:
+        del parsed["year"]
+    return {first: np.array(dates, "datetime64[ms]") for first, dates in parsed.items()}
 
 
 def _time_of_day(spelled: pa.Array) -> np.ndarray:

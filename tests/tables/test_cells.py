@@ -41,6 +41,16 @@ def test_ambiguous_numbers_and_dates_are_refused(tmp_path):
     assert dates(table, "b") == [date(2023, 7, 25), date(2023, 8, 1)]
 
 
+def test_a_year_of_two_digits_may_come_first(tmp_path):
+    text = "sweden;netherlands;late\n24-10-15;15-10-24;31-07-24\n24-10-16;16-10-24;31-07-24"
+    (path := tmp_path / "table.csv").write_text(text)
+    table = read_table(path)
+    with pytest.raises(InputError, match="day or the year first"):
+        dates(table, "sweden")
+    assert dates(table, "netherlands") == [date(2024, 10, 15), date(2024, 10, 16)]
+    assert dates(table, "late") == [date(2024, 7, 31)] * 2
+
+
 def test_a_hidden_sheet_is_not_the_table(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "loads.xlsx", "xlsxwriter") as book:
         for name, tonnes in (("last year", 1), ("this year", 2)):

@@ -113,7 +113,7 @@ def _parse(raw: RawLog, column: Column) -> tuple[np.ndarray, str]:
             return _from_numbers(raw.numbers(column))
         times = timestamps(raw.table, column.name, junk_share=JUNK_SHARE)
     except AmbiguousDates as ambiguity:
-        times = _disambiguate(raw, column, *ambiguity.readings)
+        times = _disambiguate(raw, column, ambiguity.readings)
     except InputError as error:
         raw.warn(f"{error} It is left out.")
         times = np.full(len(values), "NaT", "datetime64[ms]")
@@ -157,33 +157,30 @@ def _from_seconds(seconds: np.ndarray) -> np.ndarray:
     return np.where(valid, times, np.datetime64("NaT", "ms"))
 
 
-def _disambiguate(
-    raw: RawLog, column: Column, day_first: np.ndarray, month_first: np.ndarray
-) -> np.ndarray:
-    readings = [day_first, month_first]
-    firsts, lasts = (
-        [extreme(reading).astype("datetime64[D]") for reading in readings]
+def _disambiguate(raw: RawLog, column: Column, readings: dict[str, np.ndarray]) -> np.ndarray:
+    starts, ends = (
+        {first: extreme(times).astype("datetime64[D]") for first, times in readings.items()}
         for extreme in (np.nanmin, np.nanmax)
     )
-    spans = [last - first for first, last in zip(firsts, lasts, strict=True)]
     given = raw.overrides.date
-    if given and np.datetime64(given) in firsts and firsts[0] != firsts[1]:
-        return readings[firsts.index(np.datetime64(given))]
-    # A harvest goes on from day to day, not from month to month.
-    if min(spans) < 14 * _DAY < max(spans):
-        return readings[spans.index(min(spans))]
-    past = [first <= np.datetime64(date.today()) for first in firsts]
-    if past[0] != past[1]:
-        return readings[past.index(True)]
-    if raw.layout.month_first or (raw.in_north_america and raw.unit_system == "US"):
-        return month_first
+    is_american = raw.layout.month_first or (raw.in_north_america and raw.unit_system == "US")
+    fitting = set(readings)
+    for likely in (
+        {first for first in readings if given and starts[first] == np.datetime64(given)},
+        # A harvest goes on from day to day, not from month to month.
+        {first for first in readings if ends[first] - starts[first] < 14 * _DAY},
+        {first for first in readings if starts[first] <= np.datetime64(date.today())},
+        {"month"} if is_american else set(),
+    ):
+        fitting = fitting & likely or fitting
+    chosen = min(fitting)
+    if len(fitting) == 1:
+        return readings[chosen]
     if not given:
-        raw.warn(
-            f"By '{column.name}', the harvest began on {firsts[0]} or on {firsts[1]}. Set `date`.",
-            needs=("date",),
-        )
+        either = " or on ".join(str(starts[first]) for first in readings if first in fitting)
+        raw.warn(f"By '{column.name}', the harvest began on {either}. Set `date`.", needs=("date",))
     # Only the day is in doubt: the time of day still tells the order of the points.
-    return month_first - (firsts[1] - _EPOCH)
+    return readings[chosen] - (starts[chosen] - _EPOCH)
 
 
 def _combine(days: np.ndarray | None, clock: np.ndarray | None, count: int) -> np.ndarray:

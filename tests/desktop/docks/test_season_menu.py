@@ -160,7 +160,8 @@ def test_the_next_crop_stands_once_on_each_selected_field(dock, finish):
     choose(dock, "Next crop…")
     dialog = visible(dock, NextCropDialog)
     dialog.crop.setCurrentText("barley")
-    for text, fault in {"": "missing", "1/10/2024": "may be", "2023-03-01": "too early"}.items():
+    faults = {"": "missing", "1/10/2024": "may be", "24-10-15": "may be", "2023-03-01": "too early"}
+    for text, fault in faults.items():
         QTest.keyClicks(dialog.seeding, text)
         click_button(dialog, "OK")
         assert fault in dialog.fault.text()

@@ -121,6 +121,14 @@ def test_what_settles_day_and_month(truth, tmp_path, imported):
     assert imported(path).result["harvest_date"] == "2023-10-09"
 
 
+@pytest.mark.parametrize("days", [("23-08-17", "23-08-18"), ("17-08-23", "18-08-23")])
+def test_a_year_of_two_digits_is_the_figure_that_stays(days, truth, tmp_path, imported):
+    path = with_time(truth, tmp_path / "log.csv", {"Date": np.where(truth.index < 50, *days)})
+    assert imported(path).result["harvest_date"] == "2023-08-17"
+    one_day = imported(with_time(truth, tmp_path / "day.csv", {"Date": days[0]}))
+    assert "2023-08-17" in one_day.warnings and "2017-08-23" in one_day.warnings
+
+
 def test_two_combines_at_once_are_kept_apart(truth, tmp_path, imported):
     first, second = (logs.plain(truth).assign(machine=name) for name in "AB")
     both = pd.concat([first, second.assign(lat=second.lat + 0.001)]).sort_values("time")
