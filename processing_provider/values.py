@@ -29,7 +29,8 @@ def value_of(parameter: Parameter, given: Mapping[str, Any], context: QgsProcess
         paths = [*listed(value), *listed(plain(given.get(files_name(parameter)), context))]
         value = paths if parameter.multiple else ";".join(map(str, paths)) or None
     if value is None:
-        return default_of(parameter)
+        is_emptied = parameter.name.upper() in given and parameter.optional
+        return None if is_emptied and not parameter.default else default_of(parameter)
     return _crs_text(value, context) if parameter.kind is Kind.CRS else value
 
 

@@ -42,7 +42,7 @@ def output_folder(
     def earlier_files() -> dict[str, list[str]]:
         found = read_json(record) if record.exists() else None
         earlier = found if isinstance(found, dict) else {}
-        if not _is_about(earlier, subject, places):
+        if not (has_subject(earlier, subject) and _is_on(earlier, places)):
             raise OutputError(f"{folder} holds {others}. Choose another `output`.")
         return files if isinstance(files := earlier.get("files"), dict) else {}
 
@@ -75,14 +75,21 @@ def record_path(folder: Path, tool: str) -> Path:
     return folder / f".{tool}.json"
 
 
-def last_note(
-    folder: Path, tool: str, subject: str, fields: Iterable[tuple[str, shapely.Geometry]], name: str
-) -> object:
-    """None unless `output_folder` would take the folder for this `subject` and these `fields`."""
-    with suppress(InputError, OSError, AttributeError, TypeError, ValueError):
-        record = read_json(record_path(folder, tool))
-        return record.get(name) if _is_about(record, subject, _places(fields)) else None
-    return None
+def last_records(
+    folders: Iterable[Path], tool: str, fields: Iterable[tuple[str, shapely.Geometry]]
+) -> list[dict[str, Any]]:
+    """Of the outputs in these folders that share one of `fields`, the newest first."""
+    places, found = _places(fields), []
+    for path in (record_path(folder, tool) for folder in folders):
+        with suppress(InputError, OSError, AttributeError, TypeError, ValueError):
+            if _is_on(record := read_json(path), places):
+                found.append((path.stat().st_mtime_ns, record))
+    return [record for _, record in sorted(found, key=lambda pair: -pair[0])]
+
+
+def has_subject(record: Mapping[str, Any], subject: str) -> bool:
+    digests = None, fingerprint(name_key(subject)), fingerprint(subject)  # The last is of 0.1.0.
+    return record.get("subject") in digests
 
 
 def is_complete(folder: Path, tool: str) -> bool:
@@ -121,14 +128,10 @@ def _places(fields: Iterable[tuple[str, shapely.Geometry]]) -> list[Place]:
     return sorted({(name, round(centre.x, 3), round(centre.y, 3)) for name, centre in centres})
 
 
-def _is_about(record: Mapping[str, Any], subject: str, places: Sequence[Place]) -> bool:
-    is_same_place = not places or _share_a_field(places, record.get("fields", places))
-    digests = None, fingerprint(name_key(subject)), fingerprint(subject)  # The last is of 0.1.0.
-    return is_same_place and record.get("subject") in digests
-
-
-def _share_a_field(first: Sequence[Place], second: Sequence[Place]) -> bool:
-    return any(
+def _is_on(record: Mapping[str, Any], places: Sequence[Place]) -> bool:
+    return not places or any(
         name == other_name and math.dist(centre, other_centre) < SAME_PLACE_DEGREES
-        for (name, *centre), (other_name, *other_centre) in product(first, second)
+        for (name, *centre), (other_name, *other_centre) in product(
+            places, record.get("fields", places)
+        )
     )

@@ -32,8 +32,9 @@ from qgis.PyQt.QtWidgets import (
 )
 from support.plain_log import write_plain_log
 
-from yieldsat.bridge.settings import DEVICE, DISPLAY_UNIT, LAST_FARM
+from yieldsat.bridge.settings import AUTHOR, DEVICE, DISPLAY_UNIT, LAST_FARM, LOGO
 from yieldsat.core.tools.catalogue import TOOLS
+from yieldsat.core.tools.pack import PACK_STYLE
 from yieldsat.processing_provider import algorithms
 from yieldsat.processing_provider.dialogs.visibility import advanced_group
 from yieldsat.processing_provider.styles import STYLE_PROPERTY
@@ -394,6 +395,24 @@ def test_the_options_unit_is_only_that_of_a_first_pack(dialog, farm):
         DISPLAY_UNIT.set("")
     assert (given["UNIT"] or None, given["FIRST_UNIT"]) == (None, "bu/ac")
     assert not given["RESET_STYLE"]
+
+
+def test_an_emptied_box_does_not_take_the_options_author_or_logo(dialog, farm, tmp_path):
+    def passed(given):
+        parameters = (item for item in PACK_STYLE if item.name in {"author", "logo"})
+        return [value_of(item, given, QgsProcessingContext()) for item in parameters]
+
+    AUTHOR.set("Ana")
+    LOGO.set(logo := str(tmp_path / "logo.png"))
+    try:
+        window = dialog("update_farm")
+        assert passed(values(window)) == passed({}) == ["Ana", logo]
+        widget(window, "AUTHOR").clear()
+        widget(window, "LOGO").lineEdit().clear()
+        assert passed(values(window)) == [None, None]
+    finally:
+        AUTHOR.set("")
+        LOGO.set("")
 
 
 def test_a_prescription_starts_with_the_projects_zones(dialog, fields):

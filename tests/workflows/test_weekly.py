@@ -1,5 +1,6 @@
 """`update_farm`, week after week."""
 
+import json
 import os
 import re
 import shutil
@@ -394,6 +395,43 @@ def test_a_first_pack_follows_only_its_own_clients_pack_beside_the_farm(farm, up
     yieldsat.field_report(farm.folder, client="A/B", unit="dt/ha", output=beside)
     texts = {row["client"]: pdf_text(row["pack"] / "report.pdf") for row in update()["clients"]}
     assert ("dt/ha" in texts["A/B"], "dt/ha" in texts["A B"]) == (True, False)
+
+
+def test_the_packs_beside_the_farm_share_their_settings_and_another_has_its_own(farm, tmp_path):
+    def unit(folder, **settings):
+        if folder.name == "farm updates":
+            only = {"as_of": WEEKS[0], "regions": "Region 1"}
+            folder = yieldsat.update_farm(farm.folder, output=folder, **only)["clients"][0]["pack"]
+        else:
+            yieldsat.field_report(farm.folder, client="Region 1", output=folder, **settings)
+        return re.search("[dt]+/ha|bu/ac", pdf_text(folder / "report.pdf"))[0]
+
+    updates, pack = tmp_path / "farm updates", tmp_path / "farm packs" / "Region-1"
+    assert (unit(updates), unit(bank := tmp_path / "bank", unit="bu/ac")) == ("t/ha", "bu/ac")
+    assert (unit(pack, unit="dt/ha"), unit(updates), unit(bank)) == ("dt/ha", "dt/ha", "bu/ac")
+
+
+def test_a_renamed_client_keeps_its_settings_but_a_new_tenant_gets_none(farm, update):
+    def keeps_its_unit():
+        packs = {row["client"]: row["pack"] for row in update(typical_yield="7")["clients"]}
+        return {name for name in packs if "dt/ha" in pdf_text(packs[name] / "report.pdf")}
+
+    update(regions="Region 1", unit="dt/ha")
+    yieldsat.edit_seasons(farm.folder, regions="Region 1", region="Huber")
+    assert keeps_its_unit() == {"Huber"}
+    leased = next(season for season in standing(farm) if season.region == "Huber")
+    save_season(replace(leased, region="Tenant"))
+    assert keeps_its_unit() == {"Huber"}
+
+
+def test_one_crops_moisture_leaves_the_others_as_they_were(update):
+    def kept(*moistures):
+        pack = update(regions="Region 1", trade_moisture=moistures)["clients"][0]["pack"]
+        return json.loads((pack / ".field_report.json").read_bytes())["style"]["trade_moisture"]
+
+    kept("wheat=13", "corn=14")
+    assert kept("corn=15") == ["corn=15.0000", "wheat=13.0000"]
+    assert kept("12") == ["wheat=12.0000"]
 
 
 def test_a_namesake_in_another_country_passes_on_no_settings(farm, update):

@@ -8,7 +8,8 @@ import shapely
 
 from ...common.crops import Crop
 from ...common.pack_folders import KEPT_STYLE, PACKS, UPDATES, folder_beside
-from ...gis.output_folder import last_note
+from ...farm.store import Farm
+from ...gis.output_folder import has_subject, last_records
 from ..prices import ALL
 
 TOOL = "field_report"
@@ -32,16 +33,44 @@ def kept_style(
 ) -> dict[str, Any]:
     """Each setting as given, or as in the client's earlier pack, or as for a first pack.
 
-    Clients differ in them, and one run may serve them all. A client's first pack in `folder`
-    follows its pack in a folder that the dialogs propose. Its `fields` tell it from a namesake.
+    Clients differ in them, and one run may serve them all. Its `fields` tell one from a namesake.
     """
-    beside = [folder_beside(farm, ending, client) for ending in (PACKS, UPDATES)] if farm else []
-    styles = (last_note(place, TOOL, client, fields, "style") for place in (folder, *beside))
-    found = next((style for style in styles if isinstance(style, dict)), {})
-    earlier = {name: found[name] for name in found if name not in given["reset_style"]}
-    return {
+    found = _earlier_record(folder, farm, client, fields).get("style")
+    earlier = dict(found) if isinstance(found, dict) else {}
+    earlier = {name: earlier[name] for name in earlier if name not in given["reset_style"]}
+    style = {
         name: given[name] or earlier.get(name) or given.get(f"first_{name}") for name in KEPT_STYLE
     }
+    if given["trade_moisture"] and earlier.get("trade_moisture"):
+        from .display import parse_moistures  # It is slow to import.
+
+        if ALL not in (moistures := parse_moistures(given["trade_moisture"])):
+            style["trade_moisture"] = _items(parse_moistures(earlier["trade_moisture"]) | moistures)
+    return style
+
+
+def _earlier_record(
+    folder: Path, farm: Path | None, client: str, fields: Sequence[tuple[str, shapely.Geometry]]
+) -> dict[str, Any]:
+    """The packs that the dialogs propose beside the farm share their settings.
+
+    Any other folder has its own, once it holds a pack.
+    """
+    shelves = [folder_beside(farm, ending) for ending in (PACKS, UPDATES)] if farm else []
+    beside = [folder_beside(farm, ending, client) for ending in (PACKS, UPDATES)] if farm else []
+    is_shared = folder.parent.resolve() in map(Path.resolve, shelves)
+    for folders in [[folder, *beside]] if is_shared else [[folder], beside]:
+        for record in last_records(folders, TOOL, fields):
+            if has_subject(record, client):
+                return record
+    if not farm:
+        return {}
+    # If the last pack of its fields has a name that the farm no longer has, it was renamed.
+    packs = (pack for shelf in {folder.parent, *shelves} for pack in shelf.glob("*"))
+    if not (records := last_records(packs, TOOL, fields)):
+        return {}
+    clients = {season.region for season in Farm.open(farm).seasons()}
+    return {} if any(has_subject(records[0], name) for name in clients) else records[0]
 
 
 def with_crops_named(style: Mapping[str, Any], crops: Iterable[Crop | None]) -> dict[str, Any]:
@@ -54,5 +83,8 @@ def with_crops_named(style: Mapping[str, Any], crops: Iterable[Crop | None]) -> 
     if (common := moistures.pop(ALL, None)) is not None:
         names = (crop.name for crop in crops if crop and takes_common_moisture(crop))
         moistures = dict.fromkeys(names, common) | moistures
-    items = [f"{name}={moisture:.4f}" for name, moisture in sorted(moistures.items())]
-    return {**style, "trade_moisture": items}
+    return {**style, "trade_moisture": _items(moistures)}
+
+
+def _items(moistures: Mapping[str, float]) -> list[str]:
+    return [f"{name}={moisture:.4f}" for name, moisture in sorted(moistures.items())]
