@@ -9,7 +9,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QAction
 
 from .bridge import backend, settings
-from .processing_provider.dialogs.closing import close_dialogs
+from .processing_provider.dialogs.reloading import close_dialogs, reattach_designers
 from .processing_provider.provider import Provider
 from .resources import icon
 
@@ -37,6 +37,7 @@ class YieldSatPlugin:
         from .ui import options_entry, setup_notice, tasks
 
         self.initProcessing()
+        reattach_designers()
         settings.share_crop_table()
         menu = self.iface.pluginMenu().addMenu(icon("yieldsat"), "&YieldSAT")
         toolbar = self.iface.addToolBar("YieldSAT")

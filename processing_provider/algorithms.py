@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakSet
 
 from qgis.core import (
     Qgis,
@@ -11,6 +12,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
 )
+from qgis.PyQt import sip
 from qgis.PyQt.QtGui import QIcon
 
 from ..bridge import backend, settings
@@ -25,11 +27,21 @@ from .values import value_of
 
 Values = dict[str, Any]
 
+_instances: "WeakSet[ToolAlgorithm]" = WeakSet()
+
+
+def detach_algorithms() -> None:
+    """Models keep their steps' algorithms, which crash QGIS if they point at a deleted provider."""
+    for algorithm in list(_instances):
+        if not sip.isdeleted(algorithm):
+            algorithm.setProvider(None)
+
 
 class ToolAlgorithm(QgsProcessingAlgorithm):
     def __init__(self, tool: Tool, workers: Workers) -> None:
         super().__init__()
         self.tool, self.workers = tool, workers
+        _instances.add(self)
 
     def createInstance(self) -> "ToolAlgorithm":
         return type(self)(self.tool, self.workers)

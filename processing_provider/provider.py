@@ -9,7 +9,7 @@ from ..core.common.formats import LAYER_SUFFIXES, RASTER_SUFFIXES
 from ..core.common.release import version
 from ..core.tools.catalogue import TOOLS
 from ..resources import icon, icon_path, sample_models
-from .algorithms import BackendAlgorithm, InstallAlgorithm
+from .algorithms import BackendAlgorithm, InstallAlgorithm, detach_algorithms
 from .definitions import add_widget_hook
 
 
@@ -56,6 +56,7 @@ class Provider(QgsProcessingProvider):
 
     def unload(self) -> None:
         self.workers.stop()
+        detach_algorithms()
 
     def loadAlgorithms(self) -> None:
         for tool in TOOLS.values():

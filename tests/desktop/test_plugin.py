@@ -7,7 +7,14 @@ from pathlib import Path
 import pytest
 from processing.gui.AlgorithmDialog import AlgorithmDialog
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
-from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsSettings
+from processing.modeler.ModelerDialog import ModelerDialog
+from qgis.core import (
+    QgsApplication,
+    QgsNetworkAccessManager,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsSettings,
+)
 from qgis.PyQt.QtCore import QEvent, Qt
 from qgis.PyQt.QtNetwork import QNetworkProxy
 from qgis.PyQt.QtTest import QTest
@@ -92,6 +99,24 @@ def test_unloading_closes_the_dialogs_whose_run_would_crash_qgis(kind, load, ifa
     assert ours.isHidden() and theirs.isVisible()
     assert ours.algorithm().provider() is None
     theirs.close()
+
+
+def test_a_model_that_is_being_designed_outlives_an_upgrade(load, iface, monkeypatch):
+    def steps():
+        drawn = (item for item in designer.view().scene().items() if hasattr(item, "component"))
+        shown = [item.component() for item in drawn if hasattr(item.component(), "algorithm")]
+        return [*shown, designer.model().childAlgorithm(name)]
+
+    monkeypatch.setattr("processing.modeler.ModelerDialog.iface", None)
+    plugin, model = load(), QgsProcessingModelAlgorithm()
+    name = model.addChildAlgorithm(QgsProcessingModelChildAlgorithm("yieldsat:train"))
+    designer = ModelerDialog(model)
+    designer.repaintModel()
+    plugin.unload()
+    assert [step.algorithm().provider() for step in steps()] == [None, None]
+    provider = load().provider
+    assert [step.algorithm().provider() for step in steps()] == [provider, provider]
+    assert steps()[-1].algorithm().workers is provider.workers
 
 
 def test_unloading_withdraws_an_offer_to_undo(load, iface):
