@@ -268,7 +268,7 @@ ADD_TOTALS = Tool(
     ),
     results=(
         Result("count", Kind.INTEGER, "Seasons with a total from this table"),
-        Result("failed_count", Kind.INTEGER, "Fields whose tickets were not used"),
+        Result("failed_count", Kind.INTEGER, "Fields whose tickets could not be added"),
     ),
     runs="harvest.ingest.add_totals:add_totals",
 )
