@@ -8,6 +8,7 @@ from .text import plain_words
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 SPREADSHEET_DAYS = range(20_000, 80_000)  # 1954 to 2119
 FIRST_FIGURES = ("day", "month", "year")
+PLANNED_YEARS = 2  # A year of two digits lies no further ahead.
 
 # How each month's name starts in English, Spanish, Portuguese, German and French.
 _MONTHS = (
@@ -21,8 +22,6 @@ def parse_day(text: str, first: str) -> date | None:
     text = text.strip()
     if not text:
         return date(1970, 1, 1)
-    if first == "year" and re.fullmatch(r"\d\d-\d\d-\d\d", text):  # as in Sweden
-        text = f"20{text}"
     if serial := re.fullmatch(r"([0-9]{5})([.,]\d*)?", text):
         days = int(serial[1])
         return SPREADSHEET_EPOCH + timedelta(days) if days in SPREADSHEET_DAYS else None
@@ -40,7 +39,8 @@ def parse_day(text: str, first: str) -> date | None:
         first = "day"
     if len(figures) != 3:
         return None
-    if len(figures[0]) == 4:
+    is_swedish = first == "year" and re.fullmatch(r"\d\d-\d\d-\d\d", text)
+    if len(figures[0]) == 4 or is_swedish:
         year, month, day = figures
     elif first != "month" or re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", text):
         day, month, year = figures
@@ -48,6 +48,8 @@ def parse_day(text: str, first: str) -> date | None:
         month, day, year = figures
     if len(year) == 2:
         year = ("19" if year >= "70" else "20") + year
+        if int(year) > date.today().year + PLANNED_YEARS:
+            return None
     try:
         return date(int(year), int(month), int(day)) if len(year) == 4 else None
     except (ValueError, OverflowError):

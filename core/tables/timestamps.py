@@ -69,12 +69,9 @@ def timestamps(table: pd.DataFrame, column: str, *, junk_share: float = 0.0) -> 
 
 
 def _readings(days: list[str]) -> dict[str, np.ndarray]:
-    """By their first figure. That is no year if it changes more than the last, or lies ahead."""
+    """By their first figure."""
     parsed = {first: [parse_day(day, first) for day in days] for first in FIRST_FIGURES}
-    years = {first: {day.year for day in parsed[first] if day} for first in parsed}
-    changes_more = len(years["year"]) > len(years["day"] | years["month"]) > 0
-    lies_ahead = max(years["year"], default=0) > date.today().year
-    if parsed["year"] == parsed["day"] or changes_more or lies_ahead:
+    if parsed["year"] == parsed["day"]:
         del parsed["year"]
     return {first: np.array(dates, "datetime64[ms]") for first, dates in parsed.items()}
 

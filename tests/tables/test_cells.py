@@ -42,13 +42,20 @@ def test_ambiguous_numbers_and_dates_are_refused(tmp_path):
 
 
 def test_a_year_of_two_digits_may_come_first(tmp_path):
-    text = "sweden;netherlands;late\n24-10-15;15-10-24;31-07-24\n24-10-16;16-10-24;31-07-24"
-    (path := tmp_path / "table.csv").write_text(text)
-    table = read_table(path)
-    with pytest.raises(InputError, match="day or the year first"):
-        dates(table, "sweden")
-    assert dates(table, "netherlands") == [date(2024, 10, 15), date(2024, 10, 16)]
-    assert dates(table, "late") == [date(2024, 7, 31)] * 2
+    def read(*days):
+        (path := tmp_path / "table.csv").write_text(
+            "\n".join(["field;day", *map("A;{}".format, days)])
+        )
+        return dates(read_table(path), "day")
+
+    for days in (["24-10-15", "24-10-16"], ["23-08-17", "24-08-17"]):
+        with pytest.raises(InputError, match="day or the year first"):
+            read(*days)
+    assert read("15-10-24", "15-10-99") == [date(2024, 10, 15), date(1999, 10, 15)]
+    assert read("24-10-15", "99-10-15") == [date(2024, 10, 15), date(1999, 10, 15)]
+    assert read("15.10.24") == read("10-15-24") == [date(2024, 10, 15)]
+    with pytest.raises(InputError, match="'15-10-69', which is not a date"):
+        read("15-10-69")
 
 
 def test_a_hidden_sheet_is_not_the_table(tmp_path):

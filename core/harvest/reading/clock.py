@@ -167,8 +167,9 @@ def _disambiguate(raw: RawLog, column: Column, readings: dict[str, np.ndarray]) 
     fitting = set(readings)
     for likely in (
         {first for first in readings if given and starts[first] == np.datetime64(given)},
-        # A harvest goes on from day to day, not from month to month.
+        # A harvest goes on from day to day, not from month to month or from year to year.
         {first for first in readings if ends[first] - starts[first] < 14 * _DAY},
+        {first for first in readings if starts[first].item().year == ends[first].item().year},
         {first for first in readings if starts[first] <= np.datetime64(date.today())},
         {"month"} if is_american else set(),
     ):

@@ -121,12 +121,21 @@ def test_what_settles_day_and_month(truth, tmp_path, imported):
     assert imported(path).result["harvest_date"] == "2023-10-09"
 
 
-@pytest.mark.parametrize("days", [("23-08-17", "23-08-18"), ("17-08-23", "18-08-23")])
+@pytest.mark.parametrize(
+    "days", [("23-08-17", "23-08-18"), ("17-08-23", "18-08-23"), ("17-08-23", "05-09-23")]
+)
 def test_a_year_of_two_digits_is_the_figure_that_stays(days, truth, tmp_path, imported):
     path = with_time(truth, tmp_path / "log.csv", {"Date": np.where(truth.index < 50, *days)})
     assert imported(path).result["harvest_date"] == "2023-08-17"
     one_day = imported(with_time(truth, tmp_path / "day.csv", {"Date": days[0]}))
     assert "2023-08-17" in one_day.warnings and "2017-08-23" in one_day.warnings
+
+
+@pytest.mark.parametrize("unset", ["80-01-06", "70-01-01", "00-01-01"])
+def test_a_row_from_an_unset_clock_does_not_move_the_year(unset, truth, tmp_path, imported):
+    days = np.where(truth.index == 0, unset, "24-10-15")
+    path = with_time(truth, tmp_path / "log.csv", {"Date": days})
+    assert imported(path).result["harvest_date"] == "2024-10-15"
 
 
 def test_two_combines_at_once_are_kept_apart(truth, tmp_path, imported):
