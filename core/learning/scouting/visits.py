@@ -39,7 +39,7 @@ LEAST_SPARED = 0.1
 RIPENING_DAYS, RIPENING_FALL = 75, 0.05
 # Nothing is listed so close to the harvest. Roots and silage are cut green, and over many weeks.
 HARVEST_DAYS, BULKY_HARVEST_DAYS = 30, 60
-CUT_REPEATEDLY = ("forage",)
+CUT_REPEATEDLY, GROWN_IN_WATER = ("forage",), ("rice",)
 # Earlier views may show weeds or a cover crop. An assumed seeding date may be weeks early.
 EMERGENCE_DAYS, ASSUMED_EMERGENCE_DAYS = 21, 45
 # The nearest fields of the same crop, within about 20 km, that were seen within these days.
@@ -87,7 +87,8 @@ def _judge(
         return Scouting(day, seen, [], is_ripening=True)
     fall, may_ripen = float(np.median(change.fall[judged])), lead <= RIPENING_DAYS
     hurt = judged & change.lost_leaves & (change.fall > NOISE)
-    flooded = hurt & (change.now < 0)  # No crop or soil has such an NDVI, however young or ripe.
+    # No crop or soil has a negative NDVI, however young or ripe.
+    flooded = hurt & (change.now < 0) & (season.crop not in GROWN_IN_WATER)
     hurt &= flooded | (change.before >= LEAST_CANOPY)
     is_seen = judged.sum() >= LEAST_SEEN * core.sum()
     if is_seen and fall >= LEAST_FALL and 2 * hurt.sum() >= judged.sum():
@@ -95,9 +96,9 @@ def _judge(
         is_ripening = may_ripen and (usual is None or usual > RIPENING_FALL)
         is_flooded = 2 * flooded.sum() >= judged.sum()
         if is_flooded or (fall - max(usual or 0, 0) >= LEAST_FALL and not is_ripening):
-            spared, visits = judged & (change.fall <= NOISE), []
+            spared, visits = judged & (~flooded if is_ripening else change.fall <= NOISE), []
             if spared.sum() >= LEAST_SPARED * judged.sum():
-                visits = _patch_visits(season, change, hurt, spared)
+                visits = _patch_visits(season, change, hurt & ~spared, spared)
             return Scouting(day, seen, visits or [_visit("field", season, change, judged, usual)])
     # Thin soil ripens first, and that is no news.
     is_fading = may_ripen and fall > RIPENING_FALL

@@ -106,13 +106,33 @@ def test_open_water_is_listed_in_a_crop_of_any_age(seasons, until):
     assert kinds(lone, day) == [["field"]]
 
 
-def test_damage_on_most_of_a_field_is_outlined(seasons):
-    inside = field_mask(seasons[0])
+def test_the_water_of_a_young_paddy_is_no_damage(seasons):
+    day = last_day(seasons[0], date(2023, 3, 1))
+    cover(seasons[0], "soil", 0.7, "2022-01-01")
+    cover(seasons[0], "water", 1, day)
+    assert kinds(seasons[:1], day) == [["field"]]
+    assert kinds([replace(seasons[0], crop="rice")], day) == [[]]
+
+
+def most_of(season):
+    inside = field_mask(season)
     columns = np.indices(inside.shape)[1]
-    cover(seasons[0], "straw", 1, STRUCK, where=columns <= np.quantile(columns[inside], 0.6))
+    return columns <= np.quantile(columns[inside], 0.6)
+
+
+def test_damage_on_most_of_a_field_is_outlined(seasons):
+    cover(seasons[0], "straw", 1, STRUCK, where=most_of(seasons[0]))
     (visit,) = look(seasons).visits
     assert visit.kind == "patch" and 0.4 < visit.area_ha / seasons[0].area_ha < 0.65
     assert abs(visit.change_elsewhere) < 0.1
+
+
+def test_a_flood_on_most_of_a_ripening_field_is_outlined(seasons):
+    day = last_day(seasons[0], date(2023, 6, 5))
+    cover(seasons[0], "straw", 1, day)
+    cover(seasons[0], "water", 1, day, where=most_of(seasons[0]))
+    (visit,) = look(seasons[:1], day).visits
+    assert visit.kind == "patch" and 0.4 < visit.area_ha / seasons[0].area_ha < 0.65
 
 
 def test_water_between_the_plants_is_unchecked_in_one_scene_and_listed_in_two(seasons):
