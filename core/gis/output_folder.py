@@ -92,6 +92,14 @@ def has_subject(record: Mapping[str, Any], subject: str) -> bool:
     return record.get("subject") in digests
 
 
+def has_same_fields(
+    record: Mapping[str, Any], fields: Iterable[tuple[str, shapely.Geometry]]
+) -> bool:
+    places, earlier = _places(fields), record.get("fields", [])
+    pairs = ((places, earlier), (earlier, places))
+    return all(_is_on({"fields": others}, [place]) for own, others in pairs for place in own)
+
+
 def is_complete(folder: Path, tool: str) -> bool:
     """Whether all the files that `tool` last wrote to `folder` are still there."""
     return all((folder / name).exists() for name in _last_written(folder, tool))

@@ -424,6 +424,24 @@ def test_a_renamed_client_keeps_its_settings_but_a_new_tenant_gets_none(farm, up
     assert keeps_its_unit() == {"Huber"}
 
 
+@pytest.mark.parametrize("case", ["takeover", "joint pack", "no clients"])
+def test_a_pack_of_someone_else_is_not_taken_for_a_rename(case, farm, tmp_path):
+    def pack(name, **settings):
+        output = tmp_path / "farm packs" / name
+        return pdf_text(yieldsat.field_report(farm.folder, output=output, **settings)["pdf"])
+
+    if case == "no clients":
+        for season in farm.seasons():
+            save_season(replace(season, region=""))
+    whose = (
+        {"regions": ["Region 1", "Region 2"]} if case == "joint pack" else {"client": "Region 1"}
+    )
+    assert "dt/ha" in pack("first", unit="dt/ha", **whose)
+    if case == "takeover":
+        yieldsat.edit_seasons(farm.folder, regions="Region 1", region="Region 2")
+    assert "dt/ha" not in pack("second", client="Region 2")
+
+
 def test_one_crops_moisture_leaves_the_others_as_they_were(update):
     def kept(*moistures):
         pack = update(regions="Region 1", trade_moisture=moistures)["clients"][0]["pack"]

@@ -9,7 +9,7 @@ import shapely
 from ...common.crops import Crop
 from ...common.pack_folders import KEPT_STYLE, PACKS, UPDATES, folder_beside
 from ...farm.store import Farm
-from ...gis.output_folder import has_subject, last_records
+from ...gis.output_folder import has_same_fields, has_subject, last_records
 from ..prices import ALL
 
 TOOL = "field_report"
@@ -65,12 +65,14 @@ def _earlier_record(
                 return record
     if not farm:
         return {}
-    # If the last pack of its fields has a name that the farm no longer has, it was renamed.
+    # A client was renamed if the last pack of just its fields has a name that the farm has lost.
     packs = (pack for shelf in {folder.parent, *shelves} for pack in shelf.glob("*"))
-    if not (records := last_records(packs, TOOL, fields)):
+    records = last_records(packs, TOOL, fields)
+    if not records or not has_same_fields(records[0], fields):
         return {}
-    clients = {season.region for season in Farm.open(farm).seasons()}
-    return {} if any(has_subject(records[0], name) for name in clients) else records[0]
+    clients = {season.region for season in Farm.open(farm).seasons()} - {""}
+    is_renamed = client in clients and not any(has_subject(records[0], name) for name in clients)
+    return records[0] if is_renamed else {}
 
 
 def with_crops_named(style: Mapping[str, Any], crops: Iterable[Crop | None]) -> dict[str, Any]:
