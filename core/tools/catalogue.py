@@ -1,6 +1,5 @@
 """Every tool by its id. A module of this package adds tools by listing them as `TOOLS`."""
 
-import importlib
 import pkgutil
 from collections.abc import Collection
 from pathlib import Path
@@ -12,7 +11,8 @@ TOOLS: dict[str, Tool] = {
     tool.id: tool
     for module in pkgutil.iter_modules([str(Path(__file__).parent)])
     if module.name != "catalogue"
-    for tool in getattr(importlib.import_module(f"..{module.name}", __name__), "TOOLS", ())
+    # Not importlib: when the plugin is reloaded, QGIS forgets only what `__import__` has loaded.
+    for tool in getattr(__import__(module.name, globals(), None, ["TOOLS"], 1), "TOOLS", ())
 }
 
 

@@ -1,6 +1,7 @@
 """Loading, unloading and reloading the plugin, and its page in the options."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,6 +33,17 @@ from yieldsat.ui.options import STORED, OptionsPage
 from yieldsat.ui.widgets import SUCCESS, tell
 
 KEY = "a-key-of-the-test"
+RELOAD = """
+import sys
+from qgis import utils
+
+utils.available_plugins.append("yieldsat")
+import yieldsat.plugin, yieldsat.ui.docks
+
+utils._unloadPluginModules("yieldsat")
+ours = {name: module for name, module in sys.modules.items() if name.startswith("yieldsat.")}
+print([name for name, module in ours.items() if not hasattr(module, "__path__")])
+"""
 
 
 @pytest.fixture
@@ -99,6 +111,12 @@ def test_unloading_closes_the_dialogs_whose_run_would_crash_qgis(kind, load, ifa
     assert ours.isHidden() and theirs.isVisible()
     assert ours.algorithm().provider() is None
     theirs.close()
+
+
+def test_qgis_forgets_all_our_modules_so_that_old_and_new_never_mix(tmp_path):
+    (tmp_path / "yieldsat").symlink_to(Path(yieldsat.__file__).parent)
+    left = subprocess.check_output([sys.executable, "-c", RELOAD], cwd=tmp_path, text=True)
+    assert left.strip() == "[]"
 
 
 def test_a_model_that_is_being_designed_outlives_an_upgrade(load, iface, monkeypatch):
