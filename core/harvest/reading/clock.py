@@ -174,14 +174,15 @@ def _disambiguate(raw: RawLog, column: Column, readings: dict[str, np.ndarray]) 
         {"month"} if is_american else set(),
     ):
         fitting = fitting & likely or fitting
-    chosen = min(fitting)
     if len(fitting) == 1:
-        return readings[chosen]
+        return readings[fitting.pop()]
+    left = [times for first, times in readings.items() if first in fitting]
     if not given:
-        either = " or on ".join(str(starts[first]) for first in readings if first in fitting)
+        either = " or on ".join(str(_first_day(times)) for times in left)
         raw.warn(f"By '{column.name}', the harvest began on {either}. Set `date`.", needs=("date",))
     # Only the day is in doubt: the time of day still tells the order of the points.
-    return readings[chosen] - (starts[chosen] - _EPOCH)
+    shortest = min(left, key=lambda times: np.nanmax(times) - np.nanmin(times))
+    return move_to(shortest, date(1970, 1, 1))
 
 
 def _combine(days: np.ndarray | None, clock: np.ndarray | None, count: int) -> np.ndarray:

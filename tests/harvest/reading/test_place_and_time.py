@@ -131,6 +131,14 @@ def test_a_year_of_two_digits_is_the_figure_that_stays(days, truth, tmp_path, im
     assert "2023-08-17" in one_day.warnings and "2017-08-23" in one_day.warnings
 
 
+@pytest.mark.parametrize("first", ["24-10-03", "01-01-01"])
+def test_no_year_is_made_up_for_days_that_lie_far_apart(first, truth, tmp_path, imported):
+    days = np.where(truth.index < 10, first, "24-10-25")
+    found = imported(with_time(truth, tmp_path / "log.csv", {"Date": days}))
+    years = set(found.points["time"].dropna().dt.year)
+    assert years == {2024} if first == "24-10-03" else not years
+
+
 @pytest.mark.parametrize("unset", ["80-01-06", "70-01-01", "00-01-01"])
 def test_a_row_from_an_unset_clock_does_not_move_the_year(unset, truth, tmp_path, imported):
     days = np.where(truth.index == 0, unset, "24-10-15")
