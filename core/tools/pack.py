@@ -113,7 +113,7 @@ FIELD_REPORT = Tool(
         replace(
             FARM,
             optional=True,
-            help="Gives the fields, their curves and, unless there is an `input`, their maps.",
+            help="Gives the fields, their curves and, unless `input` is given, their maps.",
         ),
         _optional(
             "client",
