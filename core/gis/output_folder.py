@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
-from itertools import count, product
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -96,8 +96,8 @@ def has_same_fields(
     record: Mapping[str, Any], fields: Iterable[tuple[str, shapely.Geometry]]
 ) -> bool:
     places, earlier = _places(fields), record.get("fields", [])
-    pairs = ((places, earlier), (earlier, places))
-    return all(_is_on({"fields": others}, [place]) for own, others in pairs for place in own)
+    has_no_new = all(_is_among(place, earlier) for place in places)
+    return has_no_new and all(_is_among(place, places) for place in earlier)
 
 
 def is_complete(folder: Path, tool: str) -> bool:
@@ -137,9 +137,12 @@ def _places(fields: Iterable[tuple[str, shapely.Geometry]]) -> list[Place]:
 
 
 def _is_on(record: Mapping[str, Any], places: Sequence[Place]) -> bool:
-    return not places or any(
+    return not places or any(_is_among(place, record.get("fields", places)) for place in places)
+
+
+def _is_among(place: Place, others: Iterable[Place]) -> bool:
+    name, *centre = place
+    return any(
         name == other_name and math.dist(centre, other_centre) < SAME_PLACE_DEGREES
-        for (name, *centre), (other_name, *other_centre) in product(
-            places, record.get("fields", places)
-        )
+        for other_name, *other_centre in others
     )
