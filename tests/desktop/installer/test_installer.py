@@ -1,130 +1,29 @@
-"""Installing the backend. scripts/check_install.py does it with the real packages.
+"""Installing the backend, with a stand-in for uv.
 
-Here a shell script stands in for uv and for the Python that it builds, served on loopback.
-test_installer_downloads.py has the real uv.
+test_installer_downloads.py has the real uv, and scripts/check_install.py the real packages.
 """
 
-import hashlib
-import io
 import json
 import os
 import platform
-import shutil
-import subprocess
 import sys
-import tarfile
-import threading
 import tomllib
 import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from qgis.core import QgsApplication, QgsProcessingException
 from qgis.PyQt.QtCore import QLockFile
+from support.installer import PASSED, folders, installations
 
-from yieldsat.bridge import backend, cleanup, systems, uv
+from yieldsat.bridge import backend, systems, uv
 from yieldsat.bridge.errors import BackendError
-from yieldsat.bridge.workers import Worker
 from yieldsat.core.common.paths import data_folder
 from yieldsat.ui.setup import SetupDialog
-from yieldsat.ui.setup_notice import offer_setup
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
-
 BACKEND_PYTHON = os.environ["YIELDSAT_PYTHON"]
-STAND_IN = """#!/bin/sh
-echo "$*" >> '{folder}/calls'
-case "$1" in
-    venv) for word; do case "$word" in */b-*) mkdir "$word/bin"; cp "$0" "$word/bin/python";; esac; done;;
-    pip) . '{folder}/pip';;
-    -I) . '{folder}/self_test';;
-esac
-"""  # noqa: E501
-PASSED = 'echo \'{"python": "3.11", "device": "cpu"}\''
 FAULTY = f"echo '{json.dumps({'python': '3.11', 'device': 'cpu', 'gpu_fault': 'no kernel image'})}'"
-
-# Another QGIS, which starts a worker and opens the time series.
-OTHER_QGIS = f"""
-import runpy
-runpy.run_path({str(backend.PLUGIN / "core" / "launcher.py")!r})
-from yieldsat.bridge import backend, workers
-worker = workers.Worker()
-backend.expose_pyqtgraph()
-print("running", flush=True)
-input()
-"""
-
-
-class Source:
-    """Where uv comes from, and what its steps do."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.requests = []
-        self.program = STAND_IN.format(folder=folder).encode()
-        self.set(pip="", self_test=PASSED, calls="")
-
-    def set(self, **scripts):
-        for name, text in scripts.items():
-            (self.folder / name).write_text(text)
-
-    def add_nvidia_smi(self, script="echo 580.88"):
-        self.set(**{"nvidia-smi": f"#!/bin/sh\n{script}\n"})
-        (self.folder / "nvidia-smi").chmod(0o700)
-
-    def builds(self):
-        return [line.split()[-1] for line in self.calls("--torch-backend")]
-
-    def calls(self, word):
-        return [line for line in (self.folder / "calls").read_text().splitlines() if word in line]
-
-
-@pytest.fixture
-def source(provider, tmp_path, monkeypatch):
-    source = Source(tmp_path)
-    archive = tmp_path / uv.VERSION / "uv.tar.gz"
-    archive.parent.mkdir()
-    with tarfile.open(archive, "w:gz") as tar:
-        member = tarfile.TarInfo("uv-any/uv")
-        member.size = len(source.program)
-        tar.addfile(member, io.BytesIO(source.program))
-    checksum = f"sha256:{hashlib.sha256(archive.read_bytes()).hexdigest()}"
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            source.requests.append(self.path)
-
-    handler = partial(Handler, directory=tmp_path)
-    monkeypatch.delenv("YIELDSAT_PYTHON")
-    monkeypatch.setenv("YIELDSAT_DATA_HOME", str(tmp_path / "Daten é"))
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    source.add_nvidia_smi("exit 9")
-    monkeypatch.setattr(systems, "NVIDIA_MODULE", tmp_path / "nvidia_module")
-    monkeypatch.setattr(backend, "home", lambda: tmp_path / "Profil é" / "yieldsat")
-    monkeypatch.setattr(uv, "ARCHIVES", {systems.this_system(): (archive.name, checksum)})
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        monkeypatch.setattr(uv, "RELEASES", f"http://127.0.0.1:{server.server_port}")
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield source
-        server.shutdown()
-
-
-def installations():
-    return sorted(data_folder().glob("b-*/bin/python"))
-
-
-def folders():
-    return sorted(data_folder().glob("b-*"))
-
-
-def become_release(folder, monkeypatch, pins):
-    """From now on, be the copy of the plugin in this folder, with these pins."""
-    folder.mkdir(exist_ok=True)
-    (folder / "constraints.txt").write_text(pins)
-    monkeypatch.setattr(backend, "PLUGIN", folder)
-    monkeypatch.setattr(backend, "PINS_FILE", folder / "constraints.txt")
 
 
 def test_a_repair_replaces_the_backend(source, run):
@@ -298,95 +197,6 @@ def test_only_other_dependencies_ask_for_a_new_backend(source, run, monkeypatch)
     backend.PROJECT_FILE.write_text(edited.replace("# A remark", '"another>=1",'))
     with pytest.raises(BackendError, match=r"needs a new backend.*Set up backend"):
         backend.find_python()
-
-
-def test_profiles_share_a_backend_until_the_last_of_them_moves_on(source, run, monkeypatch):
-    first, second = source.folder / "first", source.folder / "second"
-    become_release(first, monkeypatch, "torch==1")
-    old = Path(run("install_backend")["PYTHON"])
-    become_release(second, monkeypatch, "torch==1")
-    Worker().stop()
-
-    become_release(first, monkeypatch, "torch==2")
-    assert not backend.is_ready()
-    new = Path(run("install_backend")["PYTHON"])
-    become_release(second, monkeypatch, "torch==1")
-    assert backend.find_python() == old
-
-    become_release(second, monkeypatch, "torch==2")
-    cleanup.tidy()  # as when QGIS starts
-    assert installations() == [backend.find_python()] == [new]
-
-
-def test_the_backend_of_a_removed_plugin_goes(source, run, monkeypatch):
-    become_release(source.folder / "first", monkeypatch, "torch==1")
-    run("install_backend")
-    shutil.rmtree(source.folder / "first")
-    become_release(source.folder / "second", monkeypatch, "torch==2")
-    assert [Path(run("install_backend")["PYTHON"])] == installations()
-
-
-def test_a_repair_spares_what_another_qgis_uses_until_that_dies(source, run):
-    run("install_backend")
-    used, pipe = folders(), subprocess.PIPE
-    with subprocess.Popen([sys.executable, "-c", OTHER_QGIS], stdin=pipe, stdout=pipe) as other:
-        try:
-            assert other.stdout.readline() == b"running\n"
-            run("install_backend")
-            assert set(used) < set(folders())
-        finally:
-            other.kill()
-    cleanup.tidy()
-    assert set(used).isdisjoint(folders())
-    assert installations() == [backend.find_python()]
-
-
-def test_a_stopped_worker_gives_up_its_backend(source, run):
-    run("install_backend")
-    worker = Worker()
-    run("install_backend")
-    assert worker.python.exists()
-    worker.stop()
-    cleanup.tidy()
-    assert not worker.python.exists()
-
-
-@pytest.fixture
-def old_python(source):
-    """The interpreter of a backend that release 0.1.0 left in the profile."""
-    python = backend.home() / "backend-x1y2z3" / "environment" / "bin" / "python"
-    for path in (python, *map(backend.home().joinpath, ("backend.json", "python/a", "demo/b"))):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(source.program)
-    python.chmod(0o700)
-    return python
-
-
-def test_the_backend_in_the_profile_goes_once_a_new_one_is_live(old_python, source, run):
-    with pytest.raises(BackendError, match="needs a new backend"):
-        backend.find_python()
-    source.set(pip="exit 1")
-    with pytest.raises(QgsProcessingException):
-        run("install_backend")
-    cleanup.tidy()
-    assert old_python.exists()
-    source.set(pip="")
-    run("install_backend")
-    assert [path.name for path in backend.home().iterdir()] == ["demo"]
-
-
-def test_the_backend_in_the_profile_stays_while_it_runs(old_python, source, run, iface, wait_until):
-    source.set(self_test=f'[ "$2" = wait ] && read line || {PASSED}')
-    with subprocess.Popen([old_python, "-I", "wait"], stdin=subprocess.PIPE):
-        run("install_backend")
-        assert old_python.exists()
-    offer_setup(iface, print)  # QGIS's next start
-    wait_until(lambda: [path.name for path in backend.home().iterdir()] == ["demo"])
-
-
-def test_the_backend_in_the_profile_stays_if_the_user_names_it(old_python, run):
-    run("install_backend", PYTHON=str(old_python))
-    assert backend.find_python() == old_python
 
 
 def test_only_one_installation_runs_at_a_time(source, run):
