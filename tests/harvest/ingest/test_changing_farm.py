@@ -16,7 +16,6 @@ from support.harvests import (
     map_of,
     rectangle,
     save,
-    save_polygons,
     seasons_of,
     write_times,
 )
@@ -40,16 +39,6 @@ def invariants_hold(farm):
     yield
     assert_no_ground_is_used_twice(farm)
     assert_maps_are_current(farm)
-
-
-@pytest.fixture
-def layer(tmp_path):
-    def write(shapes, name="fields", **columns):
-        return save_polygons(
-            tmp_path / f"{name}.gpkg", shapes.values(), field=list(shapes), **columns
-        )
-
-    return write
 
 
 def table(farm, *names):

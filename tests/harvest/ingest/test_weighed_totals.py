@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 import pytest
-from support.harvests import add, drive, rectangle, save, save_polygons, seasons_of
+from support.harvests import add, drive, rectangle, save, seasons_of
 from support.invariants import assert_maps_are_current, state
 
 import yieldsat
@@ -20,15 +20,6 @@ def weigh(farm, tmp_path):
         return yieldsat.add_totals(table, farm=farm)
 
     return weigh
-
-
-@pytest.fixture
-def layer(tmp_path):
-    def layer(shapes, name="fields", **columns):
-        path = tmp_path / f"{name}.gpkg"
-        return save_polygons(path, shapes.values(), field=list(shapes), **columns)
-
-    return layer
 
 
 @pytest.fixture
